@@ -1,0 +1,31 @@
+// Run by the image's Node inside the image. Prints what it finds there as JSON.
+const { execFileSync } = require('node:child_process');
+const { generateKeyPairSync } = require('node:crypto');
+const dgram = require('node:dgram');
+const { lookup } = require('node:dns/promises');
+const { once } = require('node:events');
+const { readFileSync } = require('node:fs');
+
+/** Answers every question with 192.0.2.53. */
+async function startNameServer() {
+  const server = dgram.createSocket('udp4').bind(53, '127.0.0.1').unref();
+  server.on('message', (query, { port, address }) => {
+    const question = query.subarray(12, query.indexOf(0, 12) + 5);
+    const header = Buffer.concat([query.subarray(0, 2), Buffer.from('81800001000100000000', 'hex')]);
+    const answer = Buffer.from('c00c000100010000003c0004c0000235', 'hex');
+    server.send(Buffer.concat([header, question, answer]), port, address);
+  });
+  await once(server, 'listening');
+}
+
+startNameServer().then(async () => {
+  const report = {
+    version: process.version,
+    fromHosts: (await lookup('in-hosts.test', 4)).address,
+    fromDns: (await lookup('in-dns.test', 4)).address,
+    keyType: generateKeyPairSync('ec', { namedCurve: 'P-256' }).publicKey.asymmetricKeyType,
+    childEnvironment: JSON.parse(execFileSync(process.execPath, ['-p', 'JSON.stringify(Object.keys(process.env))'])),
+    libraries: [...new Set(readFileSync('/proc/self/maps', 'utf8').match(/\/\S+\.so\b\S*/g))],
+  };
+  console.log(JSON.stringify(report));
+});
