@@ -1,0 +1,51 @@
+import { parse } from 'yaml';
+import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
+
+const reference =
+  /^(?<host>(?:[a-zA-Z0-9.-]+|\[[0-9a-fA-F:]+\])(?::\d+)?)\/(?<path>[a-z0-9]+(?:(?:[._/]|__|-+)[a-z0-9]+)*)(?::(?<tag>\w[\w.-]{0,127}))?(?<digest>@sha256:[0-9a-f]{64})?$/;
+
+/** The EKS Distro release, then the number of the EKS Anywhere release or of a development build. */
+const stockTag = /^v1-\d+-\d+-eks-a-(?:\d+|v[\d.]+-dev[\w.-]*build\.\d+)$/;
+
+/** Goes by name and tag, whatever the registry, so that a mirrored stock image counts too. */
+export function isStock(image: string): boolean {
+  const { path = '', tag } = reference.exec(image)?.groups ?? {};
+  if (tag === undefined || tag === 'latest') return /(^|\/)eks-anywhere\/bottlerocket-bootstrap$/.test(path);
+  return /(^|\/)bottlerocket-bootstrap$/.test(path) && stockTag.test(tag);
+}
+
+/** EKS Anywhere began with 1.20, so 1.2.3 is someone's own version, as are v0.1.33 and the date 2026-1-30. */
+export function minorsNamedBy(tag: string): string[] {
+  const stock = /v1-(\d+)-\d+-eks-a-/.exec(tag);
+  if (stock) return [`1.${stock[1]}`];
+  const dotted = /\d+(?:\.\d+)+/g;
+  const numbers = [...(tag.match(dotted) ?? []), ...(tag.replace(dotted, ' ').match(/\d+(?:[-_]\d+)+/g) ?? [])];
+  return numbers.flatMap((number) => /^1\D([2-9]\d)(?!\d)/.exec(number)?.slice(1) ?? []).map((minor) => `1.${minor}`);
+}
+
+/** Refuses an image that nodes of this Kubernetes version could not pull or should not run. */
+export function assertUsableImage(version: string, image: string): void {
+  const invalid = (why: string): DiagnosedError =>
+    new DiagnosedError(diagnose('bundles-image-invalid', `The image for ${version} ${why}.`));
+  // Not quoted, because a malformed reference may hold a password.
+  const { host, tag, digest } = reference.exec(image)?.groups ?? {};
+  if (!host && image.includes('/')) throw invalid('is not a valid reference (lower-case name, no scheme, no login)');
+  if (!host || !/[.:]|^localhost$/.test(host)) throw invalid('names no registry, and containerd assumes none');
+  if (!tag && !digest) throw invalid('has no tag, and EKS Anywhere splits the reference at its last colon');
+  if (!tag) return;
+
+  const minors = minorsNamedBy(tag);
+  if (minors.length > 0 && !minors.includes(version)) {
+    const seen = `${image} is given for Kubernetes ${version}, but its tag names ${minors.join(' and ')}.`;
+    throw new DiagnosedError(diagnose('bundles-image-other-minor', seen));
+  }
+  if (!digest && !staysTextInYaml(tag)) {
+    throw invalid(`has the tag ${tag}, which EKS Anywhere writes into YAML without quotes, where it is not a string`);
+  }
+}
+
+function staysTextInYaml(tag: string): boolean {
+  const value: unknown = parse(tag, { version: '1.1' });
+  // Go's parser leaves dates as text.
+  return typeof value === 'string' || value instanceof Date;
+}

@@ -1,0 +1,70 @@
+import { z } from 'zod';
+import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
+import { isStock } from './image.ts';
+import {
+  eksAnywhereObjects,
+  type KubernetesObject,
+  type Location,
+  parseObject,
+  type Source,
+  systemNamespace,
+  unreadable,
+} from './objects.ts';
+
+/** The bootstrap image of one Kubernetes version in one Bundles, located at its `kubeadmBootstrap`. */
+export type Entry = Location & {
+  /** NAMESPACE/NAME, by which clusters refer to it. */
+  bundles: string;
+  version: string;
+  image: string;
+  stock: boolean;
+};
+
+const versionsBundle = z.object({
+  kubeVersion: z.string(),
+  bottlerocketHostContainers: z.object({ kubeadmBootstrap: z.object({ uri: z.string().min(1) }) }),
+});
+
+const bundlesSchema = z.object({
+  metadata: z.object({ name: z.string(), namespace: z.string().nullish() }),
+  spec: z.object({ versionsBundles: z.array(versionsBundle).min(1) }),
+});
+
+export function entriesOf(source: Source, object: KubernetesObject): Entry[] {
+  const { metadata, spec } = parseObject(source, object, bundlesSchema);
+  return spec.versionsBundles.map(({ kubeVersion, bottlerocketHostContainers: { kubeadmBootstrap } }, index) => ({
+    // Released manifests have no namespace; the EKS Anywhere CLI supplies it.
+    bundles: `${metadata.namespace || systemNamespace}/${metadata.name}`,
+    version: kubeVersion,
+    image: kubeadmBootstrap.uri,
+    stock: isStock(kubeadmBootstrap.uri),
+    document: object.document,
+    index: object.index,
+    path: [...object.path, 'spec', 'versionsBundles', index, 'bottlerocketHostContainers', 'kubeadmBootstrap'],
+  }));
+}
+
+export function readEntries(source: Source): Entry[] {
+  if (source.text.trim() === '') throw unreadable(source, 'It is empty. Was the output redirected to the same file?');
+  const objects = eksAnywhereObjects(source);
+  const bundles = objects.filter(({ kind }) => kind === 'Bundles');
+  if (bundles.length > 0) return bundles.flatMap((object) => entriesOf(source, object));
+  const kinds = [...new Set(objects.map(({ kind }) => kind))].join(', ');
+  throw unreadable(source, `It holds no Bundles of anywhere.eks.amazonaws.com${kinds && `, only ${kinds}`}.`);
+}
+
+/** The entries of the named versions, or all of them if none is named. */
+export function selectEntries(entries: Entry[], versions: string[]): Entry[] {
+  const known = new Set(entries.map(({ version }) => version));
+  const missing = versions.filter((version) => !known.has(version));
+  if (missing.length > 0) {
+    const seen = `The manifest has no Kubernetes ${missing.join(' or ')}. It has ${[...known].join(', ')}.`;
+    throw new DiagnosedError(diagnose('bundles-version-missing', seen));
+  }
+  return entries.filter(({ version }) => versions.length === 0 || versions.includes(version));
+}
+
+/** `--bundles-override` reads only the first document, and takes a List for an empty Bundles. */
+export function suitsBundlesOverride({ index, path }: Entry): boolean {
+  return index === 0 && path[0] === 'spec';
+}

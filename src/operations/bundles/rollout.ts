@@ -1,0 +1,49 @@
+import type { Cluster, Fleet, NodeGroup } from './clusters.ts';
+import type { Entry } from './manifest.ts';
+import type { Change } from './replace.ts';
+
+export type Verdict = 'rolls' | 'rolls-if-bottlerocket' | 'unknown' | 'stays';
+type Outcome = { verdict: Verdict; reason: string };
+
+export type ClusterRollout = Pick<Cluster, 'name' | 'role' | 'paused' | 'changing'> & {
+  verdict: Verdict;
+  nodeGroups: (Pick<NodeGroup, 'name' | 'version'> & Outcome)[];
+};
+
+const gravestFirst: Verdict[] = ['rolls', 'rolls-if-bottlerocket', 'unknown', 'stays'];
+const providersWithoutBottlerocket = ['Docker', 'CloudStack', 'Nutanix'];
+
+/** Which machines are replaced, for their bootstrap image alone, once the edited manifest is installed. */
+export function predictRollout(fleet: Fleet, entries: Entry[], changes: Change[]): ClusterRollout[] {
+  const edited = [...changes.map((change) => ({ ...change, image: change.replacement })), ...entries];
+  // Without the installed Bundles, the manifest as it was given stands for it.
+  const current = [...fleet.installed, ...entries];
+  return fleet.clusters.map((cluster) => {
+    const nodeGroups = cluster.nodeGroups.map((group) => ({
+      name: group.name,
+      version: group.version,
+      ...outcomeOf(cluster, group, current, edited),
+    }));
+    const verdict = gravestFirst.find((grave) => nodeGroups.some((group) => group.verdict === grave)) ?? 'stays';
+    const { name, role, paused, changing } = cluster;
+    return { name, role, paused, changing, verdict, nodeGroups };
+  });
+}
+
+function outcomeOf(cluster: Cluster, { version, osFamily }: NodeGroup, current: Entry[], edited: Entry[]): Outcome {
+  const stays = (reason: string): Outcome => ({ verdict: 'stays', reason });
+  if (cluster.deleting) return stays('the cluster is being deleted');
+  if (providersWithoutBottlerocket.includes(cluster.provider ?? '')) {
+    return stays(`${cluster.provider} has no Bottlerocket`);
+  }
+  if (osFamily && osFamily !== 'bottlerocket') return stays(`runs ${osFamily}`);
+  if ('unknown' in cluster.bundles) return { verdict: 'unknown', reason: cluster.bundles.unknown };
+
+  const { name } = cluster.bundles;
+  if (!edited.some(({ bundles }) => bundles === name)) return stays(`uses ${name}`);
+  const imageIn = (entries: Entry[]): string | undefined =>
+    entries.find((entry) => entry.bundles === name && entry.version === version)?.image;
+  if (!imageIn(edited)) return { verdict: 'unknown', reason: `the manifest has no ${version}` };
+  if (imageIn(edited) === imageIn(current)) return stays('image unchanged');
+  return { verdict: osFamily ? 'rolls' : 'rolls-if-bottlerocket', reason: 'image changes' };
+}

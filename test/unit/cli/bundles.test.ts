@@ -1,0 +1,146 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { afterAll, expect, test, vi } from 'vitest';
+import { bundles } from '../../../src/cli/bundles.ts';
+import {
+  bundlesFile,
+  clusters,
+  clustersFile,
+  custom,
+  edited,
+  manifest,
+  stock,
+} from '../operations/bundles/fixtures.ts';
+
+const image = [`1.34=${custom}`];
+const folder = mkdtempSync(join(tmpdir(), 'bundles-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+function file(content) {
+  const path = join(mkdtempSync(join(folder, 'input-')), 'file');
+  writeFileSync(path, content);
+  return path;
+}
+
+async function run(path, options) {
+  const [stdout, stderr] = [process.stdout, process.stderr].map((stream) => {
+    const chunks = [];
+    vi.spyOn(stream, 'write').mockImplementation((chunk, done) => {
+      chunks.push(Buffer.from(chunk));
+      done?.();
+      return true;
+    });
+    return chunks;
+  });
+  const code = await bundles(path, options).finally(() => vi.restoreAllMocks());
+  const bytes = Buffer.concat(stdout);
+  return { code, bytes, stdout: bytes.toString(), stderr: Buffer.concat(stderr).toString() };
+}
+
+test.each([
+  ['UTF-8', (text) => Buffer.from(`# Größe\n${text}`)],
+  ['UTF-8 with a mark and CRLF', (text) => Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`)],
+  ['UTF-16LE', (text) => Buffer.from(`\ufeff# Größe\n${text}`, 'utf16le')],
+  ['UTF-16BE', (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16()],
+])('prints the edited manifest and nothing else, in %s', async (_, encode) => {
+  expect(await run(file(encode(manifest)), { image })).toMatchObject({ code: 0, bytes: encode(edited), stderr: '' });
+});
+
+test('refuses bytes that it could not give back', async () => {
+  const result = await run(file(Buffer.from(`# Größe\n${manifest}`, 'latin1')), { image });
+  expect(result).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('UTF-8') });
+});
+
+const padding = `# ${'x'.repeat(100)}\n`.repeat(8000);
+
+function pipeLargeManifest() {
+  const module = new URL('../../../src/cli/bundles.ts', import.meta.url);
+  const script = `import { bundles } from '${module}'; process.exit(await bundles('-', ${JSON.stringify({ image })}));`;
+  return execa(process.execPath, ['--import', 'tsx', '--input-type=module', '-e', script], {
+    input: padding + manifest,
+    stripFinalNewline: false,
+  });
+}
+
+test('a large manifest passes whole from pipe to pipe, even if the process then exits', async () => {
+  expect((await pipeLargeManifest()).stdout === padding + edited).toBe(true);
+}, 30_000);
+
+test('a reader that leaves early causes no crash', async () => {
+  const child = pipeLargeManifest();
+  child.stdout.once('data', () => child.stdout.destroy());
+  expect(await child).toMatchObject({ exitCode: 0, stderr: '' });
+}, 30_000);
+
+test('--list tells stock from custom', async () => {
+  expect((await run(bundlesFile, { list: true, image: ['1.34'] })).stdout).toBe(`1.34  stock   ${stock}\n`);
+  const { versions } = JSON.parse((await run(file(edited), { list: true, json: true })).stdout);
+  expect(versions.map(({ version, stock }) => `${version} ${stock}`)).toEqual(['1.30 true', '1.33 true', '1.34 false']);
+});
+
+test.each([
+  [manifest, ['1.34'], 1, 'bundles-stock-image'],
+  [manifest, [`1.34=${stock}`], 1, 'bundles-stock-image'],
+  [edited, ['1.34'], 0, /^$/],
+  [edited, image, 0, /^$/],
+  [edited, ['1.34=r.example.com/other:v2'], 0, 'another custom image than r.example.com/other:v2'],
+  [edited, ['1.34', '1.33'], 1, 'Kubernetes 1.33 would'],
+  [edited, [], 1, 'Kubernetes 1.30, 1.33 would'],
+  [edited, ['1.35'], 1, 'bundles-version-missing'],
+])('--check %#', async (text, image, code, said) => {
+  expect(await run(file(text), { check: true, image })).toMatchObject({ code, stderr: expect.stringMatching(said) });
+});
+
+test('--clusters reports on standard error, within 80 columns', async () => {
+  const { code, stdout, stderr } = await run(bundlesFile, { image, clusters: clustersFile });
+  expect({ code, stdout }).toEqual({ code: 0, stdout: edited });
+  expect(stderr).toMatch(/^Clusters that would roll: 2 of 3 \(1 workload\)/);
+  expect(stderr).toMatch(/if they run Bottlerocket.*default\/shop.*Would not roll.*default\/archive/s);
+  expect(stderr).not.toMatch(/.{81}/);
+});
+
+test('a cluster that cannot be traced to its Bundles is a problem', async () => {
+  const result = await run(bundlesFile, { image, clusters: file(clusters.replace('eksa-v0-24-0', 'other')) });
+  expect(result).toMatchObject({ code: 1, stdout: edited, stderr: expect.stringContaining('Cannot tell: 1') });
+});
+
+test('--json holds the whole result', async () => {
+  const { stdout, stderr } = await run(bundlesFile, { image, clusters: clustersFile, json: true });
+  expect(stderr).toBe('');
+  expect(JSON.parse(stdout)).toMatchObject({
+    changes: [{ version: '1.34', from: stock, to: custom }],
+    clusters: [{ name: 'default/mgmt' }, { name: 'default/shop' }, { verdict: 'stays' }],
+    manifest: edited,
+  });
+});
+
+test('warns of a form that --bundles-override cannot read', async () => {
+  expect((await run(file(`kind: Other\n---\n${manifest}`), { image })).stderr).toContain('--bundles-override cannot');
+});
+
+test.each([
+  [bundlesFile, { image: [`1.33=${custom}`] }, 'bundles-image-other-minor'],
+  [bundlesFile, { image, clusters: bundlesFile }, 'bundles-clusters-unreadable'],
+  [join(folder, 'absent'), { image }, 'bundles-unreadable'],
+  [folder, { image }, 'bundles-unreadable'],
+])('a refusal prints no manifest %#', async (path, options, id) => {
+  expect(await run(path, options)).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining(id) });
+  expect(JSON.parse((await run(path, { ...options, json: true })).stdout)).toMatchObject({ diagnoses: [{ id }] });
+});
+
+test.each([
+  {},
+  { list: true, check: true },
+  { list: true, image },
+  { check: true, clusters: clustersFile },
+  { image, clusters: '-' },
+  { image: ['1.34'] },
+  { image: [custom] },
+  { image: ['1.34='], check: true },
+  { image: [`1.34.2=${custom}`] },
+  { image: [...image, '1.34=r.example.com/other:v2'] },
+])('wrong usage %#', async (options) => {
+  expect(await run('-', options)).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(/^error: /) });
+});
