@@ -34,6 +34,7 @@ async function assemble(runtime: string, scratch: string): Promise<void> {
   await patchelf(prefix, ['--force-rpath', '--set-rpath', `${NODE_HOME}/lib`, node]);
   await patchelf(prefix, ['--set-interpreter', `${NODE_HOME}/lib/${LOADER}`, node]);
   await copyLibraries(node, prefix, join(runtime, 'lib'));
+  await writeStartupSnapshot(runtime);
 
   await copyLicences(pins.shipped, prefix, join(runtime, 'licenses'));
   await copyGpl3(prefix, join(runtime, 'licenses'));
@@ -51,6 +52,21 @@ async function copyLibraries(binary: string, prefix: string, target: string): Pr
     await runTool(`strip ${name}`, join(prefix, 'bin/x86_64-conda-linux-gnu-strip'), ['--strip-unneeded', copy]);
     await copyLibraries(copy, prefix, target);
   }
+}
+
+/** Node's official builds embed this snapshot. conda-forge's has none, and takes twice as long to start without. */
+async function writeStartupSnapshot(runtime: string): Promise<void> {
+  const lib = join(runtime, 'lib');
+  await runTool("make Node's startup snapshot", 'env', [
+    ...['-i', join(lib, LOADER), '--inhibit-rpath', '', '--library-path', lib, join(runtime, 'bin/node')],
+    // The fixed seed makes the file reproducible. A process started from it picks a new one.
+    ...[
+      '--random-seed=42',
+      `--snapshot-blob=${lib}/startup.blob`,
+      '--build-snapshot',
+      'node:generate_default_snapshot',
+    ],
+  ]);
 }
 
 /** GCC's libraries come with their exception to the GPL but not the GPL itself. patchelf's package has that text. */

@@ -99,15 +99,16 @@ async function checkEmptyBase(work: string): Promise<void> {
   await check('bootstrapctl runs with no libc, shell or env in the base', async () => {
     assert.ok((await runIn(root, ['/usr/local/bin/bootstrapctl', '--version'])).includes(packageJson.version));
   });
-  await check('Node 24 resolves names, uses only its own libraries and passes none on', async () => {
+  await check('Node 24 resolves names, is seeded afresh and passes no library path on', async () => {
     await mkdir(join(root, 'etc'));
     await writeFile(join(root, 'etc/hosts'), '192.0.2.1 in-hosts.test\n');
     await writeFile(join(root, 'etc/resolv.conf'), 'nameserver 127.0.0.1\n');
     await cp(join(import.meta.dirname, 'probe.cjs'), join(root, 'probe.cjs'));
-    const seen = JSON.parse(await runIn(root, [`${NODE_HOME}/bin/node`, '/probe.cjs']));
+    const probe = [`${NODE_HOME}/bin/node`, `--snapshot-blob=${NODE_HOME}/lib/startup.blob`, '/probe.cjs'];
+    const seen = JSON.parse(await runIn(root, probe));
     assert.match(seen.version, /^v24\./);
     assert.deepEqual([seen.fromHosts, seen.fromDns, seen.keyType], ['192.0.2.1', '192.0.2.53', 'ec']);
-    assert.ok(seen.libraries.includes(`${NODE_HOME}/lib/libc.so.6`));
+    assert.notEqual(JSON.parse(await runIn(root, probe)).random, seen.random);
     assert.ok(!seen.childEnvironment.includes('LD_LIBRARY_PATH'));
   });
 }

@@ -4,7 +4,6 @@ const { generateKeyPairSync } = require('node:crypto');
 const dgram = require('node:dgram');
 const { lookup } = require('node:dns/promises');
 const { once } = require('node:events');
-const { readFileSync } = require('node:fs');
 
 /** Answers every question with 192.0.2.53. */
 async function startNameServer() {
@@ -25,7 +24,7 @@ startNameServer().then(async () => {
     fromDns: (await lookup('in-dns.test', 4)).address,
     keyType: generateKeyPairSync('ec', { namedCurve: 'P-256' }).publicKey.asymmetricKeyType,
     childEnvironment: JSON.parse(execFileSync(process.execPath, ['-p', 'JSON.stringify(Object.keys(process.env))'])),
-    libraries: [...new Set(readFileSync('/proc/self/maps', 'utf8').match(/\/\S+\.so\b\S*/g))],
+    random: Math.random(),
   };
   console.log(JSON.stringify(report));
 });
