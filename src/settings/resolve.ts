@@ -57,7 +57,7 @@ function unknownName({ spelling, written, place }: Given): Diagnosis {
 
 function badValue(row: SettingRow, { value, place }: Given, text: string | undefined): Diagnosis {
   const what = text ? `"${shown(text)}"` : value && text === undefined ? 'a list or mapping' : 'empty';
-  const cure = `Give ${row.accepts}. The default is ${row.defaultText}.`;
+  const cure = `Give ${row.values}; the default is ${row.defaultText}.`;
   return diagnose('setting-invalid', `${row.name} cannot be ${what}.`, { place, cure });
 }
 

@@ -1,8 +1,8 @@
 import { formatDuration, parseDuration } from '../system/duration.ts';
 
 type Kind<Value> = {
-  /** Completes "must be ...". */
-  accepts: string;
+  /** What may be given, in words. */
+  values: string;
   parse(text: string): Value | undefined;
 };
 
@@ -12,7 +12,7 @@ const mostAttempts = 100;
 
 function duration(shortestMs: number): Kind<number> {
   return {
-    accepts: `a duration from ${formatDuration(shortestMs)} to ${formatDuration(longestMs)}, such as 90s or 1m30s`,
+    values: `a duration from ${formatDuration(shortestMs)} to ${formatDuration(longestMs)}`,
     parse(text) {
       const ms = parseDuration(text);
       return ms !== undefined && ms >= shortestMs && ms <= longestMs ? ms : undefined;
@@ -22,7 +22,7 @@ function duration(shortestMs: number): Kind<number> {
 
 function oneOf<const Choice extends string>(...choices: Choice[]): Kind<Choice> {
   return {
-    accepts: `${choices.slice(0, -1).join(', ')} or ${choices.at(-1)}`,
+    values: `${choices.slice(0, -1).join(', ')} or ${choices.at(-1)}`,
     parse: (text) => choices.find((choice) => choice === text.toLowerCase()),
   };
 }
@@ -30,12 +30,12 @@ function oneOf<const Choice extends string>(...choices: Choice[]): Kind<Choice> 
 const timeout = duration(1);
 
 const attempts: Kind<number> = {
-  accepts: `a whole number from 1 to ${mostAttempts}`,
+  values: `a whole number from 1 to ${mostAttempts}`,
   parse: (text) => (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= mostAttempts ? Number(text) : undefined),
 };
 
 const toggle: Kind<boolean> = {
-  accepts: 'true or false',
+  values: 'true or false',
   parse(text) {
     if (/^(?:true|yes|on)$/i.test(text)) return true;
     return /^(?:false|no|off)$/i.test(text) ? false : undefined;

@@ -84,6 +84,14 @@ export function decodeText(bytes: Buffer): string {
   return text;
 }
 
+/** Names what pasting from a web page left on a line that does not parse, since the eye passes over it. */
+export function pasteDamage(text: string, lineNumber: number): string | undefined {
+  const line = text.split('\n', lineNumber).at(-1) ?? '';
+  if (line.startsWith('```')) return 'a Markdown code fence was copied with it';
+  if (/[\u00A0\u2000-\u200B\u202F\u3000]/.test(line)) return 'a no-break or other special space stands for a plain one';
+  return /[\u2018\u2019\u201C\u201D]/.test(line) ? 'curly quotes stand for straight ones' : undefined;
+}
+
 const longestShown = 120;
 
 /**

@@ -1,6 +1,6 @@
 import {
   Composer,
-  type CST,
+  CST,
   type Document,
   type ErrorCode,
   isAlias,
@@ -15,7 +15,7 @@ import {
   Parser,
   type ScalarTag,
 } from 'yaml';
-import { checkSize, InputError, LimitError, maxInputBytes, shown } from './text.ts';
+import { checkSize, InputError, LimitError, maxInputBytes, pasteDamage, shown } from './text.ts';
 
 const maxDepth = 64;
 const maxTokens = 20_000;
@@ -65,8 +65,9 @@ export function parseYaml(text: string, dialect: keyof typeof dialects): ParsedY
   const documents = [...composer.compose(boundedTokens(text, lines))];
   const [error] = documents.flatMap((document) => document.errors);
   if (error) {
-    const reason = syntaxErrors[error.code] ?? 'something is out of place; check the indentation and quotes';
-    throw new InputError(`It is not valid YAML: ${reason}.`, lineAt(error.pos[0]));
+    const line = lineAt(error.pos[0]);
+    const reason = pasteDamage(text, line) ?? syntaxErrors[error.code] ?? 'check the indentation and quotes';
+    throw new InputError(`It is not valid YAML: ${reason}.`, line);
   }
   checkNodes(documents, lineAt);
   return documents
@@ -81,11 +82,16 @@ function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> 
   lines.addNewLine(0);
   let tokens = 0;
   let quoted = 0;
+  let previous = '';
   for (const token of new Lexer().lex(text)) {
+    // These are unescaped a character at a time, at some 40 bytes each, and every bad escape costs an Error.
+    if (previous !== CST.SCALAR && /^["']/.test(token)) {
+      quoted += token.length;
+      if (quoted > maxQuotedLength) throw refuse('It has more than 1 MiB of quoted text; use `|` blocks.');
+      tokens += token.split('\\', maxTokens + 1).length - 1;
+    }
     if (++tokens > maxTokens) throw refuse(`It has more than ${maxTokens} YAML tokens.`);
-    // These are unescaped a character at a time, at some 40 bytes each.
-    if (token.startsWith('"')) quoted += token.length;
-    if (quoted > maxQuotedLength) throw refuse('It has more than 1 MiB of double-quoted text; use `|` blocks.');
+    previous = token;
     yield* parser.next(token);
     if (parser.stack.length > maxDepth + 2) throw refuse(`Its YAML is nested more than ${maxDepth} deep.`);
   }

@@ -19,8 +19,8 @@ export function readCloudConfig(
 ): UserData | undefined {
   const root = parseRoot(text, name, findings);
   if (!root || isForSomethingElse(root, text)) return undefined;
-  for (const [key, field] of root.entries()) {
-    if (!knownKeys.includes(key)) field.warn('This key is ignored: only write_files and runcmd apply on Bottlerocket.');
+  for (const field of root.others(knownKeys)) {
+    field.warn('This key is ignored: only write_files and runcmd apply on Bottlerocket.');
   }
   const fileSet = readFiles(root.at('write_files'), findings);
   checkKeyPairs(fileSet, findings);

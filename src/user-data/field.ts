@@ -1,8 +1,10 @@
 import type { DiagnosisId } from '../diagnoses/catalogue.ts';
 import { shown } from '../system/text.ts';
 import { isMapping, type KeyPath, type ParsedYaml } from '../system/yaml.ts';
-import type { Findings } from './findings.ts';
+import { Findings } from './findings.ts';
 import { isBootstrapToken } from './token.ts';
+
+const mostOthers = 20;
 
 type Origin = { findings: Findings; wrongType: DiagnosisId; placeOf(path: KeyPath): string };
 
@@ -43,6 +45,12 @@ export class Field {
 
   entries(): [string, Field][] {
     return Object.entries(this.#mapping()).map(([key, value]) => [key, this.#child(key, value)]);
+  }
+
+  /** The first few keys that are not among the known ones. */
+  others(known: string[]): Field[] {
+    const unknown = this.entries().filter(([key]) => !known.includes(key));
+    return unknown.slice(0, mostOthers).map(([, field]) => field);
   }
 
   items(): Field[] {
@@ -96,7 +104,10 @@ export class Field {
   }
 
   #child(step: string | number, value: unknown): Field {
-    return new Field(value, this.#origin, [...this.#path, step]);
+    // What is missing under a value of the wrong type is not worth a report of its own.
+    const isOrphan = typeof step === 'string' && this.value !== undefined && !isMapping(this.value);
+    const origin = isOrphan ? { ...this.#origin, findings: new Findings() } : this.#origin;
+    return new Field(value, origin, [...this.#path, step]);
   }
 }
 

@@ -25,8 +25,8 @@ export function readFiles(list: Field, findings: Findings): FileSet {
   if (entries.length > mostFiles) list.refuse('user-data-too-large', `It has more than ${mostFiles} files.`);
   let room = maxInputBytes;
   for (const entry of entries.slice(0, mostFiles)) {
-    for (const [key, field] of entry.entries()) {
-      if (!knownKeys.includes(key)) field.warn('This key is ignored.', `A file takes ${knownKeys.join(', ')}.`);
+    for (const field of entry.others(knownKeys)) {
+      field.warn('This key is ignored.', `A file takes ${knownKeys.join(', ')}.`);
     }
     const path = readPath(entry.at('path'));
     const mode = readMode(entry.at('permissions'));

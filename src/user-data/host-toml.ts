@@ -1,5 +1,5 @@
 import { parse, TomlError } from 'smol-toml';
-import { hasMoreThan, InputError, LimitError, shown } from '../system/text.ts';
+import { hasMoreThan, InputError, LimitError, pasteDamage, shown } from '../system/text.ts';
 import { dotted, Field } from './field.ts';
 import type { Findings } from './findings.ts';
 import { checkSettingTypes, strictBase64 } from './host-setting-types.ts';
@@ -46,7 +46,7 @@ function parseToml(text: string): object {
     // The rest of the message is an excerpt of the source.
     const reason = shown(error.message.split('\n', 1)[0]?.replace('Invalid TOML document: ', '') ?? '');
     if (reason.includes('nested')) throw new LimitError(`Its TOML is nested more than ${maxDepth} deep.`, error.line);
-    throw new InputError(`It is not valid TOML: ${reason}.`, error.line);
+    throw new InputError(`It is not valid TOML: ${pasteDamage(text, error.line) ?? reason}.`, error.line);
   }
 }
 

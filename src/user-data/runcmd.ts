@@ -42,5 +42,5 @@ export function readEtcdadmArguments(field: Field, role: RoleName, words: string
 }
 
 function isMemberUrl(text: string): boolean {
-  return /^https?:\/\/[^@]+$/.test(text) && URL.canParse(text);
+  return /^https?:\/\/[^@]{1,300}$/.test(text) && URL.canParse(text);
 }
