@@ -1,0 +1,88 @@
+import { rm, writeFile } from 'node:fs/promises';
+import { isIPv6 } from 'node:net';
+import type { Machine } from './machine/machine.ts';
+import { stageImages } from './parts/pod-images.ts';
+import type { ApiMode, SettingsApi } from './stand-ins/settings-api.ts';
+
+export type PodProgram = 'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler';
+
+/** Takes a fault away again. */
+export type Undo = () => Promise<void>;
+
+export interface FaultContext {
+  machine: Machine;
+  api: SettingsApi;
+  observer: string;
+  podLayer: string;
+  /** The pod images that the node did not get at boot. */
+  withheld: string[];
+}
+
+/** What can be done to a node from outside. All of it lasts over a reboot. */
+export class Faults {
+  readonly #context: FaultContext;
+  #tables = 0;
+
+  constructor(context: FaultContext) {
+    this.#context = context;
+  }
+
+  /** Drops the node's traffic on a TCP port, with a peer's address, or both. The lab's own requests still pass. */
+  cut({ port, peer }: { port?: number; peer?: string }): Promise<Undo> {
+    const { observer } = this.#context;
+    const ip = isIPv6(observer) ? 'ip6' : 'ip';
+    const ports = port ? [`tcp dport ${port}`, `tcp sport ${port}`] : ['meta l4proto tcp'];
+    const rules = (remote: string) => [
+      `${ip} ${remote} ${observer} accept`,
+      ...ports.map((match) => `${peer ? `${ip} ${remote} ${peer}` : ''} ${match} drop`),
+    ];
+    return this.firewall({ input: ['iif lo accept', ...rules('saddr')], output: ['oif lo accept', ...rules('daddr')] });
+  }
+
+  /** Adds nftables rules in the node's network namespace. */
+  async firewall(chains: { input?: string[]; output?: string[] }): Promise<Undo> {
+    const { machine } = this.#context;
+    const table = `inet fault${++this.#tables}`;
+    const body = Object.entries(chains).map(
+      ([hook, rules]) => `chain ${hook} {\ntype filter hook ${hook} priority 0;\n${rules.join('\n')}\n}\n`,
+    );
+    await machine.exec(['nft', `table ${table} {\n${body.join('')}}`]);
+    return async () => void (await machine.exec(['nft', `delete table ${table}`]));
+  }
+
+  /** The program's container runs, but the program waits to start. `--version` still works. */
+  hold(program: PodProgram): Promise<Undo> {
+    return this.#flag(`hold-${program}`, '');
+  }
+
+  /** The program logs this line and exits at each start. `--version` still works. */
+  crash(program: PodProgram, line: string): Promise<Undo> {
+    return this.#flag(`crash-${program}`, `${line}\n`);
+  }
+
+  /**
+   * From the container's next start, /opt/bin/kubeadm is this bash script, followed by the real kubeadm unless it
+   * exits. In it, `$KUBEADM` is the real one and `$FAULTS` is the node's /var/lib/lab/faults.
+   */
+  wrapKubeadm(script: string): Promise<Undo> {
+    const variables = 'KUBEADM=/opt/bin/kubeadm.real\nFAULTS=/.bottlerocket/rootfs/var/lib/lab/faults';
+    return this.#flag('kubeadm', `#!/bin/bash\n${variables}\n${script}\nexec $KUBEADM "$@"\n`);
+  }
+
+  /** Imports the images that the option `withhold` kept back. */
+  async deliverImages(): Promise<void> {
+    const { machine, podLayer, withheld } = this.#context;
+    await stageImages(podLayer, withheld, machine.path('/var/lib/lab/late-images'));
+    await machine.exec(['/usr/lib/lab/host/bin/import-images', '/var/lib/lab/late-images']);
+  }
+
+  settingsApi(mode: ApiMode): void {
+    this.#context.api.mode = mode;
+  }
+
+  async #flag(name: string, content: string): Promise<Undo> {
+    const path = this.#context.machine.path(`/var/lib/lab/faults/${name}`);
+    await writeFile(path, content, { mode: 0o755 });
+    return () => rm(path, { force: true });
+  }
+}

@@ -1,0 +1,29 @@
+import { resolve } from 'node:path';
+import type { Command } from 'commander';
+import type { LabOptions } from './options.ts';
+import { DEFAULT_KUBE, KUBE_VERSIONS } from './parts/kubernetes.ts';
+
+export interface LabFlags {
+  kube?: string;
+  binaries?: string;
+  entrypoint?: string;
+  image?: string;
+}
+
+const absolute = (path: string) => resolve(path);
+
+export function withImageFlags(command: Command): Command {
+  return command
+    .option('--entrypoint <file>', 'run this executable instead of bootstrapctl', absolute)
+    .option('--image <name>', "run this image: oci-archive:FILE, or a name in buildah's or Podman's store");
+}
+
+export function withLabFlags(command: Command): Command {
+  return withImageFlags(command)
+    .option('--kube <minor>', `${KUBE_VERSIONS.join(', ')} (default ${DEFAULT_KUBE})`)
+    .option('--binaries <folder>', 'take kubeadm, kubelet and the other Kubernetes binaries from here', absolute);
+}
+
+export function labOptionsFrom({ kube, binaries, entrypoint, image }: LabFlags): LabOptions {
+  return { kube: kube || undefined, binaries, nodes: { entrypoint, image } };
+}

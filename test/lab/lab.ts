@@ -1,0 +1,194 @@
+import { join } from 'node:path';
+import type { KubeNode, Member } from './cluster/clients.ts';
+import { announceVersion, deleteToken, newToken, registerToken, removeMember, unless } from './cluster/cluster-api.ts';
+import { clientUrl, Etcd } from './cluster/etcd.ts';
+import { type CertificateOptions, issue, type Pair, type Pki } from './cluster/pki.ts';
+import type { Role } from './cluster/user-data.ts';
+import { LAB_FOLDER } from './machine/sandbox.ts';
+import type { LabNode } from './node.ts';
+import type { ImageChoice, LabOptions, NodeOptions } from './options.ts';
+import { DEFAULT_KUBE, type Release, release } from './parts/kubernetes.ts';
+import { provision } from './provision.ts';
+import { ETCDCTL_TLS, KUBECONFIG, openSite, type Site } from './site.ts';
+import { CloudProvider } from './stand-ins/cloud-provider.ts';
+import { until } from './until.ts';
+
+const NAME_STEMS: Record<Role, string> = {
+  init: 'cp',
+  'control-plane': 'cp',
+  worker: 'worker',
+  'etcd-init': 'etcd',
+  'etcd-join': 'etcd',
+};
+
+/** One cluster's worth of machines, in namespaces of their own. */
+export class Lab {
+  /** Every node so far, destroyed ones too. */
+  readonly nodes: LabNode[] = [];
+  /** Strings that no log may hold, besides the keys and tokens that the lab knows of. */
+  readonly secrets: string[] = [];
+  readonly site: Site;
+  readonly pki: Pki;
+  /** The cluster endpoint's address. Its port is 6443. */
+  readonly endpoint: string;
+  readonly etcd: Etcd;
+  readonly cloudProvider: CloudProvider;
+  readonly log: (line: string) => void;
+  /** The cluster's version, which new nodes get. */
+  release: Release;
+  readonly #stems: string[] = [];
+
+  static async open(options: LabOptions = {}): Promise<Lab> {
+    const site = await openSite(options);
+    try {
+      return new Lab(site, await release(options.binaries ? `${options.binaries}/` : (options.kube ?? DEFAULT_KUBE)));
+    } catch (error) {
+      await site.sandbox.close();
+      throw error;
+    }
+  }
+
+  private constructor(site: Site, version: Release) {
+    this.site = site;
+    this.release = version;
+    this.pki = site.pki;
+    this.log = site.log;
+    this.endpoint = site.network.endpoint;
+    this.etcd = new Etcd(site.clients, () => this.#etcdAddresses());
+    this.cloudProvider = new CloudProvider(site.clients, ({ status }) => {
+      const owner = this.nodes.find(({ machine }) => machine.machineId === status.nodeInfo.machineID);
+      return owner && `vsphere://${owner.machine.productUuid}`;
+    });
+    this.cloudProvider.resume();
+  }
+
+  /** Boots a machine, a joining control plane by default. Its container waits for `start()`. */
+  async addNode(given: NodeOptions = {}): Promise<LabNode> {
+    const defaults = this.site.options.nodes;
+    const options = { ...defaults, ...given, settings: { ...defaults?.settings, ...given.settings } };
+    const { role = 'control-plane' } = options;
+    const stem = NAME_STEMS[role];
+    const serial = this.#stems.push(stem);
+    const name = options.name ?? `${stem}-${this.#stems.filter((other) => other === stem).length}`;
+    // An etcd node that is still joining is not yet among the endpoints.
+    const members = this.#externalEtcd().filter((node) => node.machine.isOn && !node.enabled());
+    const externalEtcd = members.map((node) => clientUrl(node.address));
+    const facts = { release: this.release, endpoint: this.endpoint, ipv6: this.site.network.ipv6, externalEtcd };
+
+    const node = await provision(this.site, facts, { ...options, role, name, serial });
+    this.nodes.push(node);
+    const began = Date.now();
+    const needsToken = !options.token && (role === 'control-plane' || role === 'worker');
+    await Promise.all([node.powerOn(), needsToken && registerToken(this.site.clients, node.token)]);
+    this.log(`${name} booted at ${node.address} in ${((Date.now() - began) / 1000).toFixed(1)} s`);
+    return node;
+  }
+
+  init = (options?: NodeOptions) => this.#bootstrap('init', options);
+  joinControlPlane = (options?: NodeOptions) => this.#bootstrap('control-plane', options);
+  joinWorker = (options?: NodeOptions) => this.#bootstrap('worker', options);
+  /** Control planes that come after this use the external etcd. */
+  initEtcd = (options?: NodeOptions) => this.#bootstrap('etcd-init', options);
+  joinEtcd = (options?: NodeOptions) => this.#bootstrap('etcd-join', options);
+
+  /** Deletes a machine as Cluster API does, which removes its member only if it can match it to a Node. */
+  async retire(node: LabNode): Promise<void> {
+    const all = await until('the Nodes are listed', () => this.kubeNodes());
+    const own = all.find(({ spec }) => spec.providerID === `vsphere://${node.machine.productUuid}`);
+    const name = own?.metadata.name;
+    if (name && node.role !== 'worker' && this.#externalEtcd().length === 0)
+      await removeMember(this.etcd, name, node.address);
+    await node.destroy();
+    if (name)
+      await until(`Node ${name} is deleted`, () => this.api('DELETE', `/api/v1/nodes/${name}`).catch(unless(404)));
+    this.log(`${node.name} retired`);
+  }
+
+  /** Begins a rolling upgrade: nodes added from now on have this version. */
+  async upgrade(kube: string): Promise<void> {
+    this.release = await release(kube);
+    await announceVersion(this.site.clients, this.release);
+  }
+
+  async createToken(): Promise<string> {
+    const token = newToken();
+    this.secrets.push(token.slice(7));
+    await registerToken(this.site.clients, token);
+    return token;
+  }
+
+  deleteToken(token: string): Promise<void> {
+    return deleteToken(this.site.clients, token);
+  }
+
+  /** A value for a node's `source`: by default, the product's image. */
+  imageSource(choice: ImageChoice = {}): Promise<string> {
+    return this.site.registry.source(choice, this.release);
+  }
+
+  /** An address on the nodes' network. Nodes get theirs from 11 up. */
+  address(host: number): string {
+    return this.site.network.address(host);
+  }
+
+  issue(options: CertificateOptions): Promise<Pair> {
+    return issue(this.site.sandbox.outside(LAB_FOLDER), options);
+  }
+
+  /** A Kubernetes request as an administrator. Unlike `kubectl`, it is cheap enough to poll. */
+  api<T>(method: string, path: string, body?: object): Promise<T> {
+    return this.site.clients.api<T>(method, path, body);
+  }
+
+  async kubeNodes(): Promise<KubeNode[]> {
+    return (await this.api<{ items: KubeNode[] }>('GET', '/api/v1/nodes')).items;
+  }
+
+  async kubeNode(name: string): Promise<KubeNode | undefined> {
+    return (await this.kubeNodes()).find(({ metadata }) => metadata.name === name);
+  }
+
+  members(): Promise<Member[]> {
+    return this.etcd.members();
+  }
+
+  /** The command lines of the real clients, to be run in the sandbox. */
+  clientCommand(client: 'kubectl' | 'etcdctl'): string[] {
+    return client === 'kubectl'
+      ? [join(this.release.folder, 'kubectl'), `--kubeconfig=${KUBECONFIG}`, `--cache-dir=${LAB_FOLDER}/kubectl`]
+      : [join(this.site.etcdBinaries, 'etcdctl'), ...ETCDCTL_TLS];
+  }
+
+  async kubectl(...args: string[]): Promise<string> {
+    return (await this.site.sandbox.run([...this.clientCommand('kubectl'), ...args])).stdout;
+  }
+
+  /** Unless `args` has `--endpoints`, it asks the oldest member that is on. */
+  async etcdctl(...args: string[]): Promise<string> {
+    const given = args.some((arg) => arg.startsWith('--endpoints'));
+    const endpoints = given ? [] : [`--endpoints=${clientUrl(this.#etcdAddresses()[0] ?? this.endpoint)}`];
+    return (await this.site.sandbox.run([...this.clientCommand('etcdctl'), ...endpoints, ...args])).stdout;
+  }
+
+  async close(): Promise<void> {
+    this.cloudProvider.pause();
+    await this.site.sandbox.close();
+  }
+
+  async #bootstrap(role: Role, options?: NodeOptions): Promise<LabNode> {
+    const node = await this.addNode({ ...options, role });
+    await node.start();
+    return node.finished();
+  }
+
+  #externalEtcd(): LabNode[] {
+    return this.nodes.filter(({ role }) => NAME_STEMS[role] === 'etcd');
+  }
+
+  #etcdAddresses(): string[] {
+    const external = this.#externalEtcd();
+    const holders = external.length > 0 ? external : this.nodes.filter(({ role }) => role !== 'worker');
+    const on = holders.filter(({ machine, startedAt }) => machine.isOn && startedAt > 0);
+    return on.sort((a, b) => a.startedAt - b.startedAt).map(({ address }) => address);
+  }
+}

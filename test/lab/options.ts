@@ -1,0 +1,54 @@
+import type { Role, UserDataHooks } from './cluster/user-data.ts';
+import type { Settings } from './stand-ins/settings-model.ts';
+
+/** What the host container runs. By default it is the product, built from this checkout. */
+export interface ImageChoice {
+  /** An executable to run instead, on the same base. */
+  entrypoint?: string;
+  /** A finished image: `oci-archive:FILE`, or a name in the machine's buildah or Podman store. */
+  image?: string;
+  /** The version of the image's kubeadm and kubectl, if not the cluster's. */
+  imageKube?: string;
+}
+
+export interface NodeOptions extends ImageChoice, UserDataHooks {
+  role?: Role;
+  /** The hostname. */
+  name?: string;
+  /** One of `lab.address(n)`. */
+  address?: string;
+  /** A NIC that no peer can reach. With `default-route`, kubeadm advertises its address. */
+  secondNic?: boolean | 'default-route';
+  /** The version of the host's kubelet, if not the cluster's. */
+  kubeletKube?: string;
+  /** The product's settings, which become `bootstrapctl/<setting>` node labels. */
+  settings?: Record<string, string | number | boolean>;
+  /** Bottlerocket settings, merged over those that EKS Anywhere writes. */
+  bottlerocket?: Settings;
+  /** A bootstrap token to use as it is, instead of a newly registered one. */
+  token?: string;
+  /** Gives this node a copy of the cluster's CA with other dates. */
+  caDates?: { notBefore?: Date; notAfter?: Date };
+  /** Pod images, by last name (`etcd`), that the node lacks until `faults.deliverImages()`. */
+  withhold?: string[];
+  /** The unit's RestartSec, which is 45 on Bottlerocket. */
+  restartSeconds?: number;
+  /** Spares the node the search for secrets, for an entrypoint that is known to log them. */
+  mayLeak?: boolean;
+}
+
+export interface LabOptions {
+  /** A minor version. */
+  kube?: string;
+  /** A folder of Kubernetes binaries, instead of `kube`. */
+  binaries?: string;
+  /** A real etcdadm for the image. By default $ETCDADM, else the stand-in. */
+  etcdadm?: string;
+  ipv6?: boolean;
+  /** With `vip`, nothing answers at the endpoint until a kube-vip pod takes its address. */
+  endpoint?: 'haproxy' | 'vip';
+  /** Defaults for every node. */
+  nodes?: NodeOptions;
+  /** Takes a line of progress. */
+  log?: (line: string) => void;
+}

@@ -1,0 +1,58 @@
+import { join } from 'node:path';
+import { PROJECT_ROOT } from '../../scripts/image/bundle.ts';
+import { Lab } from './lab.ts';
+import { keepLogs } from './logs.ts';
+import type { LabOptions } from './options.ts';
+import { findLeaks } from './secrets.ts';
+
+export interface ScenarioInfo {
+  about: string;
+  /** Part of the set that runs by default. */
+  core?: boolean;
+  /** The version that the scenario needs, whatever is asked for. */
+  kube?: string;
+  labOptions?: LabOptions;
+  timeoutMinutes?: number;
+  /** Why it cannot run here, if so. */
+  skip?: string | false;
+}
+
+export interface Scenario extends ScenarioInfo {
+  run: (lab: Lab) => Promise<void>;
+}
+
+export const scenario = (info: ScenarioInfo, run: Scenario['run']): Scenario => ({ ...info, run });
+
+/** Gives `use` a lab, searches the logs for secrets afterwards, and on any failure keeps them in lab-logs/<name>. */
+export async function withLab<T>(name: string, options: LabOptions, use: (lab: Lab) => Promise<T>): Promise<T> {
+  const lab = await Lab.open(options);
+  try {
+    const result = await use(lab);
+    const leaks = await findLeaks(lab);
+    if (leaks.length > 0) throw new Error(`secrets reached the logs:\n${leaks.join('\n')}`);
+    return result;
+  } catch (error) {
+    await keepLogs(lab, join(PROJECT_ROOT, 'lab-logs', name)).then(
+      () => lab.log(`logs kept in lab-logs/${name}`),
+      (reason: Error) => lab.log(`could not keep the logs: ${reason.message}`),
+    );
+    throw error;
+  } finally {
+    await lab.close();
+  }
+}
+
+export function runScenario(name: string, chosen: Scenario, asked: LabOptions): Promise<void> {
+  const { run, kube, labOptions, timeoutMinutes = 15 } = chosen;
+  const options = {
+    ...asked,
+    ...labOptions,
+    ...(kube && { kube, binaries: undefined }),
+    nodes: { ...asked.nodes, ...labOptions?.nodes },
+  };
+  const overdue = () =>
+    new Promise<never>((_, reject) => {
+      setTimeout(() => reject(new Error(`still running after ${timeoutMinutes} min`)), timeoutMinutes * 60_000).unref();
+    });
+  return withLab(name, options, (lab) => Promise.race([run(lab), overdue()]));
+}

@@ -1,0 +1,81 @@
+import { mkdir, rm } from 'node:fs/promises';
+import { join, relative } from 'node:path';
+import type { Machine } from '../machine/machine.ts';
+import { bind, KERNEL_MOUNTS, namespaces, PATH, privilegedProcess } from '../machine/oci.ts';
+import { cacheRoot } from '../parts/cache.ts';
+import { writeFiles } from '../parts/debian.ts';
+import type { HostImage } from '../parts/host-images.ts';
+import type { Settings } from './settings-model.ts';
+
+export const CONTAINER = 'kubeadm-bootstrap';
+export const UNIT = `host-containers@${CONTAINER}.service`;
+export const PERSISTENT_FOLDER = `/local/host-containers/${CONTAINER}`;
+
+/** Writes what host/bin/host-ctr needs. With no image for the source, it fails as a pull would. */
+export async function renderHostContainer(
+  machine: Machine,
+  settings: Settings,
+  images: ReadonlyMap<string, HostImage>,
+  held: boolean,
+): Promise<void> {
+  const { enabled, source = '', 'user-data': userData } = settings['host-containers']?.[CONTAINER] ?? {};
+  await mkdir(machine.path(PERSISTENT_FOLDER), { recursive: true, mode: 0o700 });
+  if (userData !== undefined) {
+    await writeFiles(machine.path(PERSISTENT_FOLDER), { 'user-data': Buffer.from(userData, 'base64') });
+  }
+  const folder = machine.path(`/etc/host-containers/${CONTAINER}`);
+  const image = images.get(source);
+  await rm(folder, { recursive: true, force: true });
+  await writeFiles(folder, {
+    source,
+    ...(image && {
+      layers: image.layers.map((layer) => join('/usr/lib/lab/cache', relative(cacheRoot(), layer))).join(':'),
+      'config.json': JSON.stringify(runtimeSpec(settings, image)),
+    }),
+    ...(enabled && !held && { enabled: '' }),
+  });
+}
+
+function runtimeSpec(settings: Settings, { config }: HostImage): object {
+  const superpowered = settings['host-containers']?.[CONTAINER]?.superpowered;
+  const imageEnv = config.Env ?? [];
+  const env = [
+    ...(imageEnv.some((entry) => entry.startsWith('PATH=')) ? [] : [PATH]),
+    ...imageEnv,
+    ...proxyEnv(settings),
+  ];
+  return {
+    ociVersion: '1.0.2',
+    hostname: settings.network?.hostname,
+    root: { path: 'root' },
+    process: privilegedProcess([...(config.Entrypoint ?? []), ...(config.Cmd ?? [])], env, config.WorkingDir || '/'),
+    mounts: [
+      ...KERNEL_MOUNTS,
+      bind('/sys', '/sys', 'ro'),
+      bind(PERSISTENT_FOLDER, `/.bottlerocket/host-containers/${CONTAINER}`),
+      bind(PERSISTENT_FOLDER, '/.bottlerocket/host-containers/current'),
+      bind('/run/api.sock', '/run/api.sock'),
+      bind('/usr/lib/lab/host/bin/apiclient', '/usr/local/bin/apiclient', 'ro'),
+      bind('/usr', '/.lab', 'ro'),
+      ...['/etc/hosts', '/etc/resolv.conf', '/etc/bottlerocket-release'].map((path) => bind(path, path, 'ro')),
+      ...(superpowered ? [bind('/', '/.bottlerocket/rootfs', 'ro', 'rprivate')] : []),
+    ],
+    linux: {
+      cgroupsPath: `/host-containers/${CONTAINER}`,
+      namespaces: namespaces('mount', 'uts', 'ipc', ...(superpowered ? [] : ['pid'])),
+      resources: { devices: [{ allow: true, access: 'rwm' }] },
+      readonlyPaths: ['/proc/sys', '/proc/sysrq-trigger'],
+    },
+  };
+}
+
+function proxyEnv({ network, kubernetes }: Settings): string[] {
+  const apiServer = kubernetes?.['api-server'];
+  const direct = [...(network?.['no-proxy'] ?? []), 'localhost', '127.0.0.1'];
+  if (apiServer && URL.canParse(apiServer)) direct.push(new URL(apiServer).hostname);
+  if (kubernetes?.['cluster-domain']) direct.push(`.${kubernetes['cluster-domain']}`);
+  const values = { HTTPS_PROXY: network?.['https-proxy'], NO_PROXY: direct.join() };
+  return Object.entries(values).flatMap(([name, value]) =>
+    value ? [`${name}=${value}`, `${name.toLowerCase()}=${value}`] : [],
+  );
+}
