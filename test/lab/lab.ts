@@ -152,22 +152,22 @@ export class Lab {
     return this.etcd.members();
   }
 
-  /** The command lines of the real clients, to be run in the sandbox. */
-  clientCommand(client: 'kubectl' | 'etcdctl'): string[] {
-    return client === 'kubectl'
-      ? [join(this.release.folder, 'kubectl'), `--kubeconfig=${KUBECONFIG}`, `--cache-dir=${LAB_FOLDER}/kubectl`]
-      : [join(this.site.etcdBinaries, 'etcdctl'), ...ETCDCTL_TLS];
+  /** The command line of a real client, to be run in the sandbox. etcdctl asks the oldest member that is on. */
+  clientCommand(client: 'kubectl' | 'etcdctl', args: string[]): string[] {
+    if (client === 'kubectl') {
+      return ['env', `KUBECONFIG=${KUBECONFIG}`, `HOME=${LAB_FOLDER}`, join(this.release.folder, 'kubectl'), ...args];
+    }
+    const given = args.some((arg) => arg.startsWith('--endpoints'));
+    const endpoints = given ? [] : [`--endpoints=${clientUrl(this.#etcdAddresses()[0] ?? this.endpoint)}`];
+    return [join(this.site.etcdBinaries, 'etcdctl'), ...ETCDCTL_TLS, ...endpoints, ...args];
   }
 
   async kubectl(...args: string[]): Promise<string> {
-    return (await this.site.sandbox.run([...this.clientCommand('kubectl'), ...args])).stdout;
+    return (await this.site.sandbox.run(this.clientCommand('kubectl', args))).stdout;
   }
 
-  /** Unless `args` has `--endpoints`, it asks the oldest member that is on. */
   async etcdctl(...args: string[]): Promise<string> {
-    const given = args.some((arg) => arg.startsWith('--endpoints'));
-    const endpoints = given ? [] : [`--endpoints=${clientUrl(this.#etcdAddresses()[0] ?? this.endpoint)}`];
-    return (await this.site.sandbox.run([...this.clientCommand('etcdctl'), ...endpoints, ...args])).stdout;
+    return (await this.site.sandbox.run(this.clientCommand('etcdctl', args))).stdout;
   }
 
   async close(): Promise<void> {
