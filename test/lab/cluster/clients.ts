@@ -1,7 +1,9 @@
-import { once } from 'node:events';
-import { type IncomingMessage, request } from 'node:http';
-import { text } from 'node:stream/consumers';
-import { connect } from 'node:tls';
+import { X509Certificate } from 'node:crypto';
+import { Agent, type ClientRequestArgs, type IncomingMessage, type RequestOptions, request } from 'node:http';
+import { Socket } from 'node:net';
+import { addAbortSignal, type Duplex } from 'node:stream';
+import { json, text } from 'node:stream/consumers';
+import { connect, createSecureContext, type PeerCertificate, type SecureContext } from 'node:tls';
 import type { LoadBalancer } from '../machine/load-balancer.ts';
 import type { Pair, Pki } from './pki.ts';
 
@@ -22,71 +24,73 @@ export interface Member {
   isLearner: boolean;
 }
 
-interface Target {
-  address: string;
-  port: number;
-  ca: Pair;
-  client: Pair;
-}
-
 const TIMEOUT_MS = 10_000;
+
+/** Connects through haproxy. A connection is kept only while it is being polled, so few outlive their server. */
+class LabAgent extends Agent {
+  readonly #balancer: LoadBalancer;
+  readonly #secureContext: SecureContext;
+
+  constructor(balancer: LoadBalancer, ca: Pair, client: Pair) {
+    super({ keepAlive: true, timeout: 500 });
+    this.#balancer = balancer;
+    this.#secureContext = createSecureContext({ ca: ca.cert, ...client });
+  }
+
+  override createConnection(
+    { host, port }: ClientRequestArgs,
+    done: (error: Error | null, socket: Duplex) => void,
+  ): undefined {
+    const address = String(host);
+    // The socket below is a local one, so Node cannot tell by itself which address was meant.
+    const checkServerIdentity = (_: string, { raw }: PeerCertificate) =>
+      new X509Certificate(raw).checkIP(address) ? undefined : new Error(`the certificate is not for ${address}`);
+    this.#balancer.dial(address, Number(port)).then(
+      (socket) => done(null, connect({ socket, secureContext: this.#secureContext, checkServerIdentity })),
+      (error: Error) => done(error, new Socket()),
+    );
+  }
+}
 
 /** Talks to Kubernetes and etcd from this process, which is cheap enough to poll. */
 export class Clients {
-  readonly #balancer: LoadBalancer;
-  readonly #pki: Pki;
-  readonly #kubernetes: Target;
+  readonly #kubernetes: RequestOptions;
+  readonly #etcd: RequestOptions;
 
   constructor(balancer: LoadBalancer, endpoint: string, pki: Pki) {
-    this.#balancer = balancer;
-    this.#pki = pki;
-    this.#kubernetes = { address: endpoint, port: 6443, ca: pki.ca, client: pki.admin };
+    this.#kubernetes = { host: endpoint, port: 6443, agent: new LabAgent(balancer, pki.ca, pki.admin) };
+    this.#etcd = { port: 2379, method: 'POST', agent: new LabAgent(balancer, pki.etcdCa, pki.etcdClient) };
   }
 
   async api<T>(method: string, path: string, body?: object): Promise<T> {
-    const response = await this.#send(this.#kubernetes, method, path, body, AbortSignal.timeout(TIMEOUT_MS));
-    return JSON.parse(await text(response));
+    return (await json(
+      await send({ ...this.#kubernetes, method, path, signal: AbortSignal.timeout(TIMEOUT_MS) }, body),
+    )) as T;
   }
 
   /** Ends after a while, since a watch on a server that lost power would hang. */
-  watch(path: string, stop: AbortSignal): Promise<IncomingMessage> {
-    const signal = AbortSignal.any([stop, AbortSignal.timeout(TIMEOUT_MS + 2000)]);
-    return this.#send(
-      this.#kubernetes,
-      'GET',
-      `${path}?watch=1&timeoutSeconds=${TIMEOUT_MS / 1000}`,
-      undefined,
-      signal,
-    );
-  }
-
-  async etcd<T>(address: string, path: string, body: object, timeoutMs = TIMEOUT_MS): Promise<T> {
-    const target = { address, port: 2379, ca: this.#pki.etcdCa, client: this.#pki.etcdClient };
-    return JSON.parse(await text(await this.#send(target, 'POST', path, body, AbortSignal.timeout(timeoutMs))));
-  }
-
-  async #send(
-    target: Target,
-    method: string,
-    path: string,
-    body: object | undefined,
-    signal: AbortSignal,
-  ): Promise<IncomingMessage> {
-    const { address, port, ca, client } = target;
-    const socket = await this.#balancer.dial(address, port);
-    const outgoing = request({
-      createConnection: () => connect({ socket, host: address, ca: ca.cert, ...client }),
-      method,
-      path,
-      signal,
-      headers: { 'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json' },
+  async watch(path: string, stop: AbortSignal): Promise<IncomingMessage> {
+    const response = await send({
+      ...this.#kubernetes,
+      path: `${path}?watch=1&timeoutSeconds=${TIMEOUT_MS / 1000}`,
+      signal: AbortSignal.timeout(TIMEOUT_MS + 2000),
     });
-    outgoing.on('error', () => socket.destroy()).on('close', () => socket.destroy());
-    outgoing.end(body && JSON.stringify(body));
-    const [response] = (await once(outgoing, 'response')) as [IncomingMessage];
-    if ((response.statusCode ?? 500) < 300) return response;
-    throw new Error(
-      `${method} ${path} on ${address}: HTTP ${response.statusCode} ${(await text(response)).slice(0, 500)}`,
-    );
+    return addAbortSignal(stop, response);
   }
+
+  async etcd<T>(host: string, path: string, body: object, timeoutMs: number): Promise<T> {
+    return (await json(await send({ ...this.#etcd, host, path, signal: AbortSignal.timeout(timeoutMs) }, body))) as T;
+  }
+}
+
+async function send(options: RequestOptions, body?: object): Promise<IncomingMessage> {
+  const { method = 'GET', host, path } = options;
+  const headers = { 'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json' };
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    request({ ...options, headers }, resolve)
+      .on('error', reject)
+      .end(body && JSON.stringify(body));
+  });
+  if ((response.statusCode ?? 500) < 300) return response;
+  throw new Error(`${method} ${path} on ${host}: HTTP ${response.statusCode} ${(await text(response)).slice(0, 500)}`);
 }

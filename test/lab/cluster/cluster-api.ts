@@ -43,7 +43,7 @@ export async function deleteToken(clients: Clients, token: string): Promise<void
 }
 
 async function isSigned(clients: Clients, token: string): Promise<boolean> {
-  return `jws-kubeadm-${token.slice(0, 6)}` in (await clients.api<ConfigMap>('GET', CLUSTER_INFO)).data;
+  return `jws-kubeconfig-${token.slice(0, 6)}` in (await clients.api<ConfigMap>('GET', CLUSTER_INFO)).data;
 }
 
 /** The first act of a rolling upgrade: joining nodes read the version from this ConfigMap. */
