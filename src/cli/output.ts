@@ -48,3 +48,7 @@ export function describeDiagnosis({ id, place, seen, cure, command }: Diagnosis)
 export function examples(...commands: string[]): string {
   return `\nExamples:\n${commands.map((command) => `  ${command}`).join('\n')}`;
 }
+
+export function complain(message: string): void {
+  process.stderr.write(`${wrap('', `bootstrapctl: ${message}`).join('\n')}\n`);
+}

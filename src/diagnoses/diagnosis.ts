@@ -30,3 +30,14 @@ export class DiagnosedError extends Error {
     this.diagnosis = diagnosis;
   }
 }
+
+/** Something outside must change first. It costs no attempt, and the step looks again. */
+export class BlockedError extends DiagnosedError {}
+
+/** No further attempt could work. */
+export class FatalError extends DiagnosedError {}
+
+/** A command as it is typed on the node, from the admin or control container. */
+export function onNode(command: string): string {
+  return `apiclient exec kubeadm-bootstrap bootstrapctl ${command}`;
+}

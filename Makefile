@@ -1,0 +1,44 @@
+.PHONY: test image demo e2e e2e-all matrix soak bench package-check docs
+
+TSX := npx --no-install tsx
+JOBS ?= 1
+RUNS ?= 50
+SEED ?= 1
+LAB_FLAGS = --jobs $(JOBS) $(if $(KUBE),--kube $(KUBE))
+DEPENDENCIES := node_modules/.package-lock.json
+
+# Lint, types and unit tests. Needs no root.
+test: $(DEPENDENCIES)
+	npm test
+
+image: $(DEPENDENCIES)
+	$(TSX) scripts/image.ts --base '$(BASE)' --image '$(IMAGE)'
+
+demo: $(DEPENDENCIES)
+	$(TSX) scripts/demo.ts
+
+e2e: $(DEPENDENCIES)
+	$(TSX) scripts/e2e.ts $(or $(SCENARIO),--core) $(LAB_FLAGS)
+
+e2e-all: $(DEPENDENCIES)
+	$(TSX) scripts/e2e.ts --all $(LAB_FLAGS)
+
+matrix: $(DEPENDENCIES)
+	$(TSX) scripts/e2e.ts --matrix $(LAB_FLAGS)
+
+soak: $(DEPENDENCIES)
+	$(TSX) scripts/soak.ts --runs $(RUNS) --seed $(SEED) $(if $(KUBE),--kube $(KUBE))
+
+bench: $(DEPENDENCIES)
+	$(TSX) scripts/bench.ts $(if $(BASELINE),--baseline '$(BASELINE)') $(if $(KUBE),--kube $(KUBE))
+
+package-check: $(DEPENDENCIES)
+	$(TSX) test/package/install.ts
+	$(TSX) test/package/image.ts
+
+# Writes docs/diagnoses.md from the catalogue.
+docs: $(DEPENDENCIES)
+	$(TSX) scripts/diagnoses-page.ts
+
+$(DEPENDENCIES): package.json package-lock.json
+	npm ci --ignore-scripts

@@ -1,0 +1,66 @@
+import { readlinkSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { resolve } from 'node:path';
+import { runCommand, type Scope } from '../system/command.ts';
+import { unlessThrows } from '../system/errors.ts';
+import { readFile } from '../system/files.ts';
+import { isKeyPair } from '../system/pki.ts';
+import type { KubernetesSettings } from './host-settings.ts';
+import { hostRoot, onHost } from './paths.ts';
+
+export function nodeNameOf(settings: KubernetesSettings): string {
+  return (settings['hostname-override'] || hostname()).toLowerCase();
+}
+
+/** The certificate and key that the cluster gave the kubelet, once it has bootstrapped. */
+export function kubeletCredential(): string | undefined {
+  const folder = '/var/lib/kubelet/pki';
+  const name = 'kubelet-client-current.pem';
+  // The link is absolute, so it must be followed on the host's side.
+  const target = unlessThrows(() => readlinkSync(onHost(`${folder}/${name}`))) ?? name;
+  const pem = readFile(onHost(resolve(folder, target)));
+  return isKeyPair(pem, pem) ? pem : undefined;
+}
+
+/** What the kubelet reports in its Node's `nodeInfo`. */
+export function machineIdentity(): { machineId?: string; systemUuid?: string } {
+  const read = (path: string) =>
+    unlessThrows(() => readFile(path))
+      ?.trim()
+      .toLowerCase() || undefined;
+  return { machineId: read(onHost('/etc/machine-id')), systemUuid: read('/sys/class/dmi/id/product_uuid') };
+}
+
+function runOnHost(program: string, args: string[], scope: Scope): Promise<string> {
+  const env = { PATH: `${process.env.PATH}:/usr/sbin:/sbin`, SYSTEMD_IGNORE_CHROOT: '1', SYSTEMD_COLORS: '0' };
+  return runCommand('chroot', [hostRoot, `/usr/bin/${program}`, ...args], { ...scope, env, quiet: true });
+}
+
+let version: string | undefined;
+
+export async function kubeletVersion(scope: Scope): Promise<string> {
+  version ??= (await runOnHost('kubelet', ['--version'], scope)).replace('Kubernetes ', '');
+  return version;
+}
+
+/** For example `active (running)`, and how often systemd has restarted it. */
+export async function kubeletUnit(scope: Scope): Promise<{ active: boolean; state: string; restarts: number }> {
+  const shown = await runOnHost('systemctl', ['show', 'kubelet', '--property=ActiveState,SubState,NRestarts'], scope);
+  const value = (name: string) => new RegExp(`^${name}=(.*)`, 'm').exec(shown)?.[1];
+  const state = `${value('ActiveState')} (${value('SubState')})`;
+  return { active: value('ActiveState') === 'active', state, restarts: Number(value('NRestarts') ?? 0) };
+}
+
+export function kubeletJournal(lines: number, scope: Scope): Promise<string> {
+  return runOnHost('journalctl', ['--unit=kubelet', '--boot', `--lines=${lines}`, '--output=cat', '--no-pager'], scope);
+}
+
+/** Its latest distinct errors that mention `subject`. Evidence only, so a journal that cannot be read gives none. */
+export async function kubeletErrors(scope: Scope, subject = ''): Promise<string[]> {
+  const journal = await kubeletJournal(300, scope).catch(() => '');
+  const errors = journal
+    .split('\n')
+    .filter((line) => /^[EF]\d{4} |^error/i.test(line) && line.includes(subject))
+    .map((line) => line.replace(/^[EF]\d{4} [^\]]*\] /, '').slice(0, 300));
+  return [...new Set(errors.reverse())].slice(0, 3).reverse();
+}

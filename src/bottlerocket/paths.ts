@@ -1,0 +1,37 @@
+export const containerName = 'kubeadm-bootstrap';
+
+const persistent = '/.bottlerocket/host-containers/current';
+
+/** What outlives the container. */
+export const persistentPaths = {
+  folder: persistent,
+  userData: `${persistent}/user-data`,
+  config: `${persistent}/config.yaml`,
+  state: `${persistent}/state.json`,
+  log: `${persistent}/bootstrapctl.log`,
+  token: `${persistent}/bootstrap-token.json`,
+  socket: `${persistent}/run.sock`,
+  /** The stock program's marker. It writes it before doing any work. */
+  ranMarker: `${persistent}/.ran`,
+};
+
+export const hostRoot = '/.bottlerocket/rootfs';
+
+export function onHost(path: string): string {
+  return hostRoot + path;
+}
+
+/** A path as an operator on the host knows it. */
+export function hostView(path: string): string {
+  return path.replace(hostRoot, '');
+}
+
+export const hostPaths = {
+  kubeadm: onHost('/var/lib/kubeadm'),
+  etcd: onHost('/var/lib/etcd'),
+  staticPods: onHost('/etc/kubernetes/static-pods'),
+  podLogs: onHost('/var/log/pods'),
+  kubeletCa: onHost('/etc/kubernetes/pki/ca.crt'),
+  kubeletBootstrapConfig: onHost('/etc/kubernetes/kubelet/bootstrap-kubeconfig'),
+  kubeletConfig: onHost('/etc/kubernetes/kubelet/config'),
+};

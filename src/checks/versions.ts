@@ -1,0 +1,80 @@
+import { kubeletVersion } from '../bottlerocket/kubelet.ts';
+import { diagnose } from '../diagnoses/diagnosis.ts';
+import { getClusterConfiguration, getServerVersion } from '../kubernetes/resources.ts';
+import { errorMessage } from '../system/errors.ts';
+import { clusterApi } from './cluster-access.ts';
+import { type Finding, fine, found, initConfigOf, kubeadmConfigOf, type Machine } from './machine.ts';
+
+export type Versions = {
+  controlPlane: boolean;
+  kubeadm?: string;
+  kubelet?: string;
+  /** The kubernetesVersion that kubeadm would install. */
+  config?: string;
+  /** What the cluster's API server runs. */
+  cluster?: string;
+  apiVersion?: string;
+};
+
+const minorOf = (version: string | undefined): number => Number(/^v?1\.(\d+)/.exec(version ?? '')?.[1]);
+
+/** Kubernetes' skew policy. A version that is not known breaks no rule, since NaN compares false. */
+export function judgeVersions(versions: Versions): Finding {
+  const [kubeadm, kubelet, config, cluster] = [
+    versions.kubeadm,
+    versions.kubelet,
+    versions.config,
+    versions.cluster,
+  ].map(minorOf) as [number, number, number, number];
+  const named = {
+    "the image's kubeadm": versions.kubeadm,
+    "the host's kubelet": versions.kubelet,
+    "the config's kubernetesVersion": versions.config,
+    'the running cluster': versions.cluster,
+  };
+  const listed = Object.entries(named).flatMap(([name, version]) => (version ? `${name} is ${version}` : []));
+  const evidence = `${listed.join(', ').replace(/^t/, 'T')}.`;
+  const oldestKubeadm = versions.controlPlane ? config : config - 3;
+  const cures = [
+    versions.controlPlane &&
+      Math.abs(config - cluster) > 1 &&
+      `Change the config: set kubernetesVersion in the kubeadm-config ConfigMap to 1.${cluster} or 1.${cluster + 1}.`,
+    (kubeadm < oldestKubeadm || kubeadm > config + 1) &&
+      `Change the image: use the one built on the stock image for 1.${config}.`,
+    (kubelet > config || kubelet < config - 3) && `Change the host: use a Bottlerocket template for 1.${config}.`,
+    kubeadm < 31 &&
+      versions.apiVersion?.endsWith('v1beta4') &&
+      'Change the image: a v1beta4 config needs kubeadm 1.31.',
+  ];
+  // The first is the cause: the others are measured against the config.
+  const cure = cures.find((text) => typeof text === 'string');
+  return cure ? found(diagnose('version-skew', evidence, { cure })) : fine(evidence);
+}
+
+export async function checkVersions(machine: Machine): Promise<Finding> {
+  const unknown = (error: unknown): undefined => {
+    machine.log.warn(`The kubelet's version could not be checked: ${errorMessage(error)}`);
+  };
+  const [kubeadm, kubelet, ofCluster] = await Promise.all([
+    machine.kubeadm.version(machine),
+    kubeletVersion(machine).catch(unknown),
+    clusterVersions(machine),
+  ]);
+  const controlPlane = machine.userData?.role.startsWith('ControlPlane') ?? false;
+  return judgeVersions({
+    controlPlane,
+    kubeadm,
+    kubelet,
+    apiVersion: kubeadmConfigOf(machine)?.apiVersion,
+    ...ofCluster,
+  });
+}
+
+async function clusterVersions(machine: Machine): Promise<Pick<Versions, 'config' | 'cluster'>> {
+  const init = initConfigOf(machine);
+  if (init) return { config: init.kubernetesVersion };
+  const api = await clusterApi(machine);
+  if (!api) return {};
+  const [configuration, cluster] = await Promise.all([getClusterConfiguration(api), getServerVersion(api)]);
+  return { config: configuration?.kubernetesVersion ?? cluster, cluster };
+}

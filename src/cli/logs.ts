@@ -1,0 +1,36 @@
+import { persistentPaths } from '../bottlerocket/paths.ts';
+import { readState } from '../engine/state.ts';
+import { formatEntry, readLog } from '../system/log-file.ts';
+import { nearest } from '../system/nearest.ts';
+import { complain, exitCodes, print } from './output.ts';
+
+export async function logs({
+  follow,
+  step,
+  json,
+}: {
+  follow?: boolean;
+  step?: string;
+  json?: boolean;
+}): Promise<number> {
+  const steps = await knownSteps();
+  if (steps.length === 0 && !follow) {
+    complain('There is no log: no run has started on this node.');
+    return exitCodes.problem;
+  }
+  if (step && steps.length > 0 && !steps.includes(step)) {
+    complain(`There is no step "${step}" on this node. Did you mean ${nearest(step, steps)}?`);
+    return exitCodes.usage;
+  }
+  for await (const entry of readLog(persistentPaths.log, follow)) {
+    if (!step || entry.step === step) print(json ? JSON.stringify(entry) : formatEntry(entry));
+  }
+  return exitCodes.fine;
+}
+
+async function knownSteps(): Promise<string[]> {
+  const state = readState(persistentPaths.state);
+  const names = new Set(typeof state === 'string' ? [] : state.steps.map(({ name }) => name));
+  for await (const { step } of readLog(persistentPaths.log)) if (step) names.add(step);
+  return [...names];
+}

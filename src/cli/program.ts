@@ -1,0 +1,98 @@
+import { existsSync } from 'node:fs';
+import { Command, Option } from 'commander';
+import { persistentPaths } from '../bottlerocket/paths.ts';
+import { onNode } from '../diagnoses/diagnosis.ts';
+import { settingFlags } from '../settings/table.ts';
+import { examples } from './output.ts';
+
+/** Each command's code is imported only when it runs, which keeps `status` quick. */
+export function createProgram(finish: (exitCode: number) => void): Command {
+  const program = new Command('bootstrapctl')
+    .description('Bootstraps a Bottlerocket node of EKS Anywhere, and says why when it cannot.')
+    .option('-V, --version', 'print the versions of the program, Node and kubeadm')
+    .configureHelp({ helpWidth: 80 })
+    .showHelpAfterError('(--help shows the usage and examples)')
+    .addHelpText('after', examples(onNode('status'), onNode('doctor'), 'bootstrapctl validate user-data.yaml'))
+    .addHelpText('after', '\nExit codes: 0 fine, 1 a problem was found, 2 wrong usage.')
+    .exitOverride();
+
+  const command = (usage: string, description: string, ...samples: string[]): Command =>
+    program
+      .command(usage)
+      .description(description)
+      .addHelpText('after', examples(...samples));
+  const withJson = (built: Command): Command => built.option('--json', 'print the result as JSON');
+  const nodeCommand = (name: string, description: string, ...samples: string[]): Command =>
+    command(name, description, ...samples.map(onNode)).hook('preAction', () => {
+      if (existsSync(persistentPaths.folder)) return;
+      throw new Error(`\`${name}\` works only in a Bottlerocket host container. On the node, run: ${onNode(name)}`);
+    });
+
+  const flags = settingFlags.map(({ name, help }) => new Option(`--${name} <value>`, help));
+  const run = nodeCommand('run', "bootstrap this node; the image's default command", 'run --help');
+  for (const flag of flags) run.addOption(flag);
+  run.addHelpText('after', '  bootstrapctl run --etcd-join-timeout 5m --fallback false');
+  run.action(async (options: Record<string, string>) => {
+    const given = flags.flatMap((flag) =>
+      flag.attributeName() in options ? [[flag.name(), options[flag.attributeName()]]] : [],
+    );
+    finish(await (await import('./run.ts')).run(Object.fromEntries(given)));
+  });
+
+  withJson(nodeCommand('status', 'show how far the node is, and why it is stuck', 'status', 'status --watch'))
+    .option('-w, --watch', 'keep showing it until the run succeeds or fails')
+    .action(async (options) => finish(await (await import('./status.ts')).status(options)));
+
+  withJson(nodeCommand('doctor', 'check the node and its cluster, changing nothing', 'doctor', 'doctor --json')).action(
+    async (options) => finish(await (await import('./doctor.ts')).doctor(options)),
+  );
+
+  withJson(nodeCommand('logs', "show every run's log, with kubeadm's output", 'logs --follow', 'logs --step etcd-join'))
+    .option('-f, --follow', 'keep showing new lines')
+    .option('--step <name>', 'only the lines of this step')
+    .action(async (options) => finish(await (await import('./logs.ts')).logs(options)));
+
+  withJson(
+    nodeCommand(
+      'retry',
+      'start the run over, with the settings read again',
+      'retry',
+      'retry --token-stdin < new-token',
+    ),
+  )
+    .option('--token-stdin', 'take a new bootstrap token from standard input')
+    .action(async (options) => finish(await (await import('./retry.ts')).retry(options)));
+
+  nodeCommand('support-bundle', 'write an archive that is safe to post in public', 'support-bundle > b.tar.gz')
+    .option('-o, --output <file>', 'write to this file in the container, not to standard output')
+    .action(async (options) => finish(await (await import('./support-bundle.ts')).supportBundle(options)));
+
+  withJson(
+    command(
+      'validate <file>',
+      'check user-data on any machine; - is standard input',
+      'bootstrapctl validate user-data.toml',
+      'bootstrapctl validate - --json < user-data.yaml',
+    ),
+  ).action(async (file, options) => finish(await (await import('./validate.ts')).validate(file, options)));
+
+  withJson(
+    command(
+      'bundles <file>',
+      "put our image into EKS Anywhere's Bundles manifest",
+      'bootstrapctl bundles bundles.yaml --list',
+      'bootstrapctl bundles bundles.yaml --image 1.34=REF > ours.yaml',
+      'bootstrapctl bundles ours.yaml --check --image 1.34',
+    ),
+  )
+    .option('--image <version=ref>', 'the image for a Kubernetes version; repeatable', (value, all: string[] = []) => [
+      ...all,
+      value,
+    ])
+    .option('--list', 'show the image of each version, to use as BASE')
+    .option('--check', 'fail if a named version still has a stock image')
+    .option('--clusters <file>', 'report which clusters and node groups would roll')
+    .action(async (file, options) => finish(await (await import('./bundles.ts')).bundles(file, options)));
+
+  return program;
+}

@@ -1,0 +1,14 @@
+import { setMaxListeners } from 'node:events';
+import { supervise } from '../operations/run/supervise.ts';
+import { complain, exitCodes } from './output.ts';
+
+export async function run(flags: Record<string, string>): Promise<number> {
+  const stop = new AbortController();
+  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => stop.abort());
+  // Many requests share one signal, and Node's warning about that would reach the console.
+  setMaxListeners(0);
+  const ending = await supervise(flags, stop.signal);
+  if (ending === 'already-running')
+    complain('A run is already going on this node. See `status`; `retry` starts it over.');
+  return ending === 'stopped' ? exitCodes.fine : exitCodes.problem;
+}

@@ -1,0 +1,91 @@
+import { onNode } from '../diagnoses/diagnosis.ts';
+import { leadingStep, type StepRecord } from '../engine/state.ts';
+import type { Status } from '../operations/status.ts';
+import { formatDuration } from '../system/duration.ts';
+import { describeDiagnosis, paint, wrap } from './output.ts';
+
+const colours = {
+  succeeded: 'green',
+  done: 'green',
+  running: 'yellow',
+  blocked: 'red',
+  failed: 'red',
+  pending: 'dim',
+} as const;
+
+/** The answer first, then what to do, then the detail. */
+export function describeStatus(status: Status, time: number): string[] {
+  const { diagnosis, fallback, deletion, warnings, overrides, steps } = status;
+  const sections = [
+    headline(status, time),
+    diagnosis ? describeDiagnosis(diagnosis) : [],
+    deletion && (status.state !== 'running' || diagnosis)
+      ? [
+          ...wrap('Safe to delete this machine: ', `${deletion.safe ? 'yes' : 'NO'}.`),
+          ...wrap('  ', deletion.reason),
+          ...(deletion.command ? [`  Run:   ${deletion.command}`] : []),
+        ]
+      : [],
+    notices(status).flatMap((notice) => wrap('Note: ', notice)),
+    fallback
+      ? wrap('Fallback: ', `${fallback.completedAt ? 'used' : 'to be used'} (--skip-phases). ${fallback.evidence}`)
+      : [],
+    steps.flatMap((step) => describeStep(step, status.alive ? time : undefined)),
+    overrides.length > 0
+      ? ['Settings:', ...overrides.map(({ name, value, source }) => `  ${name} = ${value} (${source})`)]
+      : [],
+    warnings.length > 0 ? ['Warnings:', ...warnings.flatMap(describeDiagnosis)] : [],
+  ];
+  return sections.filter((lines) => lines.length > 0).flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
+}
+
+function headline(status: Status, time: number): string[] {
+  const { state, role, node, alive, succeededAt, lingerUntil } = status;
+  const step = state === 'succeeded' ? undefined : leadingStep(status);
+  const who = [node?.name, role && `(${role})`].filter(Boolean).join(' ');
+  const lines = [
+    `${paint(colours[state], state.toUpperCase())}${step ? ` at ${step.name}` : ''}${who ? `: ${who}` : ''}`,
+  ];
+  if (succeededAt) {
+    const lingering =
+      alive && lingerUntil
+        ? ` This container disables itself in ${formatDuration(Date.parse(lingerUntil) - time)}.`
+        : '';
+    return [...lines, ...wrap('', `Finished at ${succeededAt.replace(/\.\d+/, '')}.${lingering}`)];
+  }
+  if (!alive)
+    return [...lines, `No run is alive: the last one ${status.endedAt ? 'ended' : 'died'}, and this is what it left.`];
+  if (state === 'blocked') lines.push('It goes on by itself once the cause below is removed.');
+  if (state === 'failed') lines.push('Once the cause below is removed, run:', `  ${onNode('retry')}`);
+  return lines;
+}
+
+function notices({ state, role, node, deaths }: Status): string[] {
+  const notes: string[] = [];
+  if (state !== 'succeeded' && !role?.startsWith('Etcdadm') && !node?.registered) {
+    notes.push(
+      'No Node has been seen for this machine. Cluster API by default deletes one that has none after 10 minutes, logs and all.',
+    );
+  }
+  const last = deaths.at(-1);
+  if (last) {
+    const count = deaths.length === 1 ? 'An earlier run died' : `${deaths.length} earlier runs died, the last`;
+    notes.push(
+      `${count}${last.step ? ` during ${last.step}` : ' between steps'}; it had started at ${last.startedAt}.`,
+    );
+  }
+  return notes;
+}
+
+function describeStep(step: StepRecord, time: number | undefined): string[] {
+  const { name, state, attempts, maxAttempts, startedAt, finishedAt, waitingFor, deadline, lastError } = step;
+  const end = finishedAt ? Date.parse(finishedAt) : time;
+  const took = startedAt && end && state !== 'pending' ? formatDuration(end - Date.parse(startedAt)) : '';
+  const tries = attempts > 0 && state !== 'pending' ? `attempt ${attempts} of ${maxAttempts}` : '';
+  const left = deadline && time ? `; ${formatDuration(Date.parse(deadline) - time)} left` : '';
+  return [
+    `  ${paint(colours[state], state.padEnd(8))} ${name.padEnd(22)} ${took.padStart(7)}  ${tries}`.trimEnd(),
+    ...(waitingFor && state === 'running' ? wrap('           waiting for ', waitingFor + left) : []),
+    ...(lastError && state === 'running' ? wrap('           last error: ', lastError) : []),
+  ];
+}

@@ -1,0 +1,22 @@
+import { HostSettings } from '../bottlerocket/host-settings.ts';
+import { Kubeadm } from '../kubeadm/kubeadm.ts';
+import { makeSupportBundle } from '../operations/support-bundle.ts';
+import { writeAtomically } from '../system/files.ts';
+import { silentLog } from '../system/log.ts';
+import { complain, exitCodes, print } from './output.ts';
+
+export async function supportBundle({ output }: { output?: string }): Promise<number> {
+  if (!output && process.stdout.isTTY) {
+    complain('The archive is binary. Redirect it (`> bundle.tar.gz`), or give --output.');
+    return exitCodes.usage;
+  }
+  // `apiclient exec` merges standard error into the archive, so not even a warning of Node's may be printed.
+  process.removeAllListeners('warning');
+  const scope = { signal: AbortSignal.timeout(15_000), log: silentLog };
+  const archive = await makeSupportBundle({ ...scope, host: new HostSettings(), kubeadm: new Kubeadm() });
+  if (output) {
+    writeAtomically(output, archive);
+    print(`Wrote ${output}.`);
+  } else process.stdout.write(archive);
+  return exitCodes.fine;
+}

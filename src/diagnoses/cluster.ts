@@ -1,0 +1,57 @@
+export const clusterDiagnoses = {
+  'endpoint-unreachable': {
+    meaning: 'The cluster endpoint does not answer, or answers with errors.',
+    cure: 'Check the route and firewall to the endpoint, and that a control plane is up behind it.',
+    patience: 3,
+  },
+  'ca-mismatch': {
+    meaning: "The cluster's certificate does not match the CA or the pin that this node was given.",
+    cure: 'The endpoint serves another cluster, or the user-data is stale. Correct the user-data or replace the machine.',
+  },
+  'credentials-rejected': {
+    meaning: "The API server refuses this node's credentials.",
+    cure: 'Check the certificates and the clock with `bootstrapctl doctor`.',
+    patience: 5,
+  },
+  'token-expired': {
+    meaning: 'The cluster does not know the bootstrap token: it has expired or was deleted.',
+    cure: 'Make one with `kubeadm token create` against the cluster, and give it to this node on standard input.',
+    patience: 3,
+  },
+  'clock-skew': {
+    meaning: "A certificate of the cluster is not yet valid by this machine's clock.",
+    cure: 'Correct the clock of this machine, or of the one that made the certificate; check `apiclient get settings.ntp`.',
+  },
+  'certificate-expired': {
+    meaning: "A certificate has expired by this machine's clock.",
+    cure: 'If the clock is right, renew the certificates (`eksctl anywhere renew certificates`).',
+  },
+  'duplicate-name': {
+    meaning: "Another machine's Node has this machine's name.",
+    cure: 'If that machine is gone, delete its Node. Otherwise give this one another name.',
+  },
+  'no-provider-id': {
+    meaning: 'The cloud provider has not initialised the Node.',
+    cure: "Check the cloud controller manager's pods and logs. If this cluster has none, set wait-for-provider-id to false.",
+    patience: 10,
+  },
+  'node-cordoned': {
+    meaning:
+      'The Node is cordoned, as Cluster API does before it deletes a machine, so no member is added or promoted.',
+    cure: 'If this machine is to stay, uncordon its Node.',
+  },
+  'node-not-registered': {
+    meaning: 'The cluster has no Node for this machine.',
+    cure: "See the kubelet's errors, and check that the controller manager approves its certificate request.",
+    patience: 5,
+  },
+  'version-skew': {
+    meaning: "The image's kubeadm, the host's kubelet or the config's version does not fit the cluster.",
+    cure: 'Use the bootstrap image and the Bottlerocket template of the Kubernetes version that the cluster is set to.',
+  },
+  'cannot-tell-if-finished': {
+    meaning: 'This node was bootstrapped before, and its state now does not show whether that was completed.',
+    cure: 'Nothing is changed meanwhile. Restore what is named; or, if the node is known to be finished, disable this container.',
+    patience: 3,
+  },
+};

@@ -1,0 +1,76 @@
+export const etcdDiagnoses = {
+  'foreign-learner': {
+    meaning: "Another machine's learner is in etcd, which allows only one.",
+    cure: 'If that machine is gone or will not finish joining, remove its member. The join then goes on by itself.',
+    patience: 10,
+  },
+  'dead-voter': {
+    meaning: 'A voting member does not answer, so adding a member would risk the quorum.',
+    cure: 'Bring that member back, or remove it if its machine is gone for good. The join then goes on by itself.',
+    patience: 2,
+  },
+  'reused-address': {
+    meaning: "A started member holds this machine's peer URL, and the data here is not that member's.",
+    cure: 'It belongs to an earlier machine with this address. If that machine is gone, remove its member; if not, give this one another address.',
+  },
+  'wrong-address': {
+    meaning: 'The address this node would advertise is not its own, or the other members cannot reach it.',
+    cure: "Set localAPIEndpoint.advertiseAddress in the kubeadm config to an address on the cluster's network, or route the default through that interface.",
+    patience: 2,
+  },
+  'address-changed': {
+    meaning: "This machine's etcd data belongs to a member that is listed at another address.",
+    cure: 'Give the machine its old address back, or remove that member so that it joins afresh.',
+  },
+  'foreign-etcd-data': {
+    meaning: 'The etcd data directory holds data of another cluster, or data that cannot be identified.',
+    cure: 'Nothing was touched. If nobody needs that data, move it out of the data directory; otherwise replace the machine.',
+    patience: 2,
+  },
+  'etcd-unreachable': {
+    meaning: 'No etcd member answers on its client port.',
+    cure: 'Check that etcd runs on the other members and that port 2379 is open to this machine.',
+    patience: 3,
+  },
+  'etcd-no-quorum': {
+    meaning: 'etcd answers but has no quorum, so its member list cannot be trusted or changed.',
+    cure: 'Bring a majority of the voters back. The join then goes on by itself.',
+    patience: 5,
+  },
+  'peer-unreachable': {
+    meaning: "A voter's peer port cannot be reached from this machine.",
+    cure: 'Open port 2380 between all members, in both directions.',
+    patience: 2,
+  },
+  'learner-unstarted': {
+    meaning: 'Our learner was added, but its etcd has not joined the cluster.',
+    cure: "See the etcd pod's log and the kubelet's errors; `bootstrapctl doctor` shows both.",
+  },
+  'learner-unreachable': {
+    meaning: 'Our learner has started, but it does not answer or is cut off from the voters.',
+    cure: 'Check that the etcd pod runs here, and that port 2380 is open between all members.',
+  },
+  'learner-catching-up': {
+    meaning: "Our learner is still copying the cluster's data.",
+    cure: 'Wait: it is not timed out while it makes progress.',
+  },
+  'voter-unhealthy': {
+    meaning: 'Our member is a voter, but does not serve reads. A voter is never removed automatically.',
+    cure: 'Do not delete this machine yet. Get its etcd pod running; `bootstrapctl doctor` shows why it is not.',
+    patience: 10,
+  },
+  'voter-never-started': {
+    meaning: 'A voter at our address took the quorum with it, and no manifest is left to start it from.',
+    cure: "Restore the quorum by etcd's disaster recovery (--force-new-cluster on the surviving member), or put this member's manifest back.",
+    patience: 5,
+  },
+  'member-removed': {
+    meaning: 'Our member was removed after it had become a voter, as Cluster API does before it deletes a machine.',
+    cure: 'If this machine is being deleted, do nothing. To join it again, run `bootstrapctl retry`.',
+  },
+  'etcdadm-ipv6': {
+    meaning: 'etcdadm cannot form URLs from an IPv6 address.',
+    cure: 'Give etcd machines an IPv4 default route, or use stacked etcd.',
+    patience: 5,
+  },
+};

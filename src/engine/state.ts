@@ -1,0 +1,92 @@
+import * as z from 'zod/mini';
+import type { Diagnosis } from '../diagnoses/diagnosis.ts';
+import { unlessThrows } from '../system/errors.ts';
+import { readFile } from '../system/files.ts';
+
+export const stateVersion = 1;
+
+const text = z.optional(z.string());
+
+// IDs are not checked against the catalogue: a later release may have written one that this one lacks.
+const diagnosisSchema = z.custom<Diagnosis>((value) => {
+  return z.object({ id: z.string(), seen: z.string(), cure: z.string() }).safeParse(value).success;
+});
+
+const stepSchema = z.looseObject({
+  name: z.string(),
+  state: z.enum(['pending', 'running', 'blocked', 'failed', 'done']),
+  attempts: z.number(),
+  maxAttempts: z.optional(z.number()),
+  startedAt: text,
+  finishedAt: text,
+  waitingFor: text,
+  deadline: text,
+  diagnosis: z.optional(diagnosisSchema),
+  /** Why the latest failed attempt failed. */
+  lastError: text,
+  note: text,
+});
+
+const stateSchema = z.object({
+  version: z.literal(stateVersion),
+  state: z.enum(['running', 'blocked', 'failed', 'succeeded']),
+  diagnosis: z.optional(diagnosisSchema),
+  role: text,
+  node: z.optional(z.looseObject({ name: z.string(), registered: z.optional(z.boolean()) })),
+  steps: z.array(stepSchema),
+  /** Of the latest run. One that has no end, and is not alive, died. */
+  startedAt: z.string(),
+  endedAt: text,
+  deaths: z.array(z.looseObject({ startedAt: z.string(), step: text })),
+  /** When we first saw that this node was unfinished, and set to work. */
+  begunAt: text,
+  succeededAt: text,
+  lingerUntil: text,
+  fallback: z.optional(z.looseObject({ evidence: z.string(), completedAt: text })),
+  /** Our etcd member as last seen. A learner without an ID is one that we were about to add. */
+  member: z.optional(
+    z.looseObject({
+      role: z.enum(['none', 'learner', 'voter']),
+      id: text,
+      voters: z.optional(z.number()),
+      removeCommand: text,
+    }),
+  ),
+  /** Set once our member has served as a voter, so that its removal is known for what it is. */
+  voterId: text,
+  /** Where to ask for the member list while the API server is down. */
+  etcdEndpoints: z.array(z.string()),
+  overrides: z.array(z.looseObject({ name: z.string(), value: z.string(), source: z.string() })),
+  warnings: z.array(diagnosisSchema),
+  /** What the console and the cluster have already been told. */
+  announced: z.array(z.string()),
+});
+
+/** History, identity and final success. It never stands in for looking. */
+export type State = z.infer<typeof stateSchema>;
+export type StepRecord = z.infer<typeof stepSchema>;
+
+export function readState(path: string): State | 'missing' | 'torn' | 'too-new' {
+  const content = readFile(path);
+  if (content === undefined) return 'missing';
+  const json = unlessThrows((): unknown => JSON.parse(content));
+  const version = z.object({ version: z.number() }).safeParse(json).data?.version ?? 0;
+  return version > stateVersion ? 'too-new' : (stateSchema.safeParse(json).data ?? 'torn');
+}
+
+export function now(): string {
+  return new Date().toISOString();
+}
+
+export function freshState(): State {
+  const lists = { steps: [], deaths: [], etcdEndpoints: [], overrides: [], warnings: [], announced: [] };
+  return { version: stateVersion, state: 'running', startedAt: now(), ...lists };
+}
+
+/** The step that the run's state is the state of. */
+export function leadingStep({ steps }: State): StepRecord | undefined {
+  const inState = (wanted: StepRecord['state']) => steps.filter(({ state }) => state === wanted);
+  const running = inState('running');
+  // A failed step leads only once the clean-up after it has ended.
+  return inState('blocked')[0] ?? running.find((step) => step.diagnosis) ?? running[0] ?? inState('failed')[0];
+}

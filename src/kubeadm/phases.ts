@@ -1,0 +1,55 @@
+/** Phases that some versions have but leave out of `--help`. Those that a version lacks, it rejects by name. */
+const hiddenPhases = [
+  'check-etcd',
+  'etcd-join',
+  'kubelet-wait-bootstrap',
+  'control-plane-join/etcd',
+  'wait-control-plane',
+];
+
+/** Which of the two is the live one depends on the version and on a feature gate; the other does nothing. */
+export const etcdPhases = ['etcd-join', 'control-plane-join/etcd'];
+
+export const markPhase = 'control-plane-join/mark-control-plane';
+
+const skippedByFallback = [
+  'preflight',
+  'check-etcd',
+  'control-plane-prepare',
+  'kubelet-start',
+  'etcd-join',
+  'wait-control-plane',
+  'kubelet-wait-bootstrap',
+  'control-plane-join/etcd',
+];
+
+/** Every phase that this kubeadm may have, from the text of `kubeadm join --help`. */
+export function joinPhasesOf(help: string): string[] {
+  const phases: string[] = [];
+  let parent = '';
+  for (const line of /phases:\s*```\n([\s\S]*?)```/.exec(help)?.[1]?.split('\n') ?? []) {
+    const name = /^\s*(\/?[a-z][\w-]*)/.exec(line)?.[1];
+    if (!name) continue;
+    if (!name.startsWith('/')) parent = name;
+    phases.push(name.startsWith('/') ? parent + name : name);
+  }
+  // An empty skip list would run a whole join.
+  if (!phases.includes('kubelet-start')) throw new Error('`kubeadm join --help` lists no phases.');
+  return [...new Set([...phases, ...hiddenPhases])];
+}
+
+/** The skip list that leaves only `wanted`: the one way to run a hidden phase. */
+export function skippingAllBut(phases: string[], wanted: string[]): string[] {
+  const isKept = (phase: string) => wanted.some((name) => name === phase || name.startsWith(`${phase}/`));
+  const parentOf = (phase: string) => phase.split('/')[0] ?? phase;
+  return phases.filter((phase) => !isKept(phase) && (phase === parentOf(phase) || isKept(parentOf(phase))));
+}
+
+/** The workaround that operators type by hand, adapted to these phases. */
+export function skippingForFallback(phases: string[]): string[] {
+  return skippedByFallback.filter((phase) => phases.includes(phase));
+}
+
+export function rejectedPhase(output: string[]): string | undefined {
+  return /invalid phase name: ([\w/-]+)/.exec(output.join('\n'))?.[1];
+}

@@ -1,0 +1,56 @@
+import { parse } from 'yaml';
+import * as z from 'zod';
+import { unlessThrows } from '../system/errors.ts';
+import { httpsUrl } from '../system/network.ts';
+
+const probeSchema = z.object({
+  httpGet: z
+    .object({
+      host: z.string().optional(),
+      path: z.string().default('/'),
+      port: z.union([z.number(), z.string()]),
+      scheme: z.string().default('HTTP'),
+    })
+    .optional(),
+});
+
+const containerSchema = z.object({
+  image: z.string(),
+  command: z.array(z.string()).nullish(),
+  env: z.array(z.object({ name: z.string(), value: z.string().optional() })).nullish(),
+  ports: z.array(z.object({ name: z.string().optional(), containerPort: z.number() })).nullish(),
+  readinessProbe: probeSchema.optional(),
+  livenessProbe: probeSchema.optional(),
+});
+
+const podSchema = z.object({
+  metadata: z.object({ name: z.string() }),
+  spec: z.object({ hostNetwork: z.boolean().optional(), containers: z.tuple([containerSchema], containerSchema) }),
+});
+
+export type Pod = z.infer<typeof podSchema>;
+
+const parsed = new Map<string, Pod | undefined>();
+
+/** Remembers its answers, since the same few manifests are looked at many times a second. */
+export function parsePod(text: string | undefined): Pod | undefined {
+  if (!text) return undefined;
+  if (!parsed.has(text)) parsed.set(text, podSchema.safeParse(unlessThrows(() => parse(text))).data);
+  return parsed.get(text);
+}
+
+export function flagOf(pod: Pod | undefined, name: string): string | undefined {
+  const prefix = `--${name}=`;
+  return pod?.spec.containers[0].command?.findLast((argument) => argument.startsWith(prefix))?.slice(prefix.length);
+}
+
+/** Each container's own HTTP probe, where it has one that can be reached from the host. */
+export function probeUrls({ spec }: Pod): string[] {
+  return spec.containers.flatMap(({ readinessProbe, livenessProbe, ports }) => {
+    const probe = readinessProbe?.httpGet ?? livenessProbe?.httpGet;
+    if (!probe || !spec.hostNetwork) return [];
+    const port = ports?.find(({ name }) => name === probe.port)?.containerPort ?? probe.port;
+    const origin = httpsUrl(probe.host ?? 'localhost', port).replace('https', probe.scheme.toLowerCase());
+    return [`${origin}/${probe.path.replace(/^\//, '')}`];
+  });
+}

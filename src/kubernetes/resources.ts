@@ -1,0 +1,77 @@
+import { parse } from 'yaml';
+import * as z from 'zod';
+import { type Api, call, get } from './api.ts';
+
+const strings = z.record(z.string(), z.string()).default({});
+const system = '/api/v1/namespaces/kube-system';
+
+const nodeSchema = z.object({
+  metadata: z.object({ name: z.string(), labels: strings }),
+  spec: z.object({
+    providerID: z.string().optional(),
+    unschedulable: z.boolean().optional(),
+    taints: z.array(z.object({ key: z.string(), effect: z.string() })).default([]),
+  }),
+  status: z.object({
+    addresses: z.array(z.object({ address: z.string() })).default([]),
+    nodeInfo: z.object({ machineID: z.string(), systemUUID: z.string() }),
+  }),
+});
+
+export type KubeNode = z.infer<typeof nodeSchema>;
+
+export function getNode(api: Api, name: string): Promise<KubeNode | undefined> {
+  return get(api, `/api/v1/nodes/${encodeURIComponent(name)}`, nodeSchema);
+}
+
+export const configMapSchema = z.object({ data: strings });
+
+const imageSource = { imageRepository: z.string().optional(), imageTag: z.string().optional() };
+const clusterConfigurationSchema = z.looseObject({
+  kubernetesVersion: z.string(),
+  imageRepository: z.string().optional(),
+  featureGates: z.record(z.string(), z.boolean()).nullish(),
+  etcd: z.looseObject({
+    local: z.looseObject(imageSource).optional(),
+    external: z.looseObject({ endpoints: z.array(z.string()) }).optional(),
+  }),
+});
+
+export type ClusterConfiguration = z.infer<typeof clusterConfigurationSchema>;
+
+export async function getClusterConfiguration(api: Api): Promise<ClusterConfiguration | undefined> {
+  const text = (await get(api, `${system}/configmaps/kubeadm-config`, configMapSchema))?.data.ClusterConfiguration;
+  return text ? clusterConfigurationSchema.parse(parse(text)) : undefined;
+}
+
+export async function getServerVersion(api: Api): Promise<string | undefined> {
+  return (await get(api, '/version', z.object({ gitVersion: z.string() })))?.gitVersion;
+}
+
+export async function hasDnsService(api: Api): Promise<boolean> {
+  return (await call(api, `${system}/services/kube-dns`)).status !== 404;
+}
+
+/** The client URLs of stacked etcd, found the way kubeadm finds them. */
+export async function getEtcdEndpoints(api: Api): Promise<string[]> {
+  const schema = z.object({ items: z.array(z.object({ metadata: z.object({ annotations: strings }) })) });
+  const pods = await get(api, `${system}/pods?labelSelector=component%3Detcd,tier%3Dcontrol-plane`, schema);
+  const annotation = 'kubeadm.kubernetes.io/etcd.advertise-client-urls';
+  return (pods?.items ?? []).flatMap(({ metadata }) => metadata.annotations[annotation]?.split(',') ?? []);
+}
+
+export async function postNodeEvent(api: Api, node: string, reason: string, message: string): Promise<void> {
+  const now = new Date().toISOString().replace(/\.\d+/, '');
+  await call(api, '/api/v1/namespaces/default/events', {
+    metadata: { generateName: `${node}.bootstrapctl-` },
+    // The kubelet, too, gives the name as the UID; `kubectl describe node` looks for that.
+    involvedObject: { kind: 'Node', name: node, uid: node },
+    source: { component: 'bootstrapctl', host: node },
+    type: 'Warning',
+    reason,
+    message: message.slice(0, 1024),
+    count: 1,
+    firstTimestamp: now,
+    lastTimestamp: now,
+  });
+}

@@ -1,0 +1,23 @@
+import { type Plan, sideBySide } from '../engine/step.ts';
+import type { Bootstrap } from '../steps/context.ts';
+import { files } from '../steps/files.ts';
+import { finish } from '../steps/finish.ts';
+import { addons, bootstrapToken, uploadConfig } from '../steps/init-cluster.ts';
+import { certs, kubeconfigs, manifests } from '../steps/init-files.ts';
+import { kubelet } from '../steps/kubelet.ts';
+import { kubeletStart } from '../steps/kubelet-start.ts';
+import { markControlPlane } from '../steps/mark-control-plane.ts';
+import { prerequisites } from '../steps/prerequisites.ts';
+import { staticPods } from '../steps/static-pods.ts';
+import { waitControlPlane } from '../steps/wait-control-plane.ts';
+
+export const controlPlaneInit: Plan<Bootstrap> = [
+  files,
+  prerequisites,
+  sideBySide(certs, [kubeconfigs, manifests]),
+  staticPods,
+  sideBySide(waitControlPlane, kubeletStart),
+  bootstrapToken,
+  sideBySide([kubelet, sideBySide(uploadConfig, markControlPlane)], addons),
+  finish,
+];

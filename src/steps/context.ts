@@ -1,0 +1,10 @@
+import type { Machine } from '../checks/machine.ts';
+import type { Attempt, Step } from '../engine/step.ts';
+import type { UserData } from '../user-data/user-data.ts';
+
+export type Bootstrap = Machine & { userData: UserData };
+
+export type BootstrapStep = Step<Bootstrap>;
+
+/** What a step's `look` is given. */
+export type Context = Bootstrap & Attempt;

@@ -1,0 +1,47 @@
+import { storedManifest } from '../../bottlerocket/static-pods.ts';
+import { type EtcdView, observeEtcd } from '../../checks/etcd-observe.ts';
+import { removeCommand, requireSite } from '../../checks/etcd-site.ts';
+import { diagnose, FatalError } from '../../diagnoses/diagnosis.ts';
+import { done } from '../../engine/step.ts';
+import { ownMember } from '../../etcd/decide.ts';
+import { votersOf } from '../../etcd/members.ts';
+import { etcdPod, listsExactly, parseEtcdManifest } from '../../etcd/pod.ts';
+import { latestManifest } from '../../etcdadm/etcdadm.ts';
+import { preparedForStackedEtcd, readManifest } from '../../kubeadm/outputs.ts';
+import type { BootstrapStep, Context } from '../context.ts';
+
+/** Looks at etcd, and records what `status` and a later run need to know of it. */
+export async function observe(context: Context): Promise<EtcdView> {
+  const { journal } = context;
+  const view = await observeEtcd(context, requireSite(context), journal.state.etcdEndpoints);
+  const { list, site } = view;
+  if (!list) return view;
+  const { voterId } = journal.state;
+  if (voterId && list.linearizable && !list.members.some(({ id }) => id === voterId)) {
+    journal.update({ member: { role: 'none' } });
+    throw new FatalError(diagnose('member-removed', `Our member ${voterId} was a voter, and is no longer listed.`));
+  }
+  const voters = votersOf(list);
+  const member = ownMember(view);
+  journal.update({ etcdEndpoints: voters.flatMap(({ clientUrls }) => clientUrls) });
+  if (member) {
+    const { id, isLearner, name } = member;
+    const record = { id, voters: voters.length, removeCommand: removeCommand(site.kind, list, id) };
+    journal.update({ member: { role: isLearner ? 'learner' : 'voter', ...record } });
+    if (!isLearner && name) journal.update({ voterId: id });
+  } else if (list.linearizable) journal.update({ member: { role: 'none' } });
+  return view;
+}
+
+/** A manifest that is already made and would start our member. One that has data ignores the list of members. */
+export async function readyManifest(context: Context, { peerUrl, list, data }: EtcdView): Promise<string | undefined> {
+  const candidates = [await storedManifest(context.host, etcdPod, context), readManifest(etcdPod), latestManifest()];
+  return candidates.map(parseEtcdManifest).find((manifest) => {
+    return manifest?.peerUrl === peerUrl && (data !== 'none' || (list && listsExactly(manifest, list.members)));
+  })?.text;
+}
+
+/** Whether etcd is external is the cluster's to say, and shows in what kubeadm has prepared. */
+export function ifStacked(step: BootstrapStep): BootstrapStep {
+  return { ...step, look: (context) => (preparedForStackedEtcd() ? step.look(context) : done('etcd is external')) };
+}

@@ -1,0 +1,17 @@
+const mostLines = 6;
+const longestLine = 400;
+
+const klogPrefix = /^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] /;
+const goStackFrame = /^\t|^(?:[\w.-]+\/)*[\w-]+\.[\w.()*[\]/-]+$/;
+const progress = /^\[[a-z/-]+\] /;
+const noise = /^\s*$|To see the stack trace|strict decoding error|error unmarshaling configuration/;
+
+/** Picks, from a failed command's output, the few lines that say why. */
+export function explainingLines(output: string[]): string[] {
+  const lines = output.filter((line) => !noise.test(line) && !goStackFrame.test(line));
+  // An error is printed plainly, last. A program that was stopped has only its log of retries.
+  const errors = lines.filter((line) => !klogPrefix.test(line) && !progress.test(line));
+  const chosen = errors.some((line) => /error|fail|fatal|panic/i.test(line)) ? errors : lines;
+  const latestFirst = chosen.map((line) => line.replace(klogPrefix, '').slice(0, longestLine)).reverse();
+  return [...new Set(latestFirst)].slice(0, mostLines).reverse();
+}

@@ -1,0 +1,60 @@
+import { execa } from 'execa';
+import { explainingLines } from './command-output.ts';
+import { unlessThrows } from './errors.ts';
+import type { Log } from './log.ts';
+import { lineRedactor, redact } from './redact.ts';
+
+/** What anything that waits is given. */
+export type Scope = { signal: AbortSignal; log: Log };
+
+export type CommandOptions = Scope & {
+  input?: string;
+  env?: NodeJS.ProcessEnv;
+  /** For queries, whose answers are frequent and may hold secrets: nothing is logged. */
+  quiet?: boolean;
+};
+
+export class CommandError extends Error {
+  readonly command: string;
+  /** Unset when it was stopped or could not start. */
+  readonly exitCode: number | undefined;
+  readonly output: string[];
+
+  constructor(command: string, exitCode: number | undefined, outcome: string, output: string[]) {
+    super([`\`${command}\` ${outcome}`, ...explainingLines(output)].join('\n'));
+    this.command = command;
+    this.exitCode = exitCode;
+    this.output = output;
+  }
+}
+
+const keptLines = 300;
+
+/** Runs a program without a shell and returns its standard output. It settles only once the program is gone. */
+export async function runCommand(file: string, args: string[], options: CommandOptions): Promise<string> {
+  const { signal, log, input = '', env = process.env, quiet } = options;
+  signal.throwIfAborted();
+  const command = redact([file, ...args].join(' '));
+  if (!quiet) log.info(`running ${command}`);
+  const child = execa(file, args, { input, env, extendEnv: false, all: true, reject: false, detached: true });
+  // Its own process group, so that whatever it started ends with it.
+  const kill = (): void => void unlessThrows(() => child.pid && process.kill(-child.pid, 'SIGKILL'));
+  signal.addEventListener('abort', kill);
+  const output: string[] = [];
+  if (!quiet) {
+    const redactLine = lineRedactor();
+    for await (const raw of child.iterable({ from: 'all' })) {
+      const line = redactLine(raw);
+      log.debug(line);
+      if (output.push(line) > keptLines) output.shift();
+    }
+  }
+  const result = await child;
+  signal.removeEventListener('abort', kill);
+  if (!result.failed) return result.stdout;
+  if (quiet) output.push(...redact(result.stderr ?? '').split('\n'));
+  let outcome = `exited with code ${result.exitCode}`;
+  if (result.signal) outcome = signal.aborted ? 'had not ended and was stopped' : `was killed by ${result.signal}`;
+  else if (result.exitCode === undefined) outcome = `could not be started (${result.code})`;
+  throw new CommandError(command, result.exitCode, outcome, output);
+}

@@ -1,0 +1,78 @@
+import { request as httpRequest } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { isIP } from 'node:net';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import { bareHost } from './network.ts';
+
+export type Tls = { ca: string; cert?: string; key?: string };
+
+export type HttpRequest = {
+  url: string;
+  /** `unverified` is for a pod's own probe, and for fetching a CA that is then checked against its pin. */
+  tls: Tls | 'unverified';
+  signal: AbortSignal;
+  token?: string;
+  /** Sent as JSON, in a POST. */
+  body?: unknown;
+  timeout?: number;
+};
+
+export type HttpResponse = { status: number; body: string };
+
+export const connectTimeout = 1500;
+const defaultTimeout = 5000;
+const largestBody = 8 * 1024 * 1024;
+
+/** One request on its own connection, never through a proxy. Rejects if no whole answer arrives. */
+export function request({
+  url,
+  tls,
+  signal,
+  token,
+  body,
+  timeout = defaultTimeout,
+}: HttpRequest): Promise<HttpResponse> {
+  return new Promise((resolve, reject) => {
+    const options = {
+      method: body === undefined ? 'GET' : 'POST',
+      headers: { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) },
+      agent: false,
+      signal,
+      secureContext: secureContext(tls),
+      rejectUnauthorized: tls !== 'unverified',
+    };
+    const outgoing = (url.startsWith('https:') ? httpsRequest : httpRequest)(url, options, (response) => {
+      let text = '';
+      response.setEncoding('utf8').on('error', reject);
+      response.on('data', (chunk: string) => {
+        text += chunk;
+        if (text.length > largestBody) outgoing.destroy(new Error('the answer is too large'));
+      });
+      response.on('end', () => resolve({ status: response.statusCode ?? 0, body: text }));
+    });
+    let timer: NodeJS.Timeout | undefined;
+    const limit = (ms: number, message: string): void => {
+      clearTimeout(timer);
+      timer = setTimeout(() => outgoing.destroy(new Error(message)), ms);
+    };
+    // Dropped packets are given up on early, so that a fresh try soon notices when they flow again.
+    const awaitConnection = (): void => limit(connectTimeout, 'connection timed out');
+    if (isIP(bareHost(url))) awaitConnection();
+    else limit(3 * defaultTimeout, 'name lookup timed out');
+    outgoing.on('socket', (socket) => {
+      socket.once('lookup', awaitConnection).once('connect', () => limit(timeout, 'no answer in time'));
+    });
+    outgoing.on('error', reject).on('close', () => clearTimeout(timer));
+    outgoing.end(body === undefined ? undefined : JSON.stringify(body));
+  });
+}
+
+const contexts = new Map<string, SecureContext>();
+
+/** A context lives outside the heap; making one per request would swell a long wait. */
+function secureContext(tls: HttpRequest['tls']): SecureContext {
+  const key = JSON.stringify(tls);
+  const context = contexts.get(key) ?? createSecureContext(tls === 'unverified' ? { ca: [] } : tls);
+  contexts.set(key, context);
+  return context;
+}

@@ -1,0 +1,27 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Quick while the wait is young, so that little time is lost; once a second when it is old. */
+export async function pause(waitingSince: number, signal: AbortSignal): Promise<void> {
+  await sleep(Math.min(1000, Math.max(20, (performance.now() - waitingSince) / 50)), undefined, { signal });
+}
+
+/** Whether the condition came true in time. */
+export async function becomesTrue(condition: () => boolean, timeout: number, signal: AbortSignal): Promise<boolean> {
+  const start = performance.now();
+  while (!condition()) {
+    if (performance.now() - start > timeout) return false;
+    await pause(start, signal);
+  }
+  return true;
+}
+
+export type ChildAbort = { signal: AbortSignal; abort(reason?: unknown): void };
+
+/** A signal that also follows its parent until aborted. AbortSignal.any would leave a trace on a long-lived parent. */
+export function childAbort(parent: AbortSignal): ChildAbort {
+  const controller = new AbortController();
+  const follow = (): void => controller.abort(parent.reason);
+  if (parent.aborted) follow();
+  else parent.addEventListener('abort', follow, { signal: controller.signal });
+  return { signal: controller.signal, abort: (reason) => controller.abort(reason) };
+}

@@ -1,0 +1,71 @@
+import { isUtf8 } from 'node:buffer';
+
+export const redacted = '[redacted]';
+
+const knownSecrets = new Set<string>();
+
+const secretName = String.raw`[\w.-]*(?:password|passwd|secret|key-data|token-secret|certificate-?key)`;
+const patterns: [RegExp, string][] = [
+  [/-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)/g, redacted],
+  // A token's first half is its public ID.
+  [/(?<![a-z0-9])([a-z0-9]{6})\.[a-z0-9]{16}(?![a-z0-9])/g, `$1.${redacted}`],
+  [/(:\/\/)[^\s/"]*@/g, `$1${redacted}@`],
+  [/(_proxy=)[^\s/"]*@/gi, `$1${redacted}@`],
+  [/\b(Bearer|Basic) [\w+/.=~-]{8,}/g, `$1 ${redacted}`],
+  [/\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}/g, redacted],
+  [new RegExp(String.raw`(?<![\w.-])(${secretName}\\?"?(?:=|: ?)\\?"?)[^\s"\\,]+`, 'gi'), `$1${redacted}`],
+];
+
+/** Teaches the redactor a secret that no pattern would find, such as the short last line of a key. */
+export function rememberSecret(secret: string): void {
+  const shortestDistinctive = 6;
+  if (secret.length >= shortestDistinctive) knownSecrets.add(secret);
+}
+
+export function rememberKeys(text: string): void {
+  for (const [, body = ''] of text.matchAll(/PRIVATE KEY-----([^-]*)-----END/g)) {
+    rememberSecret(body.trim().split(/\s+/).at(-1) ?? '');
+  }
+}
+
+export function rememberUrlPassword(url: string): void {
+  const password = /^(?:\w+:\/\/)?[^:/]*:(.*)@/.exec(url)?.[1] ?? '';
+  rememberSecret(password);
+  rememberSecret(new URLSearchParams(`p=${password}`).get('p') ?? '');
+}
+
+/** Removes keys, tokens and passwords, in plain and in base64 form. */
+export function redact(text: string): string {
+  return redactPlain(text).replace(/[A-Za-z0-9+/]{8,}={0,2}/g, (run) => (hidesSecret(run) ? redacted : run));
+}
+
+function redactPlain(text: string): string {
+  let result = text;
+  for (const [pattern, replacement] of patterns) result = result.replace(pattern, replacement);
+  for (const secret of knownSecrets) result = result.replaceAll(secret, redacted);
+  return result;
+}
+
+function hidesSecret(run: string): boolean {
+  // As long as a line of a key, and as mixed as no path, digest or identifier is.
+  const capitals = run.match(/[A-Z]/g)?.length ?? 0;
+  if (run.length >= 40 && capitals > run.length / 5 && /[a-z]/.test(run)) return true;
+  const decoded = Buffer.from(run, 'base64');
+  return isUtf8(decoded) && redactPlain(decoded.toString()) !== decoded.toString();
+}
+
+/** Redacts every string in a JSON value, which stays valid JSON. */
+export function redactedJson(value: unknown, indent?: number): string {
+  return JSON.stringify(value, (_key, item: unknown) => (typeof item === 'string' ? redact(item) : item), indent);
+}
+
+/** For output that arrives line by line, in which a key spans many. */
+export function lineRedactor(): (line: string) => string {
+  let insideKey = false;
+  return (line) => {
+    const wasInside = insideKey;
+    if (/BEGIN [A-Z ]*PRIVATE KEY/.test(line)) insideKey = true;
+    if (/END [A-Z ]*PRIVATE KEY/.test(line)) insideKey = false;
+    return wasInside ? redacted : redact(line);
+  };
+}
