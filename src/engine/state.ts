@@ -84,7 +84,7 @@ export function freshState(): State {
 }
 
 /** The step that the run's state is the state of. */
-export function leadingStep({ steps }: State): StepRecord | undefined {
+export function leadingStep({ steps }: Pick<State, 'steps'>): StepRecord | undefined {
   const inState = (wanted: StepRecord['state']) => steps.filter(({ state }) => state === wanted);
   const running = inState('running');
   // A failed step leads only once the clean-up after it has ended.
