@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
 import { CommandError, runCommand, type Scope } from '../system/command.ts';
-import { becomesTrue, childAbort } from '../system/poll.ts';
+import { becomesTrue, childAbort, unlessAborted } from '../system/poll.ts';
 
 const apiclient = '/usr/local/bin/apiclient';
 const callTimeout = 15_000;
@@ -30,8 +30,13 @@ const answerSchema = z.object({ settings: z.record(z.string(), z.unknown()).defa
 
 /** Bottlerocket's settings. There is one of these, so that writes go one at a time: the host's appliers take no lock. */
 export class HostSettings {
+  readonly #lifetime: AbortSignal;
   #cache: { at: number; value: Promise<KubernetesSettings> } | undefined;
   #lastWrite: Promise<unknown> = Promise.resolve();
+
+  constructor(lifetime: AbortSignal = new AbortController().signal) {
+    this.#lifetime = lifetime;
+  }
 
   async all(scope: Scope, prefix = 'settings'): Promise<Record<string, unknown>> {
     return answerSchema.parse(JSON.parse(await call(['get', prefix], scope))).settings;
@@ -40,11 +45,13 @@ export class HostSettings {
   /** Steps look many times a second, so an answer is reused briefly. */
   kubernetes(scope: Scope): Promise<KubernetesSettings> {
     if (!this.#cache || performance.now() - this.#cache.at > freshFor) {
-      const value = this.all(scope, 'settings.kubernetes').then((all) => kubernetesSchema.parse(all.kubernetes ?? {}));
+      // Shared, so it must not end with the step that happened to ask first.
+      const shared = { log: scope.log, signal: this.#lifetime };
+      const value = this.all(shared, 'settings.kubernetes').then((all) => kubernetesSchema.parse(all.kubernetes ?? {}));
       value.catch(() => this.forget());
       this.#cache = { at: performance.now(), value };
     }
-    return this.#cache.value;
+    return unlessAborted(this.#cache.value, scope.signal);
   }
 
   forget(): void {

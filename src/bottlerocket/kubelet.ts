@@ -3,7 +3,7 @@ import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { runCommand, type Scope } from '../system/command.ts';
 import { unlessThrows } from '../system/errors.ts';
-import { readFile } from '../system/files.ts';
+import { listFolder, readFile } from '../system/files.ts';
 import { isKeyPair } from '../system/pki.ts';
 import type { KubernetesSettings } from './host-settings.ts';
 import { hostRoot, onHost } from './paths.ts';
@@ -12,13 +12,19 @@ export function nodeNameOf(settings: KubernetesSettings): string {
   return (settings['hostname-override'] || hostname()).toLowerCase();
 }
 
+const pkiFolder = '/var/lib/kubelet/pki';
+
+/** Deleting the current certificate is the usual cure for an expired one, so any at all counts. */
+export function kubeletHasEverJoined(): boolean {
+  return listFolder(onHost(pkiFolder)).some((name) => /^kubelet-client-.*\.pem$/.test(name));
+}
+
 /** The certificate and key that the cluster gave the kubelet, once it has bootstrapped. */
 export function kubeletCredential(): string | undefined {
-  const folder = '/var/lib/kubelet/pki';
   const name = 'kubelet-client-current.pem';
   // The link is absolute, so it must be followed on the host's side.
-  const target = unlessThrows(() => readlinkSync(onHost(`${folder}/${name}`))) ?? name;
-  const pem = readFile(onHost(resolve(folder, target)));
+  const target = unlessThrows(() => readlinkSync(onHost(`${pkiFolder}/${name}`))) ?? name;
+  const pem = readFile(onHost(resolve(pkiFolder, target)));
   return isKeyPair(pem, pem) ? pem : undefined;
 }
 

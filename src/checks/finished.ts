@@ -1,16 +1,17 @@
 import { existsSync } from 'node:fs';
-import { kubeletCredential } from '../bottlerocket/kubelet.ts';
+import { kubeletCredential, kubeletHasEverJoined } from '../bottlerocket/kubelet.ts';
 import { storedManifest } from '../bottlerocket/static-pods.ts';
 import { DiagnosedError } from '../diagnoses/diagnosis.ts';
 import { decide, ownMember } from '../etcd/decide.ts';
 import { etcdPod, isRealManifest } from '../etcd/pod.ts';
 import { components, kubeconfigPath, preparedForStackedEtcd } from '../kubeadm/outputs.ts';
 import { getClusterConfiguration, hasDnsService } from '../kubernetes/resources.ts';
+import { errorMessage } from '../system/errors.ts';
 import { requireApi } from './cluster-access.ts';
 import { observeEtcd } from './etcd-observe.ts';
 import { etcdadmPkiPath, etcdSite } from './etcd-site.ts';
 import type { Machine } from './machine.ts';
-import { marksOf, ownNode, providerProblem } from './node.ts';
+import { marksOf, ownNode, providerProblem, wantsRoleTaint } from './node.ts';
 import { probeFailure } from './static-pods.ts';
 
 /**
@@ -19,19 +20,18 @@ import { probeFailure } from './static-pods.ts';
  */
 export type Doubt = { verdict: 'unfinished' | 'unknown'; because: string };
 
-type Inquiry = (machine: Machine) => Promise<Doubt | undefined>;
+type Inquiry = (machine: Machine & { wantsTaint: boolean }) => Promise<Doubt | undefined>;
 
 const unfinished = (because: string): Doubt => ({ verdict: 'unfinished', because });
 const unknown = (because: string): Doubt => ({ verdict: 'unknown', because });
 
 /** Undefined if the node is finished. It reads only, and goes by what is on the node: the user-data may have changed. */
 export async function doubtFinished(given: Machine): Promise<Doubt | undefined> {
-  const machine = { ...given, userData: undefined };
+  const machine = { ...given, userData: undefined, wantsTaint: wantsRoleTaint(given) };
   let firstUnknown: Doubt | undefined;
   for (const inquire of inquiriesForThisNode()) {
     const doubt = await inquire(machine).catch((error: unknown) => {
-      if (error instanceof DiagnosedError) return unknown(error.diagnosis.seen);
-      throw error;
+      return unknown(error instanceof DiagnosedError ? error.diagnosis.seen : errorMessage(error));
     });
     if (doubt?.verdict === 'unfinished') return doubt;
     firstUnknown ??= doubt;
@@ -40,7 +40,7 @@ export async function doubtFinished(given: Machine): Promise<Doubt | undefined> 
 }
 
 function inquiriesForThisNode(): Inquiry[] {
-  if (existsSync(etcdadmPkiPath('ca.crt')) && !kubeletCredential()) return [handedOver([etcdPod]), healthyVoter];
+  if (existsSync(etcdadmPkiPath('ca.crt')) && !kubeletHasEverJoined()) return [handedOver([etcdPod]), healthyVoter];
   if (!existsSync(kubeconfigPath('admin'))) return [kubeletSwitched, initialisedNode];
   const etcd = preparedForStackedEtcd() ? [handedOver([etcdPod]), healthyVoter] : [];
   const first = existsSync(kubeconfigPath('super-admin')) ? [clusterSetUp] : [];
@@ -48,7 +48,8 @@ function inquiriesForThisNode(): Inquiry[] {
 }
 
 const kubeletSwitched: Inquiry = async (machine) => {
-  if (!kubeletCredential()) return unfinished('the kubelet has never joined a cluster');
+  if (!kubeletHasEverJoined()) return unfinished('the kubelet has never joined a cluster');
+  if (!kubeletCredential()) return unknown('The kubelet has joined before, but has no certificate now.');
   const settings = await machine.host.kubernetes(machine);
   return settings['standalone-mode'] ? unknown('The kubelet has joined before, but is in standalone mode.') : undefined;
 };
@@ -87,7 +88,9 @@ const markedNode: Inquiry = async (machine) => {
   if (!node) return unknown('The cluster has no Node for it.');
   // The taint may have been lifted on purpose since.
   const { role, taint, byKubeadm } = marksOf(node);
-  return role && (taint || byKubeadm) ? undefined : unfinished('kubeadm never marked its Node as a control plane');
+  return role && (taint || byKubeadm || !machine.wantsTaint)
+    ? undefined
+    : unfinished('kubeadm never marked its Node as a control plane');
 };
 
 const clusterSetUp: Inquiry = async (machine) => {

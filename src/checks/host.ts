@@ -5,6 +5,7 @@ import { diagnose } from '../diagnoses/diagnosis.ts';
 import { errorMessage } from '../system/errors.ts';
 import { readFile } from '../system/files.ts';
 import { proxyExceptions, proxyUrl } from '../system/proxy.ts';
+import { withoutUserInfo } from '../system/redact.ts';
 import { type Finding, fine, found, type Machine } from './machine.ts';
 
 export function checkPrivileges(): Finding {
@@ -20,7 +21,7 @@ export function checkPrivileges(): Finding {
 export function checkProxy(): Finding {
   const url = proxyUrl();
   if (!url) return fine('None is set.');
-  const address = url.replace(/[^/]*@/, '');
+  const address = withoutUserInfo(url);
   const exceptions = proxyExceptions().join(', ') || 'nothing';
   return fine(`${address}, except for ${exceptions}. Neither bootstrapctl nor kubeadm sends cluster traffic to it.`);
 }

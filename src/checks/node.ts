@@ -2,9 +2,9 @@ import { kubeletCredential, machineIdentity } from '../bottlerocket/kubelet.ts';
 import { BlockedError, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { getNode, type KubeNode } from '../kubernetes/resources.ts';
 import { requireApi } from './cluster-access.ts';
-import { type Machine, nodeName } from './machine.ts';
+import { kubeadmConfigOf, type Machine, nodeName } from './machine.ts';
 
-export const controlPlaneRole = 'node-role.kubernetes.io/control-plane';
+const controlPlaneRole = 'node-role.kubernetes.io/control-plane';
 
 /** This machine's Node, if it has registered. Throws a BlockedError if another machine's has the name. */
 export async function ownNode(machine: Machine): Promise<KubeNode | undefined> {
@@ -50,4 +50,8 @@ export function marksOf({ metadata, spec }: KubeNode): { role: boolean; taint: b
     // Cluster API sets the role label too, but only kubeadm sets this one.
     byKubeadm: 'node.kubernetes.io/exclude-from-external-load-balancers' in metadata.labels,
   };
+}
+
+export function wantsRoleTaint(machine: Machine): boolean {
+  return kubeadmConfigOf(machine)?.taints?.some(({ key }) => key === controlPlaneRole) ?? true;
 }

@@ -35,13 +35,16 @@ export function judgeVersions(versions: Versions): Finding {
   const listed = Object.entries(named).flatMap(([name, version]) => (version ? `${name} is ${version}` : []));
   const evidence = `${listed.join(', ').replace(/^t/, 'T')}.`;
   const oldestKubeadm = versions.controlPlane ? config : config - 3;
+  // A control plane's kubelet is paired with the API server that it is about to run; a worker's with those there are.
+  const newestKubelet = !versions.controlPlane && cluster < config ? cluster : config;
   const cures = [
     versions.controlPlane &&
       Math.abs(config - cluster) > 1 &&
       `Change the config: set kubernetesVersion in the kubeadm-config ConfigMap to 1.${cluster} or 1.${cluster + 1}.`,
     (kubeadm < oldestKubeadm || kubeadm > config + 1) &&
       `Change the image: use the one built on the stock image for 1.${config}.`,
-    (kubelet > config || kubelet < config - 3) && `Change the host: use a Bottlerocket template for 1.${config}.`,
+    (kubelet > newestKubelet || kubelet < config - 3) &&
+      `Change the host: use a Bottlerocket template for 1.${newestKubelet}.`,
     kubeadm < 31 &&
       versions.apiVersion?.endsWith('v1beta4') &&
       'Change the image: a v1beta4 config needs kubeadm 1.31.',

@@ -43,9 +43,9 @@ function headline(status: Status, time: number): string[] {
   const { state, role, node, alive, succeededAt, lingerUntil } = status;
   const step = state === 'succeeded' ? undefined : leadingStep(status);
   const who = [node?.name, role && `(${role})`].filter(Boolean).join(' ');
-  const lines = [
-    `${paint(colours[state], state.toUpperCase())}${step ? ` at ${step.name}` : ''}${who ? `: ${who}` : ''}`,
-  ];
+  const word = state.toUpperCase();
+  const title = wrap('', `${word}${step ? ` at ${step.name}` : ''}${who ? `: ${who}` : ''}`);
+  const lines = title.map((line) => line.replace(word, paint(colours[state], word)));
   if (succeededAt) {
     const lingering =
       alive && lingerUntil

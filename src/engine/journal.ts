@@ -9,7 +9,8 @@ const batchFor = 10;
 /** Keeps state.json in step with the run. */
 export class Journal {
   state: Readonly<State>;
-  onChange: () => void = () => {};
+  /** Called with what is about to be saved, and so never with a state that lasted only an instant. */
+  onSave: () => void = () => {};
   readonly #path: string;
   readonly #log: Log;
   #saved = '';
@@ -28,7 +29,6 @@ export class Journal {
     const state = step?.state === 'failed' || step?.state === 'blocked' ? step.state : 'running';
     this.state = { ...next, state: next.succeededAt ? 'succeeded' : state, diagnosis: step?.diagnosis };
     this.#timer ??= setTimeout(() => this.save(), batchFor);
-    this.onChange();
   }
 
   step(name: string): StepRecord | undefined {
@@ -46,13 +46,14 @@ export class Journal {
 
   /** Call it where what comes next must not happen unrecorded. Otherwise changes are saved within moments. */
   save(): void {
+    this.onSave();
     clearTimeout(this.#timer);
     this.#timer = undefined;
     const text = `${redactedJson(this.state, 2)}\n`;
     if (text === this.#saved) return;
-    this.#saved = text;
     try {
       writeAtomically(this.#path, text);
+      this.#saved = text;
     } catch (error) {
       // The steps look at the world and not at this file, so a full disk need not stop them.
       this.#log.warn(`The state could not be saved: ${errorMessage(error)}`);

@@ -46,9 +46,10 @@ export class Progress {
     this.#action = undefined;
     const interval = Math.min(explainEvery, this.#timeout / 2);
     if (!explain || performance.now() - Math.max(this.since, this.#explainedAt) < interval) return;
-    const explanation = await explain();
+    // It is only evidence, and its absence must not fail the step.
+    const explanation = await (async () => explain())().catch(() => this.explanation);
     this.#attempt.signal.throwIfAborted();
-    if (explanation.id !== this.explanation?.id) this.#attempt.log.info(oneLine(explanation));
+    if (explanation && explanation.id !== this.explanation?.id) this.#attempt.log.info(oneLine(explanation));
     this.explanation = explanation;
     this.#explainedAt = performance.now();
     this.#show();
@@ -77,7 +78,7 @@ export class Progress {
     if (this.#block?.shown) {
       this.#attempt.log.info(`no longer blocked by ${this.#block.id}`);
       this.#deadline = performance.now() + this.#timeout;
-    }
+    } else if (this.#block) this.#deadline += performance.now() - this.since;
     if (this.#block || activity !== this.activity) {
       this.#attempt.log.debug(`waiting for ${activity}`);
       this.since = performance.now();

@@ -33,6 +33,8 @@ const stateSchema = z.object({
   diagnosis: z.optional(diagnosisSchema),
   role: text,
   node: z.optional(z.looseObject({ name: z.string(), registered: z.optional(z.boolean()) })),
+  /** What the node advertises, as it was when the prerequisites passed. */
+  address: text,
   steps: z.array(stepSchema),
   /** Of the latest run. One that has no end, and is not alive, died. */
   startedAt: z.string(),
@@ -52,6 +54,8 @@ const stateSchema = z.object({
       removeCommand: text,
     }),
   ),
+  /** The latest change of members, while etcd has neither confirmed nor refused it. */
+  unanswered: z.optional(z.looseObject({ change: z.string(), at: z.string() })),
   /** Set once our member has served as a voter, so that its removal is known for what it is. */
   voterId: text,
   /** Where to ask for the member list while the API server is down. */

@@ -1,5 +1,5 @@
 import type { LocalData } from './data-directory.ts';
-import { type Member, type MemberList, type MemberStatus, memberAt } from './members.ts';
+import { type Member, type MemberList, type MemberStatus, memberAt, votersOf } from './members.ts';
 
 export type Observation = {
   peerUrl: string;
@@ -35,12 +35,15 @@ export function decide({ peerUrl, list, data, pod, local }: Observation): Decisi
 
   // A member's absence is believed only from a linearizable list.
   if (!member || (data !== 'none' && !owner)) {
-    if (!list.linearizable) return { next: 'stop', because: 'etcd-no-quorum' };
+    // One exception: beside an unstarted voter, the only other voter has seen all that was ever committed.
+    const holdsQuorum = member?.isLearner === false && votersOf(list).length === 2;
+    if (!list.linearizable && !holdsQuorum) return { next: 'stop', because: 'etcd-no-quorum' };
     return { next: data === 'none' ? 'add-learner' : 'retire-data' };
   }
 
   if (pod === 'absent' && owner) return { next: 'restart-member' };
   if (pod !== 'current' && !owner) return { next: 'start-member', member };
+  if (member.isLearner && !list.linearizable) return { next: 'stop', because: 'etcd-no-quorum' };
   const answers = local?.memberId === member.id;
   if (member.isLearner) return { next: answers && member.name ? 'promote' : 'await-start', member };
   return { next: answers && !local.isLearner && local.servesReads ? 'done' : 'await-health', member };

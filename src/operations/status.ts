@@ -4,7 +4,7 @@ import { tellRun } from './control-socket.ts';
 
 export type Deletion = { safe: boolean; reason: string; removeFirst?: string; command?: string };
 
-export type Status = Omit<State, 'announced' | 'etcdEndpoints' | 'voterId'> & {
+export type Status = Omit<State, 'announced' | 'etcdEndpoints' | 'voterId' | 'unanswered'> & {
   /** Whether a `run` is there to change any of this. */
   alive: boolean;
   /** On an unfinished node that runs etcd: whether the machine can be deleted without harm. */
@@ -16,7 +16,7 @@ export async function readStatus(): Promise<Status | 'missing' | 'torn' | 'too-n
   const alive = await tellRun(persistentPaths.socket);
   const state = readState(persistentPaths.state);
   if (typeof state === 'string') return state;
-  const { announced, etcdEndpoints, voterId, ...shown } = state;
+  const { announced, etcdEndpoints, voterId, unanswered, ...shown } = state;
   return { ...shown, alive, deletion: deletionOf(state) };
 }
 

@@ -1,6 +1,7 @@
 import { basename, dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { createTar } from 'nanotar';
+import { parseDocument, visit } from 'yaml';
 import { kubeletJournal } from '../bottlerocket/kubelet.ts';
 import { hostPaths, persistentPaths } from '../bottlerocket/paths.ts';
 import type { Machine } from '../checks/machine.ts';
@@ -8,7 +9,15 @@ import { allManifests } from '../kubeadm/outputs.ts';
 import { errorMessage } from '../system/errors.ts';
 import { listFolder, readFile, readTail } from '../system/files.ts';
 import { olderLog } from '../system/log-file.ts';
-import { lineRedactor, redact, redacted, redactedJson, rememberSecret, rememberUrlPassword } from '../system/redact.ts';
+import {
+  lineRedactor,
+  redact,
+  redacted,
+  redactedJson,
+  rememberSecret,
+  rememberUrlPassword,
+  withoutUserInfo,
+} from '../system/redact.ts';
 import { isMapping } from '../system/yaml.ts';
 import { examine } from './doctor/checks.ts';
 
@@ -16,7 +25,7 @@ const bytesOfPodLog = 256 * 1024;
 const longestTarName = 100;
 
 /** Settings whose values stay out, whatever they look like. Manifests are added apart, decoded and redacted. */
-const withheld = /user-data|token|password|secret|credentials?$|^auth$|(?:^|-)key$|^config$|^manifest$|^username$/;
+const withheld = /user-data|token|password|secret|credentials?$|^auth$|(?:^|[-_])key$|^config$|^manifest$|^username$/i;
 
 /** A gzipped tar. A part that cannot be collected holds the reason instead. */
 export async function makeSupportBundle(machine: Machine): Promise<Buffer> {
@@ -63,7 +72,7 @@ function podLogPaths(): string[] {
 /** It also teaches the redactor what it finds, as the same values may show in logs. */
 export function withoutSecrets(value: unknown, key = ''): unknown {
   if (withheld.test(key) && typeof value !== 'boolean') {
-    if (typeof value === 'string' && /password|secret/.test(key)) rememberSecret(value);
+    if (typeof value === 'string' && /password|secret/i.test(key)) rememberSecret(value);
     return redacted;
   }
   if (Array.isArray(value)) return value.map((item) => withoutSecrets(item));
@@ -71,13 +80,22 @@ export function withoutSecrets(value: unknown, key = ''): unknown {
     return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, withoutSecrets(item, name)]));
   if (typeof value !== 'string' || !key.endsWith('proxy')) return value;
   rememberUrlPassword(value);
-  return value.replace(/[^/]*@/, `${redacted}@`);
+  return withoutUserInfo(value);
 }
 
 /** In a manifest a variable's name and value are on separate lines, where no pattern for one line sees them. */
 export function withoutSecretEnv(manifest: string): string {
-  return manifest.replace(
-    /(name: \S*(?:pass|secret|token(?<!cluster_token)|_key\s)\S*\s*value: ).*/gi,
-    `$1${redacted}`,
-  );
+  const document = parseDocument(manifest);
+  let found = false;
+  visit(document, {
+    Map(_, entry) {
+      // kube-vip's bgp_peers holds the peers' passwords.
+      if (!entry.has('value') || !/pass|secret|(?<!cluster_)token|_key$|bgp_peers/i.test(String(entry.get('name'))))
+        return;
+      entry.set('value', redacted);
+      found = true;
+    },
+  });
+  if (document.errors.length > 0) return '# Withheld: it does not parse, so its secrets cannot be found.\n';
+  return found ? document.toString() : manifest;
 }

@@ -2,7 +2,11 @@ import type { Machine } from '../checks/machine.ts';
 import type { Attempt, Step } from '../engine/step.ts';
 import type { UserData } from '../user-data/user-data.ts';
 
-export type Bootstrap = Machine & { userData: UserData };
+export type Bootstrap = Machine & {
+  userData: UserData;
+  /** Goes back to the role's first step, for when what earlier steps made no longer fits the machine. */
+  startOver(): void;
+};
 
 export type BootstrapStep = Step<Bootstrap>;
 

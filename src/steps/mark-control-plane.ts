@@ -1,5 +1,5 @@
 import { initConfigOf, kubeadmConfigOf } from '../checks/machine.ts';
-import { controlPlaneRole, marksOf, ownNode } from '../checks/node.ts';
+import { marksOf, ownNode, wantsRoleTaint } from '../checks/node.ts';
 import { diagnose } from '../diagnoses/diagnosis.ts';
 import { now } from '../engine/state.ts';
 import { act, blocked, done } from '../engine/step.ts';
@@ -10,7 +10,7 @@ import { clusterPhase, withCluster } from './kubeadm-call.ts';
 export const markControlPlane: BootstrapStep = {
   name: 'mark-control-plane',
   async look(context) {
-    const { skipPhases = [], taints } = kubeadmConfigOf(context) ?? {};
+    const { skipPhases = [] } = kubeadmConfigOf(context) ?? {};
     const isSkipped = skipPhases.some((phase) => phase.endsWith('mark-control-plane'));
     const node = await ownNode(context);
     if (!node) return blocked(diagnose('node-not-registered', 'The Node has been deleted since it registered.'));
@@ -22,8 +22,9 @@ export const markControlPlane: BootstrapStep = {
     if (isSkipped) return done('in skipPhases');
     // Other taints are set with these, but may be lifted at once by whoever they wait for.
     const { role, taint, byKubeadm } = marksOf(node);
-    const wantsTaint = taints?.some(({ key }) => key === controlPlaneRole) ?? true;
-    if (role && byKubeadm && (taint || !wantsTaint)) return done(fallback && 'by the --skip-phases fallback');
+
+    if (role && byKubeadm && (taint || !wantsRoleTaint(context)))
+      return done(fallback && 'by the --skip-phases fallback');
     const phase = initConfigOf(context) ? ['init', 'phase'] : ['join', 'phase', 'control-plane-join'];
     return act("kubeadm's mark-control-plane", () => clusterPhase(context, [...phase, 'mark-control-plane']));
   },

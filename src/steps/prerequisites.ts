@@ -21,6 +21,7 @@ export const prerequisites: BootstrapStep = {
       if (result.status === 'rejected') throw result.reason;
       if (result.value.problem) return blocked(result.value.problem);
     }
+    if (context.userData.role !== 'WorkerJoin') context.journal.update({ address: advertiseAddress(context) });
     return done();
   },
 };

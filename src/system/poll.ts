@@ -1,8 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Quick while the wait is young, so that little time is lost; once a second when it is old. */
+export function pauseAfter(waited: number): number {
+  return Math.min(1000, Math.max(20, waited / 50));
+}
+
 export async function pause(waitingSince: number, signal: AbortSignal): Promise<void> {
-  await sleep(Math.min(1000, Math.max(20, (performance.now() - waitingSince) / 50)), undefined, { signal });
+  await sleep(pauseAfter(performance.now() - waitingSince), undefined, { signal });
 }
 
 /** Whether the condition came true in time. */
@@ -22,6 +26,17 @@ export function childAbort(parent: AbortSignal): ChildAbort {
   const controller = new AbortController();
   const follow = (): void => controller.abort(parent.reason);
   if (parent.aborted) follow();
-  else parent.addEventListener('abort', follow, { signal: controller.signal });
+  else parent.addEventListener('abort', follow);
+  controller.signal.addEventListener('abort', () => parent.removeEventListener('abort', follow));
   return { signal: controller.signal, abort: (reason) => controller.abort(reason) };
+}
+
+/** Stops waiting for work that cannot itself be stopped. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
 }

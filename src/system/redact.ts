@@ -69,3 +69,8 @@ export function lineRedactor(): (line: string) => string {
     return wasInside ? redacted : redact(line);
   };
 }
+
+/** For a value that is known to be one URL, whose password may hold any character. */
+export function withoutUserInfo(url: string): string {
+  return url.replace(/^(\w+:\/\/)?.*@/, `$1${redacted}@`);
+}

@@ -11,6 +11,7 @@ import { checkVersions } from '../../checks/versions.ts';
 import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { errorMessage } from '../../system/errors.ts';
 import { ownAddresses } from '../../system/network.ts';
+import { unlessAborted } from '../../system/poll.ts';
 import type { ReadResult } from '../../user-data/read.ts';
 import { nodeLabels, readNodeUserData, readSettings } from '../node-input.ts';
 import { checkEtcdMembers, type MemberRow } from './members.ts';
@@ -53,11 +54,10 @@ export async function examine(bare: Omit<Machine, 'signal'>): Promise<Examinatio
     'static-pods': () => checkStaticPods(machine),
     etcd: () => checkEtcdMembers(machine, members),
   };
-  const timeUp = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
-  timeUp.catch(() => {});
+
   const results = await Promise.all(
     Object.entries(checks).map(async ([name, check]) => {
-      const finding = await Promise.race([(async () => check(machine))(), timeUp]).catch((error: unknown) =>
+      const finding = await unlessAborted((async () => check(machine))(), signal).catch((error: unknown) =>
         findingOf(name, error, signal),
       );
       return resultOf(name, finding);

@@ -11,6 +11,7 @@ import { removeLearner } from '../../steps/etcd/withdraw.ts';
 import { disableContainer, finish } from '../../steps/finish.ts';
 import { inspect } from '../../steps/inspect.ts';
 import { formatDuration } from '../../system/duration.ts';
+import { childAbort } from '../../system/poll.ts';
 import type { UserData } from '../../user-data/user-data.ts';
 import { nodeLabels, readNodeUserData } from '../node-input.ts';
 
@@ -46,17 +47,20 @@ function noUserData(): Diagnosis {
 
 async function runRole(session: Session, userData: UserData): Promise<void> {
   const { journal, signal } = session;
-  const run = { ...session, userData };
   const plan = planOf(userData);
   const stepsBefore = journal.state.steps;
   const memberRole = () => journal.state.member?.role;
   for (;;) {
-    journal.update({ steps: stepsBefore });
+    const pass = childAbort(signal);
+    const run = { ...session, userData, signal: pass.signal, startOver: () => pass.abort() };
+    journal.update({ steps: stepsBefore, address: undefined });
     journal.addSteps(namesOf(plan));
     try {
       return await runPlan<Bootstrap>(plan, run);
     } catch (error) {
+      if (pass.signal.aborted && !signal.aborted) continue;
       if (signal.aborted || memberRole() !== 'learner') throw error;
+      journal.update({ address: undefined });
       journal.addSteps([removeLearner.name]);
       await runPlan<Bootstrap>(removeLearner, run);
       // A voter is never removed, so the only way is forward.

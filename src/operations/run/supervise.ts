@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import packageJson from '../../../package.json' with { type: 'json' };
 import { HostSettings } from '../../bottlerocket/host-settings.ts';
 import { persistentPaths } from '../../bottlerocket/paths.ts';
 import { DiagnosedError, diagnose, FatalError, onNode } from '../../diagnoses/diagnosis.ts';
@@ -33,10 +34,11 @@ export async function supervise(flags: Record<string, string>, stop: AbortSignal
     return resolved;
   };
   const log = createLog(persistentPaths.log, () => settings);
+  log.info({ uptime: Math.round(performance.now()) }, `bootstrapctl ${packageJson.version} has started.`);
   const journal = new Journal(persistentPaths.state, stateAtStart(log), log);
-  const machine = { host: new HostSettings(), kubeadm: new Kubeadm(), log, signal: stop };
+  const machine = { host: new HostSettings(stop), kubeadm: new Kubeadm(), log, signal: stop };
   isFinished = () => journal.state.succeededAt !== undefined;
-  journal.onChange = () => announce(journal, machine);
+  journal.onSave = () => announce(journal, machine);
   journal.save();
   try {
     for (;;) {

@@ -6,6 +6,7 @@ import { cutOffFrom, explainLearner, explainVoter, learnerProgress } from '../..
 import type { EtcdView } from '../../checks/etcd-observe.ts';
 import { explainSilence, explainStop, obstacle } from '../../checks/etcd-obstacles.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { now } from '../../engine/state.ts';
 import { act, type Budget, blocked, type Verdict, type Waiting, waiting } from '../../engine/step.ts';
 import { type Decision, ownMember } from '../../etcd/decide.ts';
 import { addLearner, changeMember, memberStatus, RefusedError } from '../../etcd/gateway.ts';
@@ -17,7 +18,7 @@ import { moveAside } from '../../system/files.ts';
 import { isRunning } from '../../system/processes.ts';
 import type { Context } from '../context.ts';
 import { handOverMissing } from '../static-pods.ts';
-import { readyManifest } from './observe.ts';
+import { mayYetLand, readyManifest } from './observe.ts';
 
 /** What differs between a member that kubeadm sets up and one that etcdadm does. */
 export type Installer = {
@@ -27,6 +28,8 @@ export type Installer = {
   makeManifest(): Verdict | Promise<Verdict>;
   /** Whether to leave the promotion of a learner that is ready to the installer. */
   willPromote(): boolean;
+  /** Keeps the installer from promoting, which it would do without our checks. */
+  halt?(): Promise<void>;
 };
 
 export function etcdJoinBudget(settings: Settings): Budget {
@@ -42,6 +45,8 @@ export async function advance(
 ): Promise<Verdict> {
   switch (decision.next) {
     case 'stop':
+      // Before there is data it may yet have to write the manifest of a member that it has added.
+      if (view.data !== 'none') await installer.halt?.();
       return blocked(await explainStop(context, view, decision));
     case 'retire-data':
       return (
@@ -71,11 +76,7 @@ async function add(context: Context, { site, list, gateway }: EtcdView, installe
   const [gate, inTheWay] = await Promise.all([installer.gate(), obstacle(context, site, list)]);
   const problem = gate ?? inTheWay;
   if (problem) return blocked(problem);
-  return change(context, 'etcd to add our learner', () => {
-    context.journal.update({ member: { role: 'learner' } });
-    context.journal.save();
-    return addLearner(gateway, site.peerUrl);
-  });
+  return change(context, 'add', () => addLearner(gateway, site.peerUrl));
 }
 
 const catchUpMemory = (): { target: number } => ({ target: Number.POSITIVE_INFINITY });
@@ -89,24 +90,32 @@ async function promote(context: Context, view: EtcdView, member: Member, install
   const earlier = context.memory(catchUpMemory);
   const isBehind = local.appliedIndex < Math.min(earlier.target, voter.raftIndex);
   earlier.target = voter.raftIndex;
-  if (isBehind) return waiting('our learner to catch up', explain, learnerProgress(view));
-  if (await cutOffFrom(view)) return waiting('our learner to catch up', explain);
-  const problem = await installer.gate();
+  const [cutOff, problem] = await Promise.all([cutOffFrom(view), installer.gate()]);
+  if (cutOff || problem) await installer.halt?.();
   if (problem) return blocked(problem);
+  if (cutOff || isBehind) return waiting('our learner to catch up', explain, cutOff ? 0 : learnerProgress(view));
   if (installer.willPromote()) return waiting('kubeadm to promote our learner');
-  return change(context, 'etcd to promote our learner', () => changeMember(gateway, 'promote', member.id));
+  if (mayYetLand(context, 'remove')) return waiting('an earlier removal to land');
+  return change(context, 'promote', () => changeMember(gateway, 'promote', member.id));
 }
 
 /** A membership change. Whether etcd agrees, refuses or stays silent, the next thing to do is to look. */
-export function change(context: Context, label: string, send: () => Promise<void>): Verdict {
+export function change(context: Context, kind: 'add' | 'promote' | 'remove', send: () => Promise<void>): Verdict {
+  const { journal } = context;
+  const label = `etcd to ${kind} our learner`;
   return act(label, async (): Promise<Waiting> => {
+    const earlier = journal.state.unanswered;
+    journal.update({ unanswered: { change: kind, at: now() }, ...(kind === 'add' && { member: { role: 'learner' } }) });
+    journal.save();
     try {
       await send();
+      journal.update({ unanswered: undefined });
       context.log.info(`got ${label}`);
       return waiting(label);
     } catch (error) {
       const seen = `Asked ${label}: ${errorMessage(error)}.`;
-      if (!(error instanceof RefusedError)) context.log.warn(`${seen} It may have taken effect.`);
+      if (error instanceof RefusedError) journal.update({ unanswered: earlier });
+      else context.log.warn(`${seen} It may have taken effect.`);
       return waiting(label, () => diagnose('step-timed-out', seen));
     }
   });

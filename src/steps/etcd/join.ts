@@ -28,6 +28,12 @@ export const etcdJoin: BootstrapStep = {
     // It would add a member of its own, perhaps a voter.
     if (isUnlisted && phase.outcome === 'running') return act('stopping kubeadm', () => phase.stop());
 
+    // It would promote our learner whatever has become of the Node.
+    if (phase.outcome === 'running' && phase.promotes && decision.next === 'await-start') {
+      const problem = await gate();
+      if (problem) await phase.stop();
+    }
+
     const members = view.list?.members.map(({ id }) => id).join() ?? '';
     const isStartable = decision.next === 'start-member' && (await readyManifest(context, view));
     if (
@@ -44,6 +50,7 @@ export const etcdJoin: BootstrapStep = {
 
     const installer: Installer = {
       gate,
+      halt: () => phase.stop(),
       willPromote: () => phase.promotes && phase.isWithinGrace('caught up', promotionGrace),
       async makeManifest() {
         if (phase.outcome === 'running') return waiting('kubeadm to write the etcd manifest');
@@ -52,9 +59,7 @@ export const etcdJoin: BootstrapStep = {
         return blocked(await cannotStart(context, view));
       },
     };
-    const verdict = await advance(context, view, decision, installer);
-    if (verdict.kind === 'blocked' && verdict.diagnosis.id === 'node-cordoned') await phase.stop();
-    return verdict;
+    return advance(context, view, decision, installer);
   },
 };
 

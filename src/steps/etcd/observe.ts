@@ -13,8 +13,13 @@ import type { BootstrapStep, Context } from '../context.ts';
 /** Looks at etcd, and records what `status` and a later run need to know of it. */
 export async function observe(context: Context): Promise<EtcdView> {
   const { journal } = context;
-  const view = await observeEtcd(context, requireSite(context), journal.state.etcdEndpoints);
-  const { list, site } = view;
+  const site = requireSite(context);
+  if (journal.state.address && journal.state.address !== site.address) {
+    context.log.info(`The address has changed to ${site.address}, so the certificates must be made again.`);
+    context.startOver();
+  }
+  const view = await observeEtcd(context, site, journal.state.etcdEndpoints);
+  const { list } = view;
   if (!list) return view;
   const { voterId } = journal.state;
   if (voterId && list.linearizable && !list.members.some(({ id }) => id === voterId)) {
@@ -22,15 +27,24 @@ export async function observe(context: Context): Promise<EtcdView> {
     throw new FatalError(diagnose('member-removed', `Our member ${voterId} was a voter, and is no longer listed.`));
   }
   const voters = votersOf(list);
-  const member = ownMember(view);
+  const dataOwner = list.members.find(({ id }) => typeof view.data === 'object' && view.data.memberId === id);
+  const member = ownMember(view) ?? dataOwner;
   journal.update({ etcdEndpoints: voters.flatMap(({ clientUrls }) => clientUrls) });
   if (member) {
     const { id, isLearner, name } = member;
     const record = { id, voters: voters.length, removeCommand: removeCommand(site.kind, list, id) };
     journal.update({ member: { role: isLearner ? 'learner' : 'voter', ...record } });
     if (!isLearner && name) journal.update({ voterId: id });
-  } else if (list.linearizable) journal.update({ member: { role: 'none' } });
+  } else if (list.linearizable && !mayYetLand(context, 'add')) journal.update({ member: { role: 'none' } });
   return view;
+}
+
+/** Longer than etcd holds a request, after which a change has landed or never will. */
+export const changeSettles = 8000;
+
+export function mayYetLand({ journal }: Context, change: 'add' | 'remove'): boolean {
+  const { unanswered } = journal.state;
+  return unanswered?.change === change && Math.abs(Date.now() - Date.parse(unanswered.at)) < changeSettles;
 }
 
 /** A manifest that is already made and would start our member. One that has data ignores the list of members. */

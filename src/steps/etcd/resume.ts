@@ -16,8 +16,10 @@ export const resumeEtcd: BootstrapStep = {
   async look(context) {
     const { member } = context.journal.state;
     const mayHaveMember = readManifest(etcdPod) || (member && member.role !== 'none');
-    if (!mayHaveMember) context.journal.update({ member: { role: 'none' } });
-    if (!mayHaveMember || !etcdSite(context)) return done();
+    const hasSite = etcdSite(context) !== undefined;
+    // Without a client certificate, nobody can have added one from here.
+    if (!mayHaveMember && !hasSite) context.journal.update({ member: { role: 'none' } });
+    if (!mayHaveMember || !hasSite) return done();
 
     const view = await observe(context);
     const decision = decide(view);
