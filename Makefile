@@ -27,10 +27,10 @@ matrix: $(DEPENDENCIES)
 	$(TSX) scripts/e2e.ts --matrix $(LAB_FLAGS)
 
 soak: $(DEPENDENCIES)
-	$(TSX) scripts/soak.ts --runs $(RUNS) --seed $(SEED) $(if $(KUBE),--kube $(KUBE))
+	$(TSX) scripts/soak.ts --runs $(RUNS) --seed $(SEED) $(LAB_FLAGS)
 
 bench: $(DEPENDENCIES)
-	$(TSX) scripts/bench.ts $(if $(BASELINE),--baseline '$(BASELINE)') $(if $(KUBE),--kube $(KUBE))
+	$(TSX) scripts/bench.ts $(if $(BASELINE),--baseline '$(BASELINE)') $(if $(PARTS),--parts $(PARTS)) $(if $(KUBE),--kube $(KUBE))
 
 package-check: $(DEPENDENCIES)
 	$(TSX) test/package/install.ts

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { LabOptions } from './options.ts';
 import { DEFAULT_KUBE, KUBE_VERSIONS } from './parts/kubernetes.ts';
 
@@ -26,4 +26,9 @@ export function withLabFlags(command: Command): Command {
 
 export function labOptionsFrom({ kube, binaries, entrypoint, image }: LabFlags): LabOptions {
   return { kube: kube || undefined, binaries, nodes: { entrypoint, image } };
+}
+
+export function count(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It takes a whole number from 1 up.');
+  return Number(text);
 }

@@ -1,9 +1,13 @@
 export type { KubeNode, Member } from './cluster/clients.ts';
 export { clientUrl, peerUrl } from './cluster/etcd.ts';
+export * from './etcd-faults.ts';
+export * from './judge.ts';
+export * from './kills.ts';
 export { FAILS_AFTER_PROMOTION, RUNS_ETCD_PHASE } from './kubeadm-faults.ts';
 export { Lab } from './lab.ts';
 export type { LabNode, ProductState } from './node.ts';
 export type { LabOptions, NodeOptions } from './options.ts';
 export { scenario, withLab } from './scenario.ts';
 export { labSecrets, secretsIn } from './secrets.ts';
+export { finishedByStock, leaveAsStock } from './stock.ts';
 export { Hopeless, until } from './until.ts';

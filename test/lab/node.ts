@@ -28,7 +28,10 @@ export interface ProductState {
   state: 'running' | 'blocked' | 'failed' | 'succeeded';
   steps: StepState[];
   diagnosis?: { id: string; seen: string; cure: string; command?: string };
-  fallback?: { evidence: string };
+  fallback?: { evidence: string; completedAt?: string };
+  deaths: { step?: string }[];
+  warnings: { id: string; cure: string }[];
+  deletion?: { safe: boolean; removeFirst?: string; command?: string };
 }
 
 export interface NodeParts {

@@ -26,16 +26,19 @@ export const scenario = (info: ScenarioInfo, run: Scenario['run']): Scenario => 
 /** Gives `use` a lab, searches the logs for secrets afterwards, and on any failure keeps them in lab-logs/<name>. */
 export async function withLab<T>(name: string, options: LabOptions, use: (lab: Lab) => Promise<T>): Promise<T> {
   const lab = await Lab.open(options);
+  const keep = () =>
+    keepLogs(lab, join(PROJECT_ROOT, 'lab-logs', name)).then(
+      () => lab.log(`logs kept in lab-logs/${name}`),
+      (reason: Error) => lab.log(`could not keep the logs: ${reason.message}`),
+    );
   try {
     const result = await use(lab);
     const leaks = await findLeaks(lab);
     if (leaks.length > 0) throw new Error(`secrets reached the logs:\n${leaks.join('\n')}`);
+    if (process.env.KEEP_LOGS) await keep();
     return result;
   } catch (error) {
-    await keepLogs(lab, join(PROJECT_ROOT, 'lab-logs', name)).then(
-      () => lab.log(`logs kept in lab-logs/${name}`),
-      (reason: Error) => lab.log(`could not keep the logs: ${reason.message}`),
-    );
+    await keep();
     throw error;
   } finally {
     await lab.close();

@@ -68,6 +68,11 @@ export class Clients {
     )) as T;
   }
 
+  /** Rejects unless this machine's own API server is ready. */
+  async ready(host: string): Promise<void> {
+    await text(await send({ ...this.#kubernetes, host, path: '/readyz', signal: AbortSignal.timeout(TIMEOUT_MS) }));
+  }
+
   /** Ends after a while, since a watch on a server that lost power would hang. */
   async watch(path: string, stop: AbortSignal): Promise<IncomingMessage> {
     const response = await send({

@@ -1,0 +1,37 @@
+import { resolve } from 'node:path';
+import { Command, Option } from 'commander';
+import { benchBlocked, benchStatus } from '../test/bench/blocked.ts';
+import { benchInit, benchJoin, benchSizes } from '../test/bench/roles.ts';
+import { count, type LabFlags, labOptionsFrom, withLabFlags } from '../test/lab/flags.ts';
+
+const parts: Record<string, () => Promise<object>> = {
+  'control-plane-join': () => benchJoin('control-plane', options),
+  'worker-join': () => benchJoin('worker', options),
+  init: () => benchInit(options),
+  status: () => benchStatus(options.lab),
+  sizes: () => benchSizes(options),
+  blocked: () => benchBlocked(options.lab, flags.minutes),
+};
+
+const flags = withLabFlags(new Command('bench'))
+  .description('Times our image on fresh nodes, in alternation with a baseline if one is given.')
+  .option('--baseline <executable>', 'another entrypoint, such as the stock one')
+  .option('--pairs <count>', 'runs of each image for each role', count, 5)
+  .option('--minutes <count>', 'how long `blocked` keeps its nodes blocked', count, 30)
+  .addOption(
+    new Option('--parts <name...>', 'what to measure')
+      .choices(Object.keys(parts))
+      .default(['control-plane-join', 'worker-join', 'init', 'status']),
+  )
+  .parse()
+  .opts<LabFlags & { baseline?: string; pairs: number; minutes: number; parts: string[] }>();
+const options = { lab: labOptionsFrom(flags), pairs: flags.pairs, baseline: flags.baseline && resolve(flags.baseline) };
+
+try {
+  const figures: Record<string, object | undefined> = {};
+  for (const name of flags.parts) figures[name] = await parts[name]?.();
+  console.log(JSON.stringify(figures));
+} catch (error) {
+  console.error(`bench: ${(error as Error).message}`);
+  process.exitCode = 1;
+}

@@ -1,0 +1,77 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  addDeadLearner,
+  diagnosed,
+  entrypointOf,
+  type Lab,
+  type LabNode,
+  type LabOptions,
+  unblock,
+  withLab,
+} from '../lab/index.ts';
+import { shown, spread } from './figures.ts';
+import { memoryMiB } from './timing.ts';
+
+type Cure = () => unknown;
+
+/** By the diagnosis that each gives. The learner is last, since the others would wait for it. */
+const FAULTS: Record<string, (lab: Lab, node: LabNode) => Promise<Cure>> = {
+  'endpoint-unreachable': (lab, node) => node.faults.cut({ peer: lab.endpoint }),
+  'etcd-unreachable': (_, node) => node.faults.cut({ port: 2379 }),
+  async 'settings-api-unavailable'(_, node) {
+    node.faults.settingsApi('refuse');
+    return () => node.faults.settingsApi('normal');
+  },
+  async 'foreign-learner'(lab) {
+    const { hexId } = await addDeadLearner(lab, lab.address(99));
+    return () => lab.etcdctl('member', 'remove', hexId);
+  },
+};
+
+/** Keeps a node blocked by each fault, samples its memory, and then times how soon it notices the cure. */
+export function benchBlocked(options: LabOptions, minutes: number) {
+  return withLab('bench', options, async (lab) => {
+    await lab.init();
+    const stuck = [];
+    for (const [id, inject] of Object.entries(FAULTS)) {
+      const node = await lab.addNode();
+      const cure = await inject(lab, node);
+      await diagnosed(await node.start(), id);
+      stuck.push({ id, node, cure, pid: (await entrypointOf(node)).pid, residentMiB: [] as number[] });
+    }
+    for (let minute = 1; minute <= minutes; minute++) {
+      await sleep(60_000);
+      for (const { pid, residentMiB } of stuck) residentMiB.push(Math.round(memoryMiB(pid, 'VmRSS')));
+      console.log(`  minute ${minute}: ${stuck.map(({ residentMiB }) => residentMiB.at(-1)).join(', ')} MiB resident`);
+    }
+    const figures: Record<string, object> = {};
+    for (const { id, node, cure, pid, residentMiB } of stuck) {
+      const peakMiB = Math.round(memoryMiB(pid, 'VmHWM'));
+      const noticedMs = await unblock(lab, node, cure);
+      await lab.retire(node);
+      console.log(`${id}: peak ${peakMiB} MiB; noticed the cure after ${noticedMs} ms`);
+      figures[id] = { peakMiB, residentMiB, noticedMs };
+    }
+    return figures;
+  });
+}
+
+/** Timed inside the container, so that what `apiclient exec` costs is left out. */
+export function benchStatus(options: LabOptions) {
+  return withLab('bench', options, async (lab) => {
+    const node = await lab.init();
+    await node.enable();
+    await sleep(3000);
+    const loop =
+      'for _ in {1..21}; do a=$EPOCHREALTIME; bootstrapctl status >/dev/null || exit; echo $a $EPOCHREALTIME; done';
+    const { stdout } = await node.apiclient(['exec', 'kubeadm-bootstrap', 'bash', '-c', loop]);
+    const times = stdout.split('\n').map((line) =>
+      line
+        .split(' ')
+        .map(Number)
+        .reduce((from, to) => (to - from) * 1000),
+    );
+    console.log(`status: ${shown(spread(times), 'ms', 0)}`);
+    return { ms: spread(times) };
+  });
+}

@@ -1,0 +1,149 @@
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { gunzipSync } from 'node:zlib';
+import { parseTar } from 'nanotar';
+import {
+  addDeadLearner,
+  assertJoined,
+  diagnosed,
+  joinScenario,
+  type Lab,
+  type LabNode,
+  labSecrets,
+  secretsIn,
+  until,
+} from '../lab/index.ts';
+
+const about = 'every node command, on a blocked node, a failed one and a finished one';
+
+const PASSWORD = 'pr0xy-Secret-91';
+
+/** Runs every read-only command as an operator would, checks what all nodes have in common, and returns the output. */
+async function lookAround(lab: Lab, node: LabNode, exitCode: number) {
+  const text = async (...args: string[]) => {
+    const result = await node.bootstrapctl(args);
+    if (process.env.SHOW_OUTPUT) console.log(`$ bootstrapctl ${args.join(' ')}\n${result.stdout}`);
+    assert.deepEqual(secretsIn(result.stdout, labSecrets(lab)), []);
+    assert.ok(!result.stdout.includes('\x1b'), 'no colour without a terminal');
+    return result;
+  };
+  const writes = node.transactions.length;
+  const began = Date.now();
+  const doctor = await text('doctor');
+  assert.ok(Date.now() - began < 5000, `doctor took ${Date.now() - began} ms`);
+  const status = await text('status');
+  assert.equal(status.exitCode, exitCode);
+  // A command is never folded, so that it can be pasted.
+  const tooWide = `${status.stdout}\n${doctor.stdout}`
+    .split('\n')
+    .filter((line) => line.length > 80 && !line.startsWith('  Run:'));
+  assert.deepEqual(tooWide, []);
+  assert.ok(JSON.parse((await node.bootstrapctl(['doctor', '--json'])).stdout).checks.length > 10);
+
+  const second = await text('run');
+  assert.deepEqual([second.exitCode, /already going/.test(second.stdout)], [1, true]);
+
+  const { bytes } = await node.bootstrapctl(['support-bundle'], { reject: true });
+  const archive = gunzipSync(bytes);
+  assert.deepEqual(secretsIn(archive.toString(), labSecrets(lab)), []);
+  const bundle = Object.fromEntries(
+    parseTar(archive).map(({ name, text }) => [name.replace('support-bundle/', ''), text]),
+  );
+  assert.match(JSON.parse(bundle['settings.json'] ?? '').network['https-proxy'], /^http:\/\/\[redacted\]@/);
+  for (const name of ['state.json', 'doctor.json']) JSON.parse(bundle[name] ?? '');
+  assert.match(bundle['kubeadm-manifests/kube-apiserver.yaml'] ?? '', /HTTPS_PROXY\s+value: http:\/\/\[redacted\]@/);
+  assert.ok(bundle['bootstrapctl.log'] && Object.keys(bundle).some((name) => name.startsWith('pod-logs/')));
+  assert.equal(node.transactions.length, writes, 'none of them writes a setting');
+  return { status: status.stdout, doctor: doctor.stdout, doctorCode: doctor.exitCode };
+}
+
+export default joinScenario({ about, core: true }, async (lab, witness, first) => {
+  lab.secrets.push(PASSWORD);
+  const dead = await addDeadLearner(lab, lab.address(99));
+  const node = await lab.addNode({
+    restartSeconds: 0.1,
+    settings: { 'etcd-join-timeout': '4s', 'etcd-join-attempts': 2, 'etcd-join-timout': '1m' },
+    bottlerocket: {
+      network: { 'https-proxy': `http://ops:${PASSWORD}@${lab.address(1)}:3128`, 'no-proxy': [lab.endpoint] },
+    },
+  });
+  const release = await node.faults.hold('etcd');
+  await node.start();
+  await until('etcd is checked', () => node.step('etcd-image')?.state === 'done');
+  await node.killEntrypoint();
+  await until('a second run', () => node.state()?.deaths.length === 1);
+
+  await diagnosed(node, 'foreign-learner');
+  const blocked = await lookAround(lab, node, 1);
+  assert.match(blocked.status, /^BLOCKED at check-etcd/);
+  for (const part of [
+    /Safe to delete this machine: yes/,
+    /An earlier run died/,
+    /etcd-join-timeout = 4s \(node label\)/,
+    /nearest valid name is bootstrapctl\/etcd-join-timeout/,
+  ]) {
+    assert.match(blocked.status, part);
+  }
+  assert.match(blocked.doctor, new RegExp(`\\[foreign-learner\\].*${dead.hexId} +learner +unstarted`, 's'));
+
+  const reconnect = await node.faults.cut({});
+  const cutOff = await lookAround(lab, node, 1);
+  assert.match(cutOff.doctor, /\[endpoint-unreachable\].*\[etcd-unreachable\]/s);
+  await reconnect();
+
+  await lab.etcdctl('member', 'remove', dead.hexId);
+  witness.release(dead.hexId);
+  await diagnosed(node, 'learner-unstarted', 'running');
+  const { deletion } = await node.status();
+  assert.deepEqual([deletion?.safe, deletion?.removeFirst], [false, witness.addedBy(node)[0]?.hexId]);
+  const watched = await node.bootstrapctl(['status', '--watch']);
+  assert.deepEqual([watched.exitCode, /^RUNNING.*\nFAILED at etcd-join/s.test(watched.stdout)], [1, true]);
+  assert.match((await lookAround(lab, node, 1)).status, /^FAILED at etcd-join.*bootstrapctl retry/s);
+
+  const { stdout: log } = await node.bootstrapctl(['logs', '--step', 'etcd-join']);
+  assert.match(log, /\[etcd-join\] \[etcd\] .*\[etcd-join #2\] \[etcd\] /s, "kubeadm's output of each attempt");
+  assert.doesNotMatch(log, /\[check-etcd\] running/);
+  assert.equal((await node.bootstrapctl(['logs', '--step', 'etcd-jion'])).exitCode, 2);
+  for (const line of [/blocked: \[foreign-learner\]/g, /failed: \[learner-unstarted\]/g])
+    assert.equal(node.console().match(line)?.length, 1);
+  assert.match(
+    await lab.kubectl('get', 'events', `--field-selector=involvedObject.name=${node.name}`),
+    /BootstrapBlocked.*BootstrapFailed/s,
+  );
+
+  await release();
+  writeFileSync(node.persistent('config.yaml'), 'etcd-join-timeout: 2m\n');
+  const following = node.bootstrapctl(['logs', '--follow']);
+  assert.equal((await node.bootstrapctl(['retry', '--token-stdin'], { input: 'no token' })).exitCode, 2);
+  await node.bootstrapctl(['retry'], { reject: true });
+  await assertJoined(lab, first, node);
+  assert.match((await following).stdout, /died during.*Starting over.*\[wait-control-plane\]/s);
+
+  await node.enable();
+  await until('it lingers', async () => /disables\s+itself/.test((await node.bootstrapctl(['status'])).stdout));
+  const finished = await lookAround(lab, node, 0);
+  assert.match(finished.status, /^SUCCEEDED.*etcd-join-timeout = 2m \(config\.yaml\)/s);
+  assert.match(finished.doctor, /^1 PROBLEM: settings\n.*ok +etcd +All 2 members/s);
+  assert.match((await node.bootstrapctl(['retry'], { reject: true })).stdout, /nothing to retry/);
+
+  await diagnoseIgnoredUserData(lab);
+});
+
+/** A node whose user-data Bottlerocket dropped whole: the kubelet is left with its defaults, and we with no input. */
+async function diagnoseIgnoredUserData(lab: Lab): Promise<void> {
+  const node = await lab.addNode({
+    role: 'worker',
+    userData: () => '',
+    bottlerocket: { kubernetes: { 'standalone-mode': false } },
+  });
+  await node.start();
+  await diagnosed(node, 'user-data-unreadable', 'failed');
+  assert.notEqual((await node.exec(['systemctl', 'is-active', 'kubelet'], { reject: false })).stdout, 'active');
+  const { stdout, exitCode } = await node.bootstrapctl(['doctor']);
+  if (process.env.SHOW_OUTPUT) console.log(stdout);
+  assert.equal(exitCode, 1);
+  assert.match(
+    stdout.replace(/\s+/g, ' '),
+    /^1 PROBLEM: kubelet .*CA file.* is empty\. api-server and cluster-certificate never reached the settings/,
+  );
+}

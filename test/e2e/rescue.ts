@@ -1,0 +1,55 @@
+import assert from 'node:assert/strict';
+import { existsSync } from 'node:fs';
+import {
+  assertJoined,
+  joinScenario,
+  type Lab,
+  type LabNode,
+  leaveAsStock,
+  memberOf,
+  ROLE,
+  withLab,
+  witnessed,
+} from '../lab/index.ts';
+
+const about = 'our image finishes nodes that the stock one stranded';
+
+const strandings = [
+  { progress: 'voter-running', labelled: true },
+  { progress: 'learner-running', labelled: false },
+  { progress: 'learner-running', labelled: true },
+  { progress: 'member-added', labelled: false },
+] as const;
+
+async function rescue(lab: Lab, first: LabNode, node: LabNode): Promise<void> {
+  assert.ok(existsSync(node.persistent('.ran')) && !node.enabled());
+  const member = await memberOf(lab, node);
+  await node.enable(await lab.imageSource());
+  await assertJoined(lab, first, node);
+  assert.equal((await memberOf(lab, node))?.id, member?.id, 'the member is the one that was there');
+}
+
+export default joinScenario({ about, core: true }, async (lab, _, first) => {
+  for (const { progress, labelled } of strandings) {
+    const node = await leaveAsStock(lab, progress);
+    if (labelled) await lab.kubectl('label', 'node', node.name, `${ROLE}=`);
+    assert.equal((await memberOf(lab, node))?.isLearner, progress !== 'voter-running');
+    await rescue(lab, first, node);
+    if (progress === 'voter-running') assert.ok(node.state()?.fallback?.completedAt, 'the fallback finished it');
+    await lab.retire(node);
+  }
+  await withLab('rescue-1.32', { ...lab.site.options, kube: '1.32', binaries: undefined }, rescueWithoutQuorum);
+});
+
+async function rescueWithoutQuorum(lab: Lab): Promise<void> {
+  const first = await lab.init();
+  await witnessed(lab, (witness) =>
+    witness.duringOutage(async () => {
+      const node = await leaveAsStock(lab, 'member-added');
+      const member = await memberOf(lab, node);
+      assert.deepEqual([member?.isLearner, member?.name], [false, '']);
+      await assert.rejects(lab.etcdctl('--command-timeout=2s', 'put', 'no', 'quorum'), /deadline|timed out/);
+      await rescue(lab, first, node);
+    }),
+  );
+}

@@ -1,0 +1,100 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Member } from './cluster/clients.ts';
+import { peerUrl } from './cluster/etcd.ts';
+import type { Undo } from './faults.ts';
+import { memberOf } from './judge.ts';
+import type { Lab } from './lab.ts';
+import { LAB_FOLDER } from './machine/sandbox.ts';
+import type { LabNode } from './node.ts';
+import { fromRoot } from './parts/debian.ts';
+import { until } from './until.ts';
+
+/** On a node whose etcd is held: its learner, once the host has the real manifest. */
+export async function heldLearner(lab: Lab, node: LabNode, other?: Member): Promise<Member> {
+  const manifest = node.path('/etc/kubernetes/static-pods/etcd');
+  return until(`${node.name} has added a learner and handed over its manifest`, async () => {
+    const member = await memberOf(lab, node);
+    const isHandedOver = existsSync(manifest) && readFileSync(manifest, 'utf8').includes('initial-cluster');
+    return isHandedOver && member?.isLearner && member.id !== other?.id && member;
+  });
+}
+
+/** Lets a held learner start and write data, but keeps the node from asking for its promotion until the undo. */
+export async function startUnpromoted(lab: Lab, node: LabNode, release: Undo): Promise<Undo> {
+  const undo = await node.faults.cut({ port: 2379 });
+  await release();
+  await until(`the learner of ${node.name} starts`, async () => (await memberOf(lab, node))?.name);
+  return undo;
+}
+
+export async function addDeadLearner(lab: Lab, address: string): Promise<Member> {
+  await until('etcd takes a learner', () =>
+    lab.etcdctl('member', 'add', 'dead', '--learner', `--peer-urls=${peerUrl(address)}`),
+  );
+  return until('it is listed', async () =>
+    (await lab.members()).find(({ peerURLs }) => peerURLs[0] === peerUrl(address)),
+  );
+}
+
+/** A megabyte to a key, as etcd allows little more. */
+export async function fillEtcd(lab: Lab, megabytes: number): Promise<void> {
+  const value = 'x'.repeat(1e6);
+  for (let key = 0; key < megabytes; key++) await lab.etcd.put(`ballast/${Date.now()}-${key}`, value);
+}
+
+let proxies = 0;
+
+/**
+ * Puts a proxy between the node and a voter's client port. It passes everything on, but swallows the reply to a
+ * promotion that has succeeded, by gRPC or by the gateway. Returns a count of those.
+ */
+export async function losePromotionReplies(lab: Lab, node: LabNode, voter: LabNode): Promise<() => number> {
+  const { sandbox, network, root } = lab.site;
+  const port = 12_379 + proxies++;
+  const [config, identity, log] = ['cfg', 'pem', 'log'].map((kind) => join(LAB_FOLDER, `lossy-${port}.${kind}`)) as [
+    string,
+    string,
+    string,
+  ];
+  const { cert, key } = await lab.issue({
+    subject: '/CN=proxy',
+    issuer: lab.pki.etcdCa,
+    altNames: `IP:${voter.address}`,
+  });
+  const server = `server etcd ${voter.address}:2379 ssl verify none crt ${identity} source ${network.observer}`;
+  writeFileSync(sandbox.outside(identity), cert + key);
+  writeFileSync(
+    sandbox.outside(config),
+    `global
+  maxconn 200
+  nbthread 1
+  log stdout format raw local0
+defaults
+  mode http
+  timeout connect 2s
+  timeout client 1m
+  timeout server 1m
+frontend lossy
+  bind ${network.observer}:${port} ssl crt ${identity} alpn h2,http/1.1
+  log global
+  log-format "%[var(txn.lost)]"
+  http-request set-var(txn.promotion) bool(true) if { path_end /MemberPromote /member/promote }
+  http-response set-var(txn.lost) str(lost) if { var(txn.promotion) -m bool } { status 200 } !{ res.hdr(grpc-status) -m found }
+  http-response silent-drop if { var(txn.lost) -m found }
+  use_backend grpc if { req.hdr(content-type) -m beg application/grpc }
+  default_backend gateway
+backend grpc
+  ${server} alpn h2
+backend gateway
+  ${server}
+`,
+  );
+  void sandbox.keepRunning([...fromRoot(root, 'usr/sbin/haproxy'), '-db', '-f', config], log);
+  const rule = `ip daddr ${voter.address} tcp dport 2379 dnat to ${network.observer}:${port}`;
+  await node.exec([
+    'nft',
+    `table ip lossy${port} {\nchain output {\ntype nat hook output priority -100;\n${rule}\n}\n}`,
+  ]);
+  return () => readFileSync(sandbox.outside(log), 'utf8').match(/^lost$/gm)?.length ?? 0;
+}
