@@ -2,7 +2,7 @@ const mostLines = 6;
 const longestLine = 400;
 
 const klogPrefix = /^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] /;
-const goStackFrame = /^\t|^(?:[\w.-]+\/)*[\w-]+\.[\w.()*[\]/-]+$/;
+const goStackFrame = /^\t\S+\.(?:go|s):\d+|^(?:[\w.-]+\/)*[\w-]+\.[\w.()*[\]/-]+$/;
 const progress = /^\[[a-z/-]+\] /;
 const noise = /^\s*$|To see the stack trace|strict decoding error|error unmarshaling configuration/;
 

@@ -41,13 +41,17 @@ export async function* readLog(file: string, follow = false): AsyncGenerator<Log
 function readFrom(file: string, offset: number): { entries: LogEntry[]; end: number } {
   const bytes = readRange(file, offset, Math.max(0, (stat(file)?.size ?? 0) - offset));
   const whole = bytes.subarray(0, bytes.lastIndexOf('\n') + 1);
-  // A power loss can leave a torn line in front of the next run's first.
-  const parse = (line: string) => unlessThrows((): LogEntry => JSON.parse(line.slice(line.lastIndexOf('{"level"'))));
   return {
     entries: whole
       .toString()
       .split('\n')
-      .flatMap((line) => parse(line) ?? []),
+      .flatMap((line) => parseLine(line) ?? []),
     end: offset + whole.length,
   };
+}
+
+/** A power loss can leave a torn line in front of the next run's first. */
+function parseLine(line: string): LogEntry | undefined {
+  const start = line.lastIndexOf('{"level"');
+  return start < 0 ? undefined : unlessThrows(() => JSON.parse(line.slice(start)));
 }

@@ -7,8 +7,8 @@ const knownSecrets = new Set<string>();
 const secretName = String.raw`[\w.-]*(?:password|passwd|secret|key-data|token-secret|certificate-?key)`;
 const patterns: [RegExp, string][] = [
   [/-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)/g, redacted],
-  // A token's first half is its public ID.
-  [/(?<![a-z0-9])([a-z0-9]{6})\.[a-z0-9]{16}(?![a-z0-9])/g, `$1.${redacted}`],
+  // A token's first half is its public ID. In quoted text it may follow an escape, such as \n or %20.
+  [/(?<=^|[^a-z0-9]|\\[nrt]|%\w\w)([a-z0-9]{6})\.[a-z0-9]{16}(?![a-z0-9])/g, `$1.${redacted}`],
   [/(:\/\/)[^\s/"]*@/g, `$1${redacted}@`],
   [/(_proxy=)[^\s/"]*@/gi, `$1${redacted}@`],
   [/\b(Bearer|Basic) [\w+/.=~-]{8,}/g, `$1 ${redacted}`],
@@ -41,8 +41,9 @@ export function redact(text: string): string {
 
 function redactPlain(text: string): string {
   let result = text;
-  for (const [pattern, replacement] of patterns) result = result.replace(pattern, replacement);
+  // These come first, as a pattern could take part of one and leave the rest.
   for (const secret of knownSecrets) result = result.replaceAll(secret, redacted);
+  for (const [pattern, replacement] of patterns) result = result.replace(pattern, replacement);
   return result;
 }
 

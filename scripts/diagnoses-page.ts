@@ -1,0 +1,44 @@
+// Writes docs/diagnoses.md from the catalogue.
+import { writeFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { bundlesDiagnoses } from '../src/diagnoses/bundles.ts';
+import type { CatalogueEntry } from '../src/diagnoses/catalogue.ts';
+import { clusterDiagnoses } from '../src/diagnoses/cluster.ts';
+import { etcdDiagnoses } from '../src/diagnoses/etcd.ts';
+import { hostDiagnoses } from '../src/diagnoses/host.ts';
+import { inputDiagnoses } from '../src/diagnoses/input.ts';
+
+export const pagePath = fileURLToPath(new URL('../docs/diagnoses.md', import.meta.url));
+
+const subjects: Record<string, Record<string, CatalogueEntry>> = {
+  etcd: etcdDiagnoses,
+  'The cluster': clusterDiagnoses,
+  'The host and the run': hostDiagnoses,
+  'User-data and settings': inputDiagnoses,
+  'Bundles manifests': bundlesDiagnoses,
+};
+
+const introduction = `# Diagnoses
+
+Every problem that \`bootstrapctl\` reports has an ID, such as \`[dead-voter]\`. IDs are never renamed, so scripts can
+match on them. The report itself adds what was seen and, where there is one, the exact command to run.
+
+Some conditions are normal for a moment. A run counts as \`blocked\` by one only once it has outlasted its grace.
+
+\`make docs\` writes this page from \`src/diagnoses\`.
+`;
+
+/** A heading for each, so that an ID can be linked to. */
+function describe([id, { meaning, cure, patience }]: [string, CatalogueEntry]): string {
+  return `### ${id}\n\n${meaning}${patience ? ` Grace: ${patience}s.` : ''}\n\n**Cure:** ${cure}\n`;
+}
+
+export function diagnosesPage(): string {
+  const sections = Object.entries(subjects).flatMap(([subject, entries]) => [
+    `## ${subject}\n`,
+    ...Object.entries(entries).map(describe),
+  ]);
+  return [introduction, ...sections].join('\n');
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) writeFileSync(pagePath, diagnosesPage());

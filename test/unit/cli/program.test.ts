@@ -1,0 +1,92 @@
+import { rmSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { execa } from 'execa';
+import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
+import { persistentPaths } from '../../../src/bottlerocket/paths.ts';
+import { createProgram } from '../../../src/cli/program.ts';
+import { freshState } from '../../../src/engine/state.ts';
+import { listenForRequests } from '../../../src/operations/control-socket.ts';
+import { writeAtomically } from '../../../src/system/files.ts';
+
+vi.mock('../../../src/bottlerocket/paths.ts', async (original) => {
+  const [paths, { mkdtempSync }, { tmpdir }] = await Promise.all([original(), import('node:fs'), import('node:os')]);
+  const folder = mkdtempSync(`${tmpdir()}/cli-`);
+  const moved = ([name, path]) => [name, path.replace(paths.persistentPaths.folder, folder)];
+  return { ...paths, persistentPaths: Object.fromEntries(Object.entries(paths.persistentPaths).map(moved)) };
+});
+
+afterEach(() => vi.restoreAllMocks());
+afterAll(() => rmSync(persistentPaths.folder, { recursive: true }));
+
+async function run(...args) {
+  const result = { output: '' };
+  for (const stream of [process.stdout, process.stderr]) {
+    vi.spyOn(stream, 'write').mockImplementation((chunk) => Object.assign(result, { output: result.output + chunk }));
+  }
+  const program = createProgram((code) => Object.assign(result, { code }));
+  await program.parseAsync(args, { from: 'user' }).catch(({ exitCode }) => Object.assign(result, { code: exitCode }));
+  return result;
+}
+
+const commands = createProgram(() => {}).commands.map((command) => command.name());
+
+test.each(['', ...commands])('`%s --help` has examples and fits 80 columns', async (command) => {
+  const { code, output } = await run(...`${command} --help`.trim().split(' '));
+  expect(code).toBe(0);
+  expect(output).toMatch(new RegExp(`Examples:\\n.*bootstrapctl ${command}`));
+  expect(output.split('\n').filter((line) => line.length > 80)).toEqual([]);
+});
+
+describe('on a node', () => {
+  const save = (state) => writeAtomically(persistentPaths.state, JSON.stringify({ ...freshState(), state }));
+
+  test.each([
+    ['running', true, 0],
+    ['running', false, 1],
+    ['blocked', true, 1],
+    ['failed', true, 1],
+    ['succeeded', false, 0],
+  ])('status of a %s run (alive: %s) exits with %i', async (state, alive, expected) => {
+    save(state);
+    const server = alive ? await listenForRequests(persistentPaths.socket, () => {}) : undefined;
+    const { code, output } = await run('status', '--json').finally(() => server?.close());
+    expect([code, JSON.parse(output)]).toMatchObject([expected, { state, alive }]);
+  });
+
+  test('status says so when the state is torn', async () => {
+    writeAtomically(persistentPaths.state, '{"vers');
+    expect(await run('status')).toEqual({ code: 1, output: expect.stringContaining('cannot be read') });
+  });
+
+  test('retry wakes a failed run, and leaves a finished one alone', async () => {
+    const onRetry = vi.fn();
+    const server = await listenForRequests(persistentPaths.socket, onRetry);
+    save('succeeded');
+    expect(await run('retry')).toEqual({ code: 0, output: expect.stringContaining('nothing to retry') });
+    save('failed');
+    expect((await run('retry')).code).toBe(0);
+    await vi.waitFor(() => expect(onRetry).toHaveBeenCalledOnce(), 10_000);
+    server.close();
+    expect((await run('retry')).code).toBe(1);
+  });
+
+  test('logs shows one step, and suggests a name for a mistyped one', async () => {
+    const line = (step) => `${JSON.stringify({ level: 'info', time: 'then', step, msg: 'done' })}\n`;
+    writeAtomically(persistentPaths.log, line('kubelet') + line('etcd-join'));
+    expect(await run('logs', '--step', 'etcd-join')).toEqual({ code: 0, output: 'then INFO  [etcd-join] done\n' });
+    expect(await run('logs', '--step', 'etcdjoin')).toEqual({ code: 2, output: expect.stringContaining('etcd-join?') });
+  });
+});
+
+test.each([
+  ['--help', 0, /Exit codes/],
+  ['validate /no/such/file', 1, /user-data-unreadable/],
+  ['stauts', 2, /Did you mean status/],
+])('the process ends `%s` with %i', async (args, exitCode, words) => {
+  const main = fileURLToPath(new URL('../../../src/main.ts', import.meta.url));
+  const result = await execa(process.execPath, ['--import=tsx', main, ...args.split(' ')], {
+    reject: false,
+    all: true,
+  });
+  expect([result.exitCode, result.all]).toEqual([exitCode, expect.stringMatching(words)]);
+});

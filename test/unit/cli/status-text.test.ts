@@ -1,0 +1,63 @@
+import { expect, test } from 'vitest';
+import { describeStatus } from '../../../src/cli/status-text.ts';
+import { catalogue } from '../../../src/diagnoses/catalogue.ts';
+import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
+import { freshState } from '../../../src/engine/state.ts';
+import { deletionOf } from '../../../src/operations/status.ts';
+
+const time = Date.parse('2026-12-01T10:01:00Z');
+const diagnosis = diagnose('dead-voter', 'No answer from voter a.');
+
+function lines({ state = 'blocked', step = {}, alive = true, ...changes } = {}) {
+  const record = { name: 'etcd-join', state, attempts: 2, maxAttempts: 3, startedAt: '2026-12-01T10:00:00Z', ...step };
+  const node = { name: 'cp-2', registered: true };
+  const whole = { ...freshState(), state, role: 'ControlPlaneJoin', node, diagnosis, steps: [record], ...changes };
+  return describeStatus({ ...whole, alive, deletion: deletionOf(whole) }, time);
+}
+const text = (status) => lines(status).join(' ').replace(/\s+/g, ' ');
+
+test('the answer comes first, then the cause and cure, then the steps', () => {
+  expect(lines()[0]).toBe('BLOCKED at etcd-join: cp-2 (ControlPlaneJoin)');
+  expect(text()).toMatch(/by itself.*\[dead-voter\] Seen: No answer.*Cure: .*blocked etcd-join 1m attempt 2 of 3/);
+  expect(text({ state: 'failed' })).toMatch(/^FAILED at etcd-join.*bootstrapctl retry/);
+});
+
+test('a wait shows its reason and the time left', () => {
+  const step = { waitingFor: 'our learner to start', deadline: '2026-12-01T10:02:30Z' };
+  expect(text({ state: 'running', diagnosis: undefined, step })).toContain('our learner to start; 1m30s left');
+});
+
+test.each([
+  [{ alive: false }, 'the last one died'],
+  [{ deaths: [{ startedAt: 'then', step: 'kubelet' }] }, 'An earlier run died during kubelet'],
+  [{ node: { name: 'cp-2' } }, 'after 10 minutes'],
+  [{ fallback: { evidence: 'It is a voter.', completedAt: 'then' } }, 'used (--skip-phases). It is a voter.'],
+  [{ overrides: [{ name: 'linger', value: '1m', source: 'config.yaml' }] }, 'linger = 1m (config.yaml)'],
+])('tells of %j', (status, words) => {
+  expect(text(status)).toContain(words);
+  expect(text()).not.toContain(words);
+});
+
+test.each([
+  [{ member: { role: 'none' } }, /machine: yes/],
+  [{}, /machine: NO.*not known/],
+  [{ member: { role: 'learner' } }, /machine: NO/],
+  [{ member: { role: 'learner', id: 'ff', removeCommand: 'remove ff' } }, /machine: NO.*later join.*Run: remove ff/],
+  [{ member: { role: 'voter', id: 'ff', voters: 2 } }, /machine: NO.*loses its quorum/],
+  [{ role: 'ControlPlaneInit' }, /machine: NO.*first node/],
+])('advises on deletion for %j', (status, advice) => {
+  expect(text(status)).toMatch(advice);
+});
+
+test('every diagnosis fits 80 columns, on a machine with a long name', () => {
+  const status = {
+    node: { name: 'production-east-control-plane-7x2kq' },
+    step: { name: 'control-plane-prepare' },
+    member: { role: 'voter', id: '8e9e05c52164694d', voters: 2 },
+    deaths: [{ startedAt: '2026-12-01T09:58:00.000Z', step: 'wait-control-plane' }],
+  };
+  const all = Object.entries(catalogue).flatMap(([id, { meaning }]) =>
+    lines({ ...status, diagnosis: diagnose(id, meaning) }),
+  );
+  expect([...new Set(all.filter((line) => line.length > 80))]).toEqual([]);
+});

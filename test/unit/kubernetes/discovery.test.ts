@@ -1,0 +1,66 @@
+import { createHmac } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { BlockedError } from '../../../src/diagnoses/diagnosis.ts';
+import { call } from '../../../src/kubernetes/api.ts';
+import { discoverCa } from '../../../src/kubernetes/discovery.ts';
+import { discoveryHash } from '../../lab/cluster/pki.ts';
+import { makePki, serve } from '../system/https-server.ts';
+import { scope } from '../system/scratch.ts';
+
+const [ours, theirs] = await Promise.all([makePki(), makePki()]);
+const secret = '0123456789abcdef';
+const token = `abcdef.${secret}`;
+const pin = discoveryHash({ cert: ours.ca });
+const encode = (text, encoding = 'base64url') => Buffer.from(text).toString(encoding);
+
+function clusterInfo(ca, key = secret) {
+  const cluster = { server: 'https://cluster', 'certificate-authority-data': encode(ca, 'base64') };
+  const kubeconfig = JSON.stringify({ clusters: [{ cluster }] });
+  const header = encode('{"alg":"HS256","kid":"abcdef"}');
+  const signature = createHmac('sha256', key)
+    .update(`${header}.${encode(kubeconfig)}`)
+    .digest('base64url');
+  return { kubeconfig, 'jws-kubeconfig-abcdef': `${header}..${signature}` };
+}
+
+async function discover(data, options = {}) {
+  const { url, requests } = await serve(ours, () => [200, { data }]);
+  const discovery = { server: url, token, caCertHashes: [pin], ...options };
+  return { requests, result: await discoverCa(discovery, scope.signal).catch((error) => error) };
+}
+
+function expectBlock(error, id) {
+  expect(error).toBeInstanceOf(BlockedError);
+  expect(error.diagnosis.id).toBe(id);
+  expect(JSON.stringify(error.diagnosis)).not.toContain(secret);
+}
+
+test('trusts a CA that is signed and pinned, and sends no credential for it', async () => {
+  const { result, requests } = await discover(clusterInfo(ours.ca), { caCertHashes: ['sha256:00', pin.toUpperCase()] });
+  expect(result).toBe(ours.ca);
+  expect(JSON.stringify(requests)).not.toMatch(/authorization|abcdef/);
+});
+
+const swapped = { ...clusterInfo(ours.ca), kubeconfig: clusterInfo(theirs.ca).kubeconfig };
+
+test.each([
+  ['a signed CA with another pin', clusterInfo(theirs.ca), {}, 'ca-mismatch'],
+  ['a server that the known CA did not sign', clusterInfo(ours.ca), { knownCa: theirs.ca }, 'ca-mismatch'],
+  ['a signature by another secret', clusterInfo(ours.ca, 'other'), {}, 'token-expired'],
+  ['no signature', { kubeconfig: clusterInfo(ours.ca).kubeconfig }, {}, 'token-expired'],
+  ['a CA changed after signing, where there is no pin', swapped, { caCertHashes: [] }, 'token-expired'],
+  ['an empty cluster-info', {}, {}, 'endpoint-unreachable'],
+])('refuses %s', async (_, data, options, id) => {
+  expectBlock((await discover(data, options)).result, id);
+});
+
+test.each([
+  [401, 'token-expired'],
+  [403, 'credentials-rejected'],
+  [503, 'endpoint-unreachable'],
+  [undefined, 'endpoint-unreachable'],
+])('status %s from the API server blocks with %s', async (status, id) => {
+  const { url } = await serve(ours, () => [status, { message: 'no' }]);
+  const api = { server: url, tls: { ca: ours.ca }, token, signal: scope.signal };
+  expectBlock(await call(api, '/version').catch((error) => error), id);
+});
