@@ -10,7 +10,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   const program = new Command('bootstrapctl')
     .description('Bootstraps a Bottlerocket node of EKS Anywhere, and says why when it cannot.')
     .option('-V, --version', 'print the versions of the program, Node and kubeadm')
-    .configureHelp({ helpWidth: 80 })
+    .configureHelp({ helpWidth: 80, minWidthToWrap: 30 })
     .showHelpAfterError('(--help shows the usage and examples)')
     .addHelpText('after', examples(onNode('status'), onNode('doctor'), 'bootstrapctl validate user-data.yaml'))
     .addHelpText('after', '\nExit codes: 0 fine, 1 a problem was found, 2 wrong usage.')

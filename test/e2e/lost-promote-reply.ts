@@ -17,7 +17,7 @@ export default joinScenario({ about }, async (lab, witness, first) => {
     await release();
 
     await assertJoined(lab, first, node);
-    assert.equal(lost(), 1, `the reply to ${promoter} was lost`);
+    assert.ok(lost() > 0, `the reply to ${promoter} was lost`);
     assert.deepEqual(
       witness.addedBy(node).map(({ id }) => id),
       [learner.id],

@@ -46,8 +46,8 @@ export async function fillEtcd(lab: Lab, megabytes: number): Promise<void> {
 let proxies = 0;
 
 /**
- * Puts a proxy between the node and a voter's client port. It passes everything on, but swallows the reply to a
- * promotion that has succeeded, by gRPC or by the gateway. Returns a count of those.
+ * Puts a proxy between the node and a voter's client port. It passes everything on, but lets no reply to a
+ * promotion through, bar the gateway's refusals. Returns a count of the replies that it has swallowed.
  */
 export async function losePromotionReplies(lab: Lab, node: LabNode, voter: LabNode): Promise<() => number> {
   const { sandbox, network, root } = lab.site;
@@ -80,7 +80,7 @@ frontend lossy
   log global
   log-format "%[var(txn.lost)]"
   http-request set-var(txn.promotion) bool(true) if { path_end /MemberPromote /member/promote }
-  http-response set-var(txn.lost) str(lost) if { var(txn.promotion) -m bool } { status 200 } !{ res.hdr(grpc-status) -m found }
+  http-response set-var(txn.lost) str(lost) if { var(txn.promotion) -m bool } { status 200 }
   http-response silent-drop if { var(txn.lost) -m found }
   use_backend grpc if { req.hdr(content-type) -m beg application/grpc }
   default_backend gateway

@@ -1,16 +1,16 @@
 import { kubeletErrors } from '../../bottlerocket/kubelet.ts';
 import { containerLogs } from '../../bottlerocket/pod-logs.ts';
-import { renderedManifest, storedManifest } from '../../bottlerocket/static-pods.ts';
+import { disablePod, renderedManifest, storedManifest } from '../../bottlerocket/static-pods.ts';
 import { requireApi } from '../../checks/cluster-access.ts';
 import { nodeName } from '../../checks/machine.ts';
 import { diagnose } from '../../diagnoses/diagnosis.ts';
-import { done, waiting } from '../../engine/step.ts';
+import { act, done, waiting } from '../../engine/step.ts';
 import { etcdPod, isRealManifest, pullPod } from '../../etcd/pod.ts';
 import { getClusterConfiguration } from '../../kubernetes/resources.ts';
 import type { BootstrapStep, Context } from '../context.ts';
 import { handOverMissing } from '../static-pods.ts';
 
-const imageMemory = (): { image?: string } => ({});
+const imageMemory = (): { image?: string; isPulled?: boolean } => ({});
 
 /** Settings cannot be deleted, so the pod that pulls borrows the key which the real manifest will overwrite. */
 export const etcdImage: BootstrapStep = {
@@ -25,7 +25,10 @@ export const etcdImage: BootstrapStep = {
     if (!image) return done('etcd is external');
 
     const { name, manifest } = pullPod(image);
-    if (containerLogs(name, await nodeName(context)).length > 0) return done(image);
+    known.isPulled ||= containerLogs(name, await nodeName(context)).length > 0;
+    // Merely overwritten, the pod would linger, and the kubelet stalls on its mirror pod if the API server then hangs.
+    const remove = act('removing the pod that pulled', () => disablePod(context.host, etcdPod, context));
+    if (known.isPulled) return renderedManifest(etcdPod) ? remove : done(image);
     const explain = async () => {
       const errors = await kubeletErrors(context, image);
       return diagnose('image-not-pulled', [`${image} is not on the node yet.`, ...errors.slice(-1)].join('\n'));

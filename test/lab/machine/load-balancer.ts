@@ -55,7 +55,9 @@ listen dial
 
   async add(id: string, address: string, port: number): Promise<void> {
     const server = `api/${id}`;
-    const checks = 'check check-ssl verify none inter 2s fastinter 500ms downinter 150ms rise 1 fall 2';
+    // Clients lose their connections to a server that is down, as they do when kube-vip gives up the address.
+    const checks =
+      'check check-ssl verify none inter 2s fastinter 500ms downinter 150ms rise 1 fall 2 on-marked-down shutdown-sessions';
     const source = `source ${hostPort(this.#network.endpoint, 0)}`;
     const reply = await this.#command(`add server ${server} ${hostPort(address, port)} ${checks} ${source}`);
     if (!reply.includes('New server registered')) throw new Error(`haproxy refused a server: ${reply}`);
