@@ -72,3 +72,11 @@ test('is not done while its voter serves no linearizable read', () => {
   expect(decide({ ...seen, local: { ...seen.local, servesReads: false } }).next).toBe('await-health');
   expect(decide({ ...seen, local: { ...seen.local, memberId: 'other' } }).next).toBe('await-health');
 });
+
+test('a learner waits out a lost quorum as a block, which costs no attempt', () => {
+  const cluster = new Cluster({ voters: 3 });
+  cluster.add(peerUrl, true);
+  cluster.manifest = cluster.peerUrls;
+  expect(decide(cluster.observe('fresh')).next).toBe('await-start');
+  expect(decide(cluster.observe(0))).toEqual({ next: 'stop', because: 'etcd-no-quorum' });
+});
