@@ -67,6 +67,12 @@ export async function kubeletErrors(scope: Scope, subject = ''): Promise<string[
   const errors = journal
     .split('\n')
     .filter((line) => /^[EF]\d{4} |^error/i.test(line) && line.includes(subject))
-    .map((line) => line.replace(/^[EF]\d{4} [^\]]*\] /, '').slice(0, 300));
+    .map((line) =>
+      line
+        .replace(/^[EF]\d{4} [^\]]*\] /, '')
+        .replace(/\\*"/g, '')
+        .slice(0, 240)
+        .trim(),
+    );
   return [...new Set(errors.reverse())].slice(0, 3).reverse();
 }

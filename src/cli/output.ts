@@ -20,9 +20,11 @@ export function paint(style: 'red' | 'green' | 'yellow' | 'bold' | 'dim', text: 
 /** Folds text to the terminal's classic width, hanging under its label. */
 export function wrap(label: string, text: string): string[] {
   const lines: string[] = [];
+  const longestWord = new RegExp(`.{1,${width - label.length}}`, 'g');
   for (const paragraph of text.split('\n')) {
     let line = '';
-    for (const word of paragraph.split(' ')) {
+    // Only a word that would not fit on a line of its own is broken.
+    for (const word of paragraph.split(' ').flatMap((whole) => whole.match(longestWord) ?? [''])) {
       if (line && label.length + line.length + 1 + word.length > width) {
         lines.push(line);
         line = '';

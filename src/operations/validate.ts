@@ -1,9 +1,8 @@
-import { createReadStream } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { stepNames } from '../roles/index.ts';
 import { type Override, resolveSettings } from '../settings/resolve.ts';
-import { maxInputBytes, shown } from '../system/text.ts';
+import { readBounded, shown } from '../system/text.ts';
 import { readUserData } from '../user-data/read.ts';
 import type { RoleName } from '../user-data/user-data.ts';
 
@@ -29,7 +28,7 @@ const noPlan = { files: [], steps: [], settings: [], warnings: [] };
 export async function validateFile(file: string): Promise<Validation> {
   let bytes: Buffer;
   try {
-    bytes = await readBounded(file === '-' ? process.stdin : createReadStream(file));
+    bytes = await readBounded(file);
   } catch (error) {
     const details = {
       place: file === '-' ? 'standard input' : file,
@@ -62,16 +61,4 @@ function validateUserData(bytes: Buffer): Validation {
 
 function reasonFor({ code, errno = 0 }: NodeJS.ErrnoException): string {
   return code === 'EISDIR' ? 'it is a directory' : (getSystemErrorMap().get(errno)?.[1] ?? code ?? 'unknown error');
-}
-
-/** Stops just past the limit, which the reader then reports, so an endless stream ends too. */
-async function readBounded(stream: AsyncIterable<Buffer>): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of stream) {
-    chunks.push(chunk);
-    length += chunk.length;
-    if (length > maxInputBytes) break;
-  }
-  return Buffer.concat(chunks);
 }

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { createReadStream } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 
 export const maxInputBytes = 4 * 1024 * 1024;
@@ -20,6 +21,18 @@ export class LimitError extends InputError {}
 
 export function checkSize(bytes: number): void {
   if (bytes > maxInputBytes) throw new LimitError('It is larger than 4 MiB.');
+}
+
+/** A file, or for `-` standard input. It stops just past the limit, so that an endless stream ends too. */
+export async function readBounded(file: string): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
+    chunks.push(chunk);
+    length += chunk.length;
+    if (length > maxInputBytes) break;
+  }
+  return Buffer.concat(chunks);
 }
 
 /** Counts no further than one past the limit. */

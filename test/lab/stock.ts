@@ -12,7 +12,7 @@ import { until } from './until.ts';
 /** How far the stock entrypoint got with a control-plane join. */
 export type Progress = 'member-added' | 'learner-running' | 'voter-running' | 'finished';
 
-const IDLE = join(import.meta.dirname, 'host/bin/idle');
+export const IDLE = join(import.meta.dirname, 'host/bin/idle');
 const CONFIG = '/var/lib/kubeadm/stand-in.yaml';
 
 /** Stands in for the stock entrypoint: the same kubeadm phases and settings, stopped where a scenario asks. */

@@ -4,7 +4,7 @@ import { join, relative } from 'node:path';
 import { execa } from 'execa';
 import packageJson from '../../package.json' with { type: 'json' };
 import { inTemporaryFolder } from '../../scripts/image/tools.ts';
-import { check, copyProject, reportTally } from './checks.ts';
+import { check, commitProject, reportTally } from './checks.ts';
 
 // npx leaves this checkout's tools on the PATH and its settings in npm_*; a user's shell has neither.
 const env = {
@@ -60,10 +60,7 @@ async function checkInstalls(kind: string, source: string, work: string): Promis
 await inTemporaryFolder(async (work) => {
   const clone = join(work, 'clone');
   const run = inFolder(clone);
-  await copyProject(clone);
-  await run`git init --quiet`;
-  await run`git add .`;
-  await run`git -c user.name=check -c user.email=check@example.invalid -c commit.gpgsign=false commit --quiet -m check`;
+  await commitProject(clone);
 
   await checkInstalls('a git URL', `git+file://${clone}`, join(work, 'git'));
 

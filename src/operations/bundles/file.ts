@@ -1,7 +1,6 @@
-import { createReadStream } from 'node:fs';
 import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
-import { checkSize, decodeText, InputError } from '../../system/text.ts';
+import { checkSize, decodeText, InputError, readBounded } from '../../system/text.ts';
 import type { Source } from './objects.ts';
 
 /** `encode` turns text back into the file's own encoding. */
@@ -10,7 +9,7 @@ export type SourceFile = Source & { encode: (text: string) => Buffer };
 export async function readSource(file: string, unreadable: DiagnosisId): Promise<SourceFile> {
   const name = file === '-' ? 'standard input' : file;
   try {
-    return { name, unreadable, ...decodeWithoutLoss(await readBytes(file)) };
+    return { name, unreadable, ...decodeWithoutLoss(await readBounded(file)) };
   } catch (cause) {
     const known = cause instanceof InputError;
     const seen = known ? cause.message : `It cannot be read: ${(cause as Error).message}.`;
@@ -19,18 +18,8 @@ export async function readSource(file: string, unreadable: DiagnosisId): Promise
   }
 }
 
-async function readBytes(file: string): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
-    chunks.push(chunk);
-    size += chunk.length;
-    checkSize(size);
-  }
-  return Buffer.concat(chunks);
-}
-
 function decodeWithoutLoss(bytes: Buffer): Pick<SourceFile, 'text' | 'encode'> {
+  checkSize(bytes.length);
   // Only for its checks: its result lacks the byte order mark and the original line ends.
   decodeText(bytes);
   const mark = bytes.toString('hex', 0, 2);
