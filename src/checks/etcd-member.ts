@@ -41,7 +41,9 @@ export async function explainLearner(machine: Machine, view: EtcdView, member: M
     const progress = local
       ? `it has applied ${local.appliedIndex} of ${voter.raftIndex} log entries`
       : `it holds ${megabytes(receivedBytes(site.dataDir))} of about ${megabytes(voter.dbSize)} MB`;
-    if (local || !member.name) return diagnose('learner-catching-up', `${ours} is catching up: ${progress}.`);
+    // It is named as soon as the voters have heard from it, but answers only once it has their data.
+    if (local || !member.name || receivedBytes(site.dataDir) < voter.dbSize)
+      return diagnose('learner-catching-up', `${ours} is catching up: ${progress}.`);
   }
   const [peerUrl] = voterPeerUrls(view);
   const cause = (peerUrl && (await peerSourceProblem(site.address, peerUrl))) || (await crashLoop(machine, etcdPod));

@@ -1,7 +1,7 @@
 import { request as httpRequest } from 'node:http';
-import { request as httpsRequest } from 'node:https';
+import { Agent, request as httpsRequest } from 'node:https';
 import { isIP } from 'node:net';
-import { createSecureContext, type SecureContext } from 'node:tls';
+import { createSecureContext } from 'node:tls';
 import { bareHost } from './network.ts';
 
 export type Tls = { ca: string; cert?: string; key?: string };
@@ -23,7 +23,7 @@ export const connectTimeout = 1500;
 const defaultTimeout = 5000;
 const largestBody = 8 * 1024 * 1024;
 
-/** One request on its own connection, never through a proxy. Rejects if no whole answer arrives. */
+/** One request, never through a proxy. Rejects if no whole answer arrives. */
 export function request({
   url,
   tls,
@@ -33,15 +33,14 @@ export function request({
   timeout = defaultTimeout,
 }: HttpRequest): Promise<HttpResponse> {
   return new Promise((resolve, reject) => {
+    const isSecure = url.startsWith('https:');
     const options = {
       method: body === undefined ? 'GET' : 'POST',
       headers: { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) },
-      agent: false,
+      agent: isSecure && agentFor(tls),
       signal,
-      secureContext: secureContext(tls),
-      rejectUnauthorized: tls !== 'unverified',
     };
-    const outgoing = (url.startsWith('https:') ? httpsRequest : httpRequest)(url, options, (response) => {
+    const outgoing = (isSecure ? httpsRequest : httpRequest)(url, options, (response) => {
       let text = '';
       response.setEncoding('utf8').on('error', reject);
       response.on('data', (chunk: string) => {
@@ -60,19 +59,27 @@ export function request({
     if (isIP(bareHost(url))) awaitConnection();
     else limit(3 * defaultTimeout, 'name lookup timed out');
     outgoing.on('socket', (socket) => {
-      socket.once('lookup', awaitConnection).once('connect', () => limit(timeout, 'no answer in time'));
+      const awaitAnswer = (): void => limit(timeout, 'no answer in time');
+      if (outgoing.reusedSocket) awaitAnswer();
+      else socket.once('lookup', awaitConnection).once('connect', awaitAnswer);
     });
     outgoing.on('error', reject).on('close', () => clearTimeout(timer));
     outgoing.end(body === undefined ? undefined : JSON.stringify(body));
   });
 }
 
-const contexts = new Map<string, SecureContext>();
+const agents = new Map<string, Agent>();
 
-/** A context lives outside the heap; making one per request would swell a long wait. */
-function secureContext(tls: HttpRequest['tls']): SecureContext {
+/** One for each identity: a TLS context lives outside the heap, and making one per request would swell a long wait. */
+function agentFor(tls: HttpRequest['tls']): Agent {
   const key = JSON.stringify(tls);
-  const context = contexts.get(key) ?? createSecureContext(tls === 'unverified' ? { ca: [] } : tls);
-  contexts.set(key, context);
-  return context;
+  let agent = agents.get(key);
+  if (!agent) {
+    const secureContext = createSecureContext(tls === 'unverified' ? { ca: [] } : tls);
+    // Quick polling shares a connection. Slow polling does not, so it never waits on one that has died meanwhile.
+    const reuse = { keepAlive: true, timeout: 300, maxCachedSessions: 0 };
+    agent = new Agent({ ...reuse, secureContext, rejectUnauthorized: tls !== 'unverified' });
+    agents.set(key, agent);
+  }
+  return agent;
 }

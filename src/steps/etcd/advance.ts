@@ -62,7 +62,7 @@ export async function advance(
     }
     case 'await-start': {
       const explain = () => explainLearner(context, view, decision.member);
-      return waiting('our learner to start', explain, decision.member.name ? 0 : learnerProgress(view));
+      return waiting('our learner to start', explain, learnerProgress(view));
     }
     case 'promote':
       return promote(context, view, decision.member, installer);

@@ -26,6 +26,9 @@ export const etcdImage: BootstrapStep = {
 
     const { name, manifest } = pullPod(image);
     known.isPulled ||= containerLogs(name, await nodeName(context)).length > 0;
+    // Its log goes with the pod, which is disabled only once it has pulled.
+    const enabled = (await context.host.kubernetes(context))['static-pods']?.[etcdPod]?.enabled;
+    known.isPulled ||= enabled === false && underKey.includes(manifest);
     // Merely overwritten, the pod would linger, and the kubelet stalls on its mirror pod if the API server then hangs.
     const remove = act('removing the pod that pulled', () => disablePod(context.host, etcdPod, context));
     if (known.isPulled) return renderedManifest(etcdPod) ? remove : done(image);
