@@ -3,6 +3,7 @@ import { advertiseAddress } from '../checks/address.ts';
 import { act, done, type Verdict } from '../engine/step.ts';
 import { kubeconfigPath, manifestPath, pkiPath, readKubeconfig, readManifest } from '../kubeadm/outputs.ts';
 import { flush, moveAside, readFile } from '../system/files.ts';
+import { bareHost } from '../system/network.ts';
 import { isKeyPair, namesAddress } from '../system/pki.ts';
 import type { Context } from './context.ts';
 
@@ -26,6 +27,16 @@ export function controlPlanePairs(context: Context, stackedEtcd: boolean): Artif
 
 export function kubeconfig(name: string): Artifact {
   return { paths: [kubeconfigPath(name)], isWhole: readKubeconfig(name) !== undefined };
+}
+
+/** The controller manager and the scheduler may be pointed at this node's own API server, by its address. */
+export function componentKubeconfigs(context: Context): Artifact[] {
+  const hostOf = (name: string) => bareHost(readKubeconfig(name)?.server ?? 'https://none');
+  const fitting = [advertiseAddress(context), hostOf('admin')];
+  return ['controller-manager', 'scheduler'].map((name) => {
+    const { paths, isWhole } = kubeconfig(name);
+    return { paths, isWhole: isWhole && fitting.includes(hostOf(name)) };
+  });
 }
 
 export function manifest(name: string, address = ''): Artifact {

@@ -4,7 +4,7 @@ import { preparedForStackedEtcd } from '../kubeadm/outputs.ts';
 import { getClusterConfiguration } from '../kubernetes/resources.ts';
 import { bareHost } from '../system/network.ts';
 import { proxyUrl } from '../system/proxy.ts';
-import { controlPlanePairs, ensure, kubeconfig, manifest } from './artifacts.ts';
+import { componentKubeconfigs, controlPlanePairs, ensure, kubeconfig, manifest } from './artifacts.ts';
 import type { BootstrapStep, Context } from './context.ts';
 import { clusterPhase } from './kubeadm-call.ts';
 
@@ -13,7 +13,8 @@ export const controlPlanePrepare: BootstrapStep = {
   look(context) {
     const artifacts = [
       ...controlPlanePairs(context, preparedForStackedEtcd()),
-      ...['admin', 'controller-manager', 'scheduler'].map(kubeconfig),
+      kubeconfig('admin'),
+      ...componentKubeconfigs(context),
       manifest('kube-apiserver', advertiseAddress(context)),
       manifest('kube-controller-manager'),
       manifest('kube-scheduler'),

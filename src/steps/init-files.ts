@@ -4,7 +4,7 @@ import { waiting } from '../engine/step.ts';
 import { externalEtcdEndpoints } from '../kubeadm/config.ts';
 import { pkiPath, readCa } from '../kubeadm/outputs.ts';
 import { bareHost } from '../system/network.ts';
-import { controlPlanePairs, ensure, keyPair, kubeconfig, manifest } from './artifacts.ts';
+import { componentKubeconfigs, controlPlanePairs, ensure, keyPair, kubeconfig, manifest } from './artifacts.ts';
 import type { BootstrapStep, Context } from './context.ts';
 import { localPhase } from './kubeadm-call.ts';
 
@@ -27,7 +27,7 @@ export const kubeconfigs: BootstrapStep = {
   look(context) {
     // Cluster API supplies the CA. Without it, the step beside this one is making it.
     if (!readCa()) return waiting('the CA');
-    const files = ['admin', 'super-admin', 'kubelet', 'controller-manager', 'scheduler'].map(kubeconfig);
+    const files = [...['admin', 'super-admin', 'kubelet'].map(kubeconfig), ...componentKubeconfigs(context)];
     return ensure(context, files, "kubeadm's kubeconfig", () => localPhase(context, ['kubeconfig', 'all']));
   },
 };

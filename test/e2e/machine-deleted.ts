@@ -48,7 +48,8 @@ export default joinScenario({ about }, async (lab, witness, first) => {
   await removed.faults.hold('kube-apiserver');
   await removed.start();
   await until('it is a voter', () => removed.step('etcd-join')?.state === 'done');
-  await lab.etcdctl('member', 'remove', (await memberOf(lab, removed))?.hexId ?? '');
+  const { hexId = '' } = (await memberOf(lab, removed)) ?? {};
+  await until('etcd lets the new voter go', () => lab.etcdctl('member', 'remove', hexId), 30_000, 1000);
   await removed.killEntrypoint();
   await diagnosed(removed, 'member-removed', 'failed');
   await assertVoters(lab, [first]);
