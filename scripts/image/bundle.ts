@@ -1,36 +1,67 @@
 import { readdir, readFile, writeFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
-import { build } from 'esbuild';
+import { isBuiltin } from 'node:module';
+import { basename, join, resolve } from 'node:path';
+import { build, type Plugin } from 'esbuild';
 import { z } from 'zod';
 
 export const PROJECT_ROOT = resolve(import.meta.dirname, '../..');
 
 const manifest = z.object({ name: z.string(), version: z.string(), license: z.string() });
 
+/** An `import` of one of Node's modules loads all that it offers lazily: for node:http, a whole second HTTP client. */
+const lazyBuiltins: Plugin = {
+  name: 'lazy-builtins',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^[a-z]/ }, ({ path }) =>
+      isBuiltin(path) ? { path, namespace: 'builtin' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule('${path}');`,
+    }));
+  },
+};
+
+/**
+ * Leaves each command to a bundle of its own, and lists them. Shared chunks would hold what any command uses, and
+ * `status` must load little.
+ */
+function commandsApart(commands: string[]): Plugin {
+  return {
+    name: 'commands-apart',
+    setup(bundler) {
+      bundler.onResolve({ filter: /\.ts$/ }, ({ kind, path, resolveDir }) => {
+        if (kind !== 'dynamic-import') return undefined;
+        commands.push(join(resolveDir, path));
+        return { path: `./${basename(path, '.ts')}.js`, external: true };
+      });
+    },
+  };
+}
+
 /** Bundles the program into `folder`, with the licences of the packages that went in. */
 export async function bundleProgram(folder: string, root: string = PROJECT_ROOT): Promise<void> {
-  const { metafile } = await build({
-    absWorkingDir: root,
-    // Source paths appear in the output, so a linked node_modules must not change them.
-    preserveSymlinks: true,
-    entryPoints: ['src/main.ts'],
-    outdir: folder,
-    bundle: true,
-    // Each command loads only its own chunk, which keeps `status` quick.
-    splitting: true,
-    platform: 'node',
-    format: 'esm',
-    target: 'node20',
-    // The CommonJS dependencies require Node's own modules.
-    banner: {
-      js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
-    },
-    metafile: true,
-    logLevel: 'silent',
-  });
-  const packages = Object.keys(metafile.inputs).flatMap(
-    (path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? [],
-  );
+  const commands: string[] = [];
+  const bundle = async (entryPoints: string[], plugins: Plugin[]): Promise<string[]> => {
+    const { metafile } = await build({
+      absWorkingDir: root,
+      // Source paths appear in the output, so a linked node_modules must not change them.
+      preserveSymlinks: true,
+      entryPoints,
+      entryNames: '[name]',
+      outdir: folder,
+      bundle: true,
+      platform: 'node',
+      format: 'esm',
+      target: 'node20',
+      plugins: [lazyBuiltins, ...plugins],
+      metafile: true,
+      logLevel: 'silent',
+    });
+    return Object.keys(metafile.inputs);
+  };
+  const inputs = await bundle(['src/main.ts'], [commandsApart(commands)]);
+  inputs.push(...(await bundle(commands, [])));
+  const packages = inputs.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
   const notices = await Promise.all([...new Set(packages)].map((path) => licenceNotice(join(root, path))));
   await writeFile(join(folder, 'THIRD-PARTY-LICENSES'), [...new Set(notices)].sort().join('\n'));
 }

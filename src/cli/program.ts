@@ -5,7 +5,7 @@ import { onNode } from '../diagnoses/diagnosis.ts';
 import { settingFlags } from '../settings/table.ts';
 import { examples } from './output.ts';
 
-/** Each command's code is imported only when it runs, which keeps `status` quick. */
+/** Each command's code is imported only when it runs, and bundled apart, which keeps `status` quick. */
 export function createProgram(finish: (exitCode: number) => void): Command {
   const program = new Command('bootstrapctl')
     .description('Bootstraps a Bottlerocket node of EKS Anywhere, and says why when it cannot.')

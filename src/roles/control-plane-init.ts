@@ -8,16 +8,16 @@ import { kubelet } from '../steps/kubelet.ts';
 import { kubeletStart } from '../steps/kubelet-start.ts';
 import { markControlPlane } from '../steps/mark-control-plane.ts';
 import { prerequisites } from '../steps/prerequisites.ts';
-import { staticPods } from '../steps/static-pods.ts';
-import { waitControlPlane } from '../steps/wait-control-plane.ts';
+import { controllerPods, firstStaticPods } from '../steps/static-pods.ts';
+import { waitApiServer, waitControlPlane } from '../steps/wait-control-plane.ts';
 
 export const controlPlaneInit: Plan<Bootstrap> = [
   files,
   prerequisites,
   sideBySide(certs, [kubeconfigs, manifests]),
-  staticPods,
-  sideBySide(waitControlPlane, kubeletStart),
-  bootstrapToken,
+  firstStaticPods,
+  sideBySide(waitApiServer, kubeletStart),
+  sideBySide([controllerPods, waitControlPlane], bootstrapToken),
   sideBySide([kubelet, sideBySide(uploadConfig, markControlPlane)], addons),
   finish,
 ];

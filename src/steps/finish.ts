@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { renderTimeout } from '../bottlerocket/host-settings.ts';
 import { containerName, persistentPaths } from '../bottlerocket/paths.ts';
@@ -30,6 +30,7 @@ export const finish: Step<Machine> = {
       journal.save();
       // Should the stock image be put back, this keeps it from bootstrapping again.
       writeAtomically(persistentPaths.ranMarker, '');
+      rmSync(persistentPaths.token, { force: true });
       context.log.info('This node is bootstrapped.');
     });
   },

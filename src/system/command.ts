@@ -10,7 +10,7 @@ export type Scope = { signal: AbortSignal; log: Log };
 export type CommandOptions = Scope & {
   input?: string;
   env?: NodeJS.ProcessEnv;
-  /** For queries, whose answers are frequent and may hold secrets: nothing is logged. */
+  /** For queries, which are frequent and whose answers may hold secrets: only that each was first asked is logged. */
   quiet?: boolean;
 };
 
@@ -29,6 +29,7 @@ export class CommandError extends Error {
 }
 
 const keptLines = 300;
+const loggedQueries = new Set<string>();
 
 /** Runs a program without a shell and returns its standard output. It settles only once the program is gone. */
 export async function runCommand(file: string, args: string[], options: CommandOptions): Promise<string> {
@@ -51,6 +52,10 @@ export async function runCommand(file: string, args: string[], options: CommandO
   }
   const result = await child;
   signal.removeEventListener('abort', kill);
+  if (quiet && !result.failed && !loggedQueries.has(command)) {
+    loggedQueries.add(command);
+    log.debug({ took: Math.round(result.durationMs) }, `asked ${command}`);
+  }
   if (!result.failed) return result.stdout;
   if (quiet) output.push(...redact(result.stderr ?? '').split('\n'));
   let outcome = `exited with code ${result.exitCode}`;

@@ -61,6 +61,7 @@ const UNPOLLED = /kubeadm's (?!etcd phase to)|etcd to (add|promote)|the host to 
  */
 export function ownTime(log: LogLine[]): number {
   const waits = log.flatMap((line, index) => {
+    if (line.took) return [{ from: Date.parse(line.time) - line.took, to: Date.parse(line.time) }];
     if (!line.msg.startsWith('waiting for ') || OWN_WORK.test(line.msg)) return [];
     const next = log.slice(index + 1).find(({ step, msg }) => step === line.step && /^(waiting for |done)/.test(msg));
     const [from, to] = [line, next ?? line].map(({ time }) => Date.parse(time)) as [number, number];
@@ -68,7 +69,7 @@ export function ownTime(log: LogLine[]): number {
   });
   let covered = Date.parse(log[0]?.time ?? '') - (log[0]?.uptime ?? 0);
   let own = 0;
-  for (const { from, to } of waits) {
+  for (const { from, to } of waits.sort((a, b) => a.from - b.from)) {
     own += Math.max(0, from - covered);
     covered = Math.max(covered, from, to);
   }

@@ -10,6 +10,8 @@ export interface LogLine {
   step?: string;
   /** On a run's first line: the milliseconds since its process began. */
   uptime?: number;
+  /** On a query of another program: the milliseconds until it answered. */
+  took?: number;
 }
 
 const LOG = 'bootstrapctl.log';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Entry, entriesOf } from './manifest.ts';
 import { eksAnywhereObjects, parseObject, type Source, systemNamespace, unreadable } from './objects.ts';
 

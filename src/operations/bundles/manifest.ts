@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { isStock } from './image.ts';
 import {

@@ -1,5 +1,5 @@
 import { type Document, isNode, parseAllDocuments, visit } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { shown } from '../../system/text.ts';
