@@ -34,7 +34,9 @@ export async function checkKubelet(machine: Machine): Promise<Finding> {
   ]);
   const mode = settings['standalone-mode'] ? 'in' : 'out of';
   const summary = `kubelet.service is ${unit.state}, ${mode} standalone mode, after ${unit.restarts} restarts.`;
-  const evidence = [summary, ...(errors.length > 0 ? ['Its last errors:', ...errors] : [])].join('\n');
+  // A running kubelet always has some errors to tell of, mostly about other people's pods.
+  const shown = unit.active ? errors.slice(-1) : errors;
+  const evidence = [summary, ...shown.map((error) => `Recent error: ${error}`)].join('\n');
   const missing = (['api-server', 'cluster-certificate'] as const).filter((key) => !settings[key]);
   if (!settings['standalone-mode'] && missing.length > 0 && !readFile(hostPaths.kubeletCa)?.trim()) {
     const cause = `The kubelet cannot start: its CA file, /etc/kubernetes/pki/ca.crt, is empty. ${missing.join(' and ')} never reached the settings.`;

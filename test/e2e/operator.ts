@@ -52,9 +52,9 @@ async function lookAround(lab: Lab, node: LabNode, exitCode: number) {
   assert.match(JSON.parse(bundle['settings.json'] ?? '').network['https-proxy'], /^http:\/\/\[redacted\]@/);
   for (const name of ['state.json', 'doctor.json']) JSON.parse(bundle[name] ?? '');
   assert.match(bundle['kubeadm-manifests/kube-apiserver.yaml'] ?? '', /HTTPS_PROXY\s+value: http:\/\/\[redacted\]@/);
-  assert.ok(bundle['bootstrapctl.log'] && Object.keys(bundle).some((name) => name.startsWith('pod-logs/')));
+  assert.match(bundle['bootstrapctl.log'] ?? '', /control-plane-prepare/);
   assert.equal(node.transactions.length, writes, 'none of them writes a setting');
-  return { status: status.stdout, doctor: doctor.stdout, doctorCode: doctor.exitCode };
+  return { status: status.stdout, doctor: doctor.stdout, bundled: Object.keys(bundle).join(' ') };
 }
 
 export default joinScenario({ about, core: true }, async (lab, witness, first) => {
@@ -123,6 +123,7 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
   await until('it lingers', async () => /disables\s+itself/.test((await node.bootstrapctl(['status'])).stdout));
   const finished = await lookAround(lab, node, 0);
   assert.match(finished.status, /^SUCCEEDED.*etcd-join-timeout = 2m \(config\.yaml\)/s);
+  assert.match(finished.bundled, /static-pods\/etcd\.yaml.*pod-logs\/\d+-etcd-/);
   assert.match(finished.doctor, /^1 PROBLEM: settings\n.*ok +etcd +All 2 members/s);
   assert.match((await node.bootstrapctl(['retry'], { reject: true })).stdout, /nothing to retry/);
 
