@@ -11,9 +11,13 @@ export async function get<T>(api: Api, path: string, schema: z.ZodType<T>): Prom
   return status === 404 ? undefined : schema.parse(JSON.parse(body));
 }
 
-export async function call(api: Api, path: string, body?: unknown): Promise<HttpResponse> {
+export async function call(
+  api: Api,
+  path: string,
+  sent: Pick<HttpRequest, 'method' | 'body'> = {},
+): Promise<HttpResponse> {
   const { server, token } = api;
-  const response = await request({ ...api, url: server.replace(/\/$/, '') + path, body }).catch((error: unknown) => {
+  const response = await request({ ...api, url: server.replace(/\/$/, '') + path, ...sent }).catch((error: unknown) => {
     api.signal.throwIfAborted();
     throw new BlockedError(diagnoseConnection(server, error));
   });

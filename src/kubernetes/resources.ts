@@ -52,6 +52,10 @@ export async function hasDnsService(api: Api): Promise<boolean> {
   return (await call(api, `${system}/services/kube-dns`)).status !== 404;
 }
 
+export async function deleteDnsDeployment(api: Api): Promise<void> {
+  await call(api, '/apis/apps/v1/namespaces/kube-system/deployments/coredns', { method: 'DELETE' });
+}
+
 /** The client URLs of stacked etcd, found the way kubeadm finds them. */
 export async function getEtcdEndpoints(api: Api): Promise<string[]> {
   const schema = z.object({ items: z.array(z.object({ metadata: z.object({ annotations: strings }) })) });
@@ -62,7 +66,7 @@ export async function getEtcdEndpoints(api: Api): Promise<string[]> {
 
 export async function postNodeEvent(api: Api, node: string, reason: string, message: string): Promise<void> {
   const now = new Date().toISOString().replace(/\.\d+/, '');
-  await call(api, '/api/v1/namespaces/default/events', {
+  const body = {
     metadata: { generateName: `${node}.bootstrapctl-` },
     // The kubelet, too, gives the name as the UID; `kubectl describe node` looks for that.
     involvedObject: { kind: 'Node', name: node, uid: node },
@@ -73,5 +77,6 @@ export async function postNodeEvent(api: Api, node: string, reason: string, mess
     count: 1,
     firstTimestamp: now,
     lastTimestamp: now,
-  });
+  };
+  await call(api, '/api/v1/namespaces/default/events', { body });
 }

@@ -1,9 +1,9 @@
 import { kubeletCredential } from '../bottlerocket/kubelet.ts';
 import { requireApi } from '../checks/cluster-access.ts';
 import { initConfigOf } from '../checks/machine.ts';
-import { done, waiting } from '../engine/step.ts';
+import { act, done, waiting } from '../engine/step.ts';
 import { isAddonDisabled } from '../kubeadm/config.ts';
-import { getClusterConfiguration, hasDnsService } from '../kubernetes/resources.ts';
+import { deleteDnsDeployment, getClusterConfiguration, hasDnsService } from '../kubernetes/resources.ts';
 import type { BootstrapStep, Context } from './context.ts';
 import { clusterPhase, type PhaseOptions } from './kubeadm-call.ts';
 
@@ -34,11 +34,17 @@ export const addons: BootstrapStep = {
     const { documents = [], skipPhases = [] } = initConfigOf(context) ?? {};
     const isWanted = (name: string, key: 'dns' | 'proxy') =>
       !skipPhases.includes('addon') && !skipPhases.includes(`addon/${name}`) && !isAddonDisabled(documents, key);
-    const dns = isWanted('coredns', 'dns');
-    const phase =
-      (dns && phaseOnce(context, ['addon', 'coredns'])) ||
-      (isWanted('kube-proxy', 'proxy') && phaseOnce(context, ['addon', 'kube-proxy'], { podsBypassing: [] }));
-    if (phase) return phase;
-    return !dns || (await hasDnsService(await requireApi(context))) ? done() : waiting('the kube-dns Service');
+    const api = await requireApi(context);
+    // The phase makes the Service last. Finding its own Deployment it attempts an upgrade, which fails for a CoreDNS
+    // newer than it knows; so it is not repeated, and what a run that was cut short has left is first taken away.
+    if (isWanted('coredns', 'dns') && !(await hasDnsService(api))) {
+      return act("kubeadm's addon coredns", async () => {
+        if (context.number > 1) await deleteDnsDeployment(api);
+        await clusterPhase(context, ['init', 'phase', 'addon', 'coredns']);
+      });
+    }
+    return (
+      (isWanted('kube-proxy', 'proxy') && phaseOnce(context, ['addon', 'kube-proxy'], { podsBypassing: [] })) || done()
+    );
   },
 };

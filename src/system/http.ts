@@ -14,6 +14,7 @@ export type HttpRequest = {
   token?: string;
   /** Sent as JSON, in a POST. */
   body?: unknown;
+  method?: 'DELETE';
   timeout?: number;
 };
 
@@ -30,12 +31,13 @@ export function request({
   signal,
   token,
   body,
+  method,
   timeout = defaultTimeout,
 }: HttpRequest): Promise<HttpResponse> {
   return new Promise((resolve, reject) => {
     const isSecure = url.startsWith('https:');
     const options = {
-      method: body === undefined ? 'GET' : 'POST',
+      method: method ?? (body === undefined ? 'GET' : 'POST'),
       headers: { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) },
       agent: isSecure && agentFor(tls),
       signal,

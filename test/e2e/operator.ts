@@ -106,10 +106,9 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
   assert.equal((await node.bootstrapctl(['logs', '--step', 'etcd-jion'])).exitCode, 2);
   for (const line of [/blocked: \[foreign-learner\]/g, /failed: \[learner-unstarted\]/g])
     assert.equal(node.console().match(line)?.length, 1);
-  assert.match(
-    await lab.kubectl('get', 'events', `--field-selector=involvedObject.name=${node.name}`),
-    /BootstrapBlocked.*BootstrapFailed/s,
-  );
+  const events = await lab.kubectl('get', 'events', '--field-selector=source=bootstrapctl');
+  for (const event of [/BootstrapBlocked.*foreign-learner/g, /BootstrapFailed.*learner-unstarted/g])
+    assert.equal(events.match(event)?.length, 1);
 
   await release();
   writeFileSync(node.persistent('config.yaml'), 'etcd-join-timeout: 2m\n');

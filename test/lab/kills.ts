@@ -72,8 +72,10 @@ export async function signalAt(
   try {
     const line = await new Promise<LogLine>((resolve, reject) => {
       const look = () => {
-        const found = productLog(node).slice(from).find(wanted);
+        const lines = productLog(node).slice(from);
+        const [found, failure] = [lines.find(wanted), lines.find(({ msg }) => msg.startsWith('failed:'))];
         if (found) resolve(found);
+        else if (failure) reject(new Error(`${node.name} ${failure.msg}`));
       };
       timer = setTimeout(() => reject(new Error(`${node.name} never logged what was waited for`)), 240_000);
       watcher.on('change', look);
@@ -98,19 +100,21 @@ export function stepsUnderWay(lines: LogLine[]): string[] {
 
 /**
  * Starts the node and sends SIGKILL during every one of its steps, which the log must confirm. The node needs a short
- * `restartSeconds`. `alsoAfter` are log messages after which it is killed as well.
+ * `restartSeconds`. During etcd-join, it is killed after each log message in `joinMoments`.
  */
-export async function killDuringEachStep(node: LabNode, alsoAfter: RegExp[] = []): Promise<number> {
+export async function killDuringEachStep(node: LabNode, joinMoments: RegExp[] = []): Promise<number> {
   const hit = new Set<string>();
   const misses = new Map<string, number>();
-  let moments = alsoAfter;
+  let moments = joinMoments;
   let kills = 0;
   await node.start();
   for (let from = 0; !hit.has('finish'); from = productLog(node).length) {
     const { innerPid } = await entrypointOf(node);
+    // A kill at the start of etcd-join could land just past a moment, which then would never come.
+    const isDue = (step: string) =>
+      !hit.has(step) && (misses.get(step) ?? 0) < 3 && !(step === 'etcd-join' && moments.length > 0);
     const wanted = ({ step = '', msg }: LogLine) =>
-      moments.some((pattern) => pattern.test(msg)) ||
-      (msg === 'started' && !hit.has(step) && (misses.get(step) ?? 0) < 3);
+      moments.some((pattern) => pattern.test(msg)) || (msg === 'started' && isDue(step));
     // The first try lets the step get into its work. One that was over by then is shot at as it starts.
     const delay = ({ step = '' }: LogLine) => (misses.has(step) || /^(files|finish)$/.test(step) ? 0 : 40);
     const { step = '', msg } = await signalAt(node, wanted, 'SIGKILL', { from, delay });
