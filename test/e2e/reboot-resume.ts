@@ -6,7 +6,7 @@ const about = 'power loss after the learner is added and after promotion, with h
 
 const tear = (path: string) => truncateSync(path, Math.floor(statSync(path).size / 2));
 
-export default joinScenario({ about, core: true }, async (lab, witness, first) => {
+export default joinScenario({ about }, async (lab, witness, first) => {
   const node = await lab.addNode();
   const kubeadm = (name: string) => node.path(`/var/lib/kubeadm/${name}`);
   const loseMidWrite = async (...names: string[]) => {

@@ -11,7 +11,12 @@ test('every default is a valid value, and the help gives it', () => {
 test('docs/settings.md lists the same settings', () => {
   const page = readFileSync(new URL('../../../docs/settings.md', import.meta.url), 'utf8');
   const section = page.split('\n## ').find((text) => text.startsWith('The settings'));
-  expect(section.split('\n').filter((line) => line.startsWith('| `'))).toEqual(
+  expect(
+    section
+      .replace(/ +/g, ' ')
+      .split('\n')
+      .filter((line) => line.startsWith('| `')),
+  ).toEqual(
     settingRows.map(
       ({ name, defaultText, values, meaning }) => `| \`${name}\` | \`${defaultText}\` | ${values} | ${meaning} |`,
     ),

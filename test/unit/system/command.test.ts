@@ -1,3 +1,4 @@
+import { pino } from 'pino';
 import { describe, expect, test, vi } from 'vitest';
 import { runCommand } from '../../../src/system/command.ts';
 import { explainingLines } from '../../../src/system/command-output.ts';
@@ -33,10 +34,11 @@ test('neither the log nor the error holds a token', async () => {
   expect([error.message, ...error.output, ...lines].join()).not.toContain('0123456789abcdef');
 });
 
-test('a quiet command logs nothing', async () => {
-  const { lines, log } = recorder();
-  await runCommand('echo', ['private'], { ...scope, log, quiet: true });
-  expect(lines).toEqual([]);
+test('a quiet command is logged once, and its answer never', async () => {
+  const lines = [];
+  const log = pino({ level: 'debug' }, { write: (line) => lines.push(JSON.parse(line).msg) });
+  for (const input of ['private', 'private too']) await runCommand('cat', [], { ...scope, log, input, quiet: true });
+  expect(lines).toEqual(['asked cat']);
 });
 
 test('an abort leaves no process, not even a child that ignores SIGTERM', async () => {
