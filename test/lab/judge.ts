@@ -96,16 +96,22 @@ export class Witness {
 
   async #keepWriting(): Promise<void> {
     for (let serial = 0; !this.#stopped; serial++) {
-      try {
-        await this.#lab.etcd.put(this.#prefix + serial, 'x');
-        this.#acknowledged.push(this.#prefix + serial);
-        if (this.#outages === 0) this.#longestPause = Math.max(this.#longestPause, Date.now() - this.#lastWrite);
-        this.#lastWrite = Date.now();
-        for (const member of await this.#lab.members()) if (!this.seen.has(member.id)) this.seen.set(member.id, member);
-      } catch {
-        // It shows as a pause.
-      }
+      // A write to a machine that has just been retired hangs. That says nothing of the cluster, so the next goes ahead.
+      await Promise.race([this.#write(this.#prefix + serial), sleep(1000)]);
       await sleep(100);
+    }
+  }
+
+  async #write(key: string): Promise<void> {
+    try {
+      await this.#lab.etcd.put(key, 'x');
+      if (this.#stopped) return;
+      this.#acknowledged.push(key);
+      if (this.#outages === 0) this.#longestPause = Math.max(this.#longestPause, Date.now() - this.#lastWrite);
+      this.#lastWrite = Date.now();
+      for (const member of await this.#lab.members()) if (!this.seen.has(member.id)) this.seen.set(member.id, member);
+    } catch {
+      // It shows as a pause.
     }
   }
 }
