@@ -28,6 +28,14 @@ export function kubeletCredential(): string | undefined {
   return isKeyPair(pem, pem) ? pem : undefined;
 }
 
+/** The kubelet keeps a pod's folder until it has wholly ended the pod. A static pod's UID is a hash, with no dashes. */
+export function holdsStaticPodWith(container: string): boolean {
+  const folder = onHost('/var/lib/kubelet/pods');
+  return listFolder(folder).some(
+    (uid) => !uid.includes('-') && listFolder(`${folder}/${uid}/containers`).includes(container),
+  );
+}
+
 /** What the kubelet reports in its Node's `nodeInfo`. */
 export function machineIdentity(): { machineId?: string; systemUuid?: string } {
   const read = (path: string) =>

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync } from 'node:fs';
-import { assertJoined, heldLearner, joinScenario, memberOf, startUnpromoted } from '../lab/index.ts';
+import { assertJoined, heldLearner, joinScenario, memberOf, productLog, startUnpromoted } from '../lab/index.ts';
 
 const about = 'our learner is removed before it starts, and again after it has written data';
 
@@ -23,6 +23,10 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
   assert.deepEqual(
     witness.addedBy(node).map(({ isLearner }) => isLearner),
     [true, true, true],
+  );
+  assert.ok(
+    productLog(node).some(({ msg }) => msg === 'waiting for the etcd pod to stop'),
+    'it waits for the kubelet',
   );
   const [aside] = readdirSync(node.path('/var/lib/etcd')).filter((name) => name.startsWith('removed-member'));
   assert.ok(existsSync(node.path(`/var/lib/etcd/${aside}/wal`)), 'its data was moved aside, not deleted');

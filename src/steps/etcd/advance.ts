@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { holdsStaticPodWith } from '../../bottlerocket/kubelet.ts';
 import { hostPaths } from '../../bottlerocket/paths.ts';
 import { disablePod, renderedManifest, storedManifest } from '../../bottlerocket/static-pods.ts';
 import { cutOffFrom, explainLearner, explainVoter, learnerProgress } from '../../checks/etcd-member.ts';
@@ -128,7 +129,9 @@ export async function stopPod(context: Context, { peerUrl }: EtcdView): Promise<
   if ([renderedManifest(etcdPod), pending].some(isRealManifest)) {
     return act('disabling the etcd pod', () => disablePod(context.host, etcdPod, context));
   }
-  return isRunning('etcd', peerUrl) ? waiting('the etcd pod to stop') : undefined;
+  // A process that is gone is not enough. The next manifest may be the same pod to the kubelet, which would then finish
+  // ending it after it has started again, and perhaps become a voter.
+  return isRunning('etcd', peerUrl) || holdsStaticPodWith(etcdPod) ? waiting('the etcd pod to stop') : undefined;
 }
 
 /** Beside the data directory of etcdadm, which wipes it, and inside that of kubeadm, which may be a disk of its own. */
