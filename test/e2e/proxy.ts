@@ -13,7 +13,7 @@ export default scenario({ about: 'HTTPS_PROXY is set, and NO_PROXY lacks the nod
   const first = await lab.addNode({ role: 'init', bottlerocket, settings: { 'log-level': 'debug' } });
   const release = await first.faults.hold('kube-apiserver');
   await first.start();
-  await until('the first node waits for its pods', () => first.step('wait-control-plane')?.state === 'running');
+  await until('the first node waits for its pods', () => first.step('wait-api-server')?.state === 'running');
 
   // A program that takes the container's environment as it is does go to the proxy, and is recorded.
   const kubectl = ['/opt/bin/kubectl', '--kubeconfig=/etc/kubernetes/admin.conf', 'get', '--raw=/readyz'];
