@@ -1,5 +1,5 @@
 import { accessSync, constants } from 'node:fs';
-import { kubeletErrors, kubeletUnit } from '../bottlerocket/kubelet.ts';
+import { kubeletCredential, kubeletErrors, kubeletUnit } from '../bottlerocket/kubelet.ts';
 import { hostPaths, hostRoot, onHost } from '../bottlerocket/paths.ts';
 import { diagnose } from '../diagnoses/diagnosis.ts';
 import { errorMessage } from '../system/errors.ts';
@@ -41,6 +41,11 @@ export async function checkKubelet(machine: Machine): Promise<Finding> {
   if (!settings['standalone-mode'] && missing.length > 0 && !readFile(hostPaths.kubeletCa)?.trim()) {
     const cause = `The kubelet cannot start: its CA file, /etc/kubernetes/pki/ca.crt, is empty. ${missing.join(' and ')} never reached the settings.`;
     return found(diagnose('kubelet-no-ca', `${cause}\n${evidence}`));
+  }
+  // It tells systemd that it has started only once it has a certificate.
+  if (unit.state === 'activating (start)' && !settings['standalone-mode'] && !kubeletCredential()) {
+    const cause = 'The kubelet is waiting for the cluster to approve and sign its certificate request.';
+    return found(diagnose('node-not-registered', `${cause}\n${evidence}`));
   }
   return unit.active ? fine(evidence) : found(diagnose('kubelet-down', evidence));
 }
