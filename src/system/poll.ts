@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Quick while the wait is young, so that little time is lost; once a second when it is old. */
 export function pauseAfter(waited: number): number {
-  return Math.min(1000, Math.max(20, waited / 50));
+  return Math.min(1000, Math.max(10, waited / 100));
 }
 
 export async function pause(waitingSince: number, signal: AbortSignal): Promise<void> {
