@@ -1,9 +1,9 @@
-import { readlinkSync } from 'node:fs';
+import { lstatSync, readlinkSync, symlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { runCommand, type Scope } from '../system/command.ts';
 import { unlessThrows } from '../system/errors.ts';
-import { listFolder, readFile } from '../system/files.ts';
+import { flush, listFolder, moveAside, readFile, unlessMissing, writeAtomically } from '../system/files.ts';
 import { isKeyPair } from '../system/pki.ts';
 import type { KubernetesSettings } from './host-settings.ts';
 import { hostRoot, onHost } from './paths.ts';
@@ -13,19 +13,28 @@ export function nodeNameOf(settings: KubernetesSettings): string {
 }
 
 const pkiFolder = '/var/lib/kubelet/pki';
+const currentCredential = `${pkiFolder}/kubelet-client-current.pem`;
 
 /** Deleting the current certificate is the usual cure for an expired one, so any at all counts. */
 export function kubeletHasEverJoined(): boolean {
   return listFolder(onHost(pkiFolder)).some((name) => /^kubelet-client-.*\.pem$/.test(name));
 }
 
-/** The certificate and key that the cluster gave the kubelet, once it has bootstrapped. */
+/** The kubelet's own certificate and key, once it has them. */
 export function kubeletCredential(): string | undefined {
-  const name = 'kubelet-client-current.pem';
   // The link is absolute, so it must be followed on the host's side.
-  const target = unlessThrows(() => readlinkSync(onHost(`${pkiFolder}/${name}`))) ?? name;
+  const target = unlessThrows(() => readlinkSync(onHost(currentCredential))) ?? currentCredential;
   const pem = readFile(onHost(resolve(pkiFolder, target)));
   return isKeyPair(pem, pem) ? pem : undefined;
+}
+
+/** As a link, since the kubelet refuses to replace anything else when it gets its next certificate. */
+export function giveKubeletCredential(pem: string): void {
+  const file = `${pkiFolder}/kubelet-client-kubeadm.pem`;
+  writeAtomically(onHost(file), pem);
+  if (unlessMissing(() => lstatSync(onHost(currentCredential)))) moveAside(onHost(currentCredential));
+  symlinkSync(file, onHost(currentCredential));
+  flush([onHost(file)]);
 }
 
 /** The kubelet keeps a pod's folder until it has wholly ended the pod. A static pod's UID is a hash, with no dashes. */

@@ -5,6 +5,7 @@ import { finish } from '../steps/finish.ts';
 import { addons, bootstrapToken, uploadConfig } from '../steps/init-cluster.ts';
 import { certs, kubeconfigs, manifests } from '../steps/init-files.ts';
 import { kubelet } from '../steps/kubelet.ts';
+import { kubeletCertificate } from '../steps/kubelet-certificate.ts';
 import { kubeletStart } from '../steps/kubelet-start.ts';
 import { markControlPlane } from '../steps/mark-control-plane.ts';
 import { prerequisites } from '../steps/prerequisites.ts';
@@ -18,6 +19,7 @@ export const controlPlaneInit: Plan<Bootstrap> = [
   firstStaticPods,
   sideBySide(waitApiServer, kubeletStart),
   sideBySide([controllerPods, waitControlPlane], bootstrapToken),
+  kubeletCertificate,
   sideBySide([kubelet, sideBySide(uploadConfig, markControlPlane)], addons),
   finish,
 ];

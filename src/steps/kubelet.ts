@@ -21,13 +21,14 @@ export const kubelet: BootstrapStep = {
     const { host, journal } = context;
     const current = await host.kubernetes(context);
     const wanted = await wantedSettings(context, current);
+    const isRendered = () => showsInFiles({ ...current, ...wanted });
     const write = async (): Promise<void> => {
       await checkToken(context);
-      await host.write(wanted, () => isRendered(wanted), context);
+      await host.write(wanted, isRendered, context);
     };
     // Every write restarts the kubelet, even one that changes nothing.
     const differs = Object.entries(wanted).some(([key, value]) => current[key as keyof KubernetesSettings] !== value);
-    if (differs || !isRendered(wanted)) return act(switching, write);
+    if (differs || !isRendered()) return act(switching, write);
 
     const node = await ownNode(context);
     if (!node) {
@@ -47,7 +48,7 @@ async function wantedSettings(context: Context, current: KubernetesSettings): Pr
   const base64 = (text = '') => Buffer.from(text).toString('base64');
   const join = joinConfigOf(context);
   const wanted: KubernetesSettings = { 'authentication-mode': 'tls', 'standalone-mode': false };
-  if (!kubeletCredential() || !current['api-server']) {
+  if (!kubeletCredential() || !current['api-server'] || !current['cluster-certificate']) {
     const server = join ? `https://${join.endpoint}` : (await requireApi(context)).server;
     // The host may store the URL with a slash added.
     wanted['api-server'] = current['api-server'] === `${server}/` ? current['api-server'] : server;
@@ -63,8 +64,8 @@ async function wantedSettings(context: Context, current: KubernetesSettings): Pr
   return wanted;
 }
 
-/** Judged by the values that show in the kubelet's files. */
-function isRendered(wanted: KubernetesSettings): boolean {
+/** Whether the host has rendered them, judged by the values that show in the kubelet's files. */
+function showsInFiles(wanted: KubernetesSettings): boolean {
   const shows = (path: string, value: string | undefined) => !value || (readFile(path)?.includes(value) ?? false);
   return (
     shows(hostPaths.kubeletBootstrapConfig, wanted['bootstrap-token']) &&

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { parse, stringify } from 'yaml';
 import type { KubeadmDocument } from '../lab/cluster/kubeadm-config.ts';
 import type { UserFile } from '../lab/cluster/user-data.ts';
-import { type LabNode, scenario, until } from '../lab/index.ts';
+import { kubeletCertificate, type LabNode, scenario, until } from '../lab/index.ts';
 
 const PATCHES = '/etc/kubernetes/patches';
 const DISCOVERY = '/etc/kubernetes/discovery.conf';
@@ -39,8 +39,11 @@ export default scenario({ about: "the user's kubeadm options and kubelet setting
   const first = await lab.init({
     bottlerocket: { kubernetes: { 'cluster-dns-ip': OWN_DNS } },
     files: (files) => files.push(...patches),
-    kubeadm(config) {
+    kubeadm(config, { controllerManager }) {
       unnamed(config);
+      const { extraArgs } = controllerManager as { extraArgs: object };
+      if (Array.isArray(extraArgs)) extraArgs.push({ name: 'cluster-signing-duration', value: '720h' });
+      else Object.assign(extraArgs, { 'cluster-signing-duration': '720h' });
       Object.assign(config, common, { localAPIEndpoint: { bindPort: 7443 }, skipPhases: ['addon/kube-proxy'] });
     },
   });
@@ -73,6 +76,8 @@ export default scenario({ about: "the user's kubeadm options and kubelet setting
   const members = (await lab.members()).map(({ name, isLearner }) => `${name} ${isLearner ? 'learner' : 'voter'}`);
   assert.deepEqual(members.sort(), ['cp-1 voter', 'renamed voter']);
   await lab.etcdctl('endpoint', 'health', '--cluster');
+
+  assert.equal(kubeletCertificate(first).days, 30);
 
   const dns = await lab.kubectl('get', 'service/kube-dns', '-n', 'kube-system', '--output=jsonpath={.spec.clusterIP}');
   assert.notEqual(dns, OWN_DNS);

@@ -1,4 +1,6 @@
 import assert from 'node:assert/strict';
+import { X509Certificate } from 'node:crypto';
+import { readFileSync, readlinkSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeNode, Member } from './cluster/clients.ts';
 import { clientUrl, peerUrl } from './cluster/etcd.ts';
@@ -167,6 +169,17 @@ export async function assertJoined(lab: Lab, ...controlPlanes: LabNode[]): Promi
   for (const node of controlPlanes) if (node.enabled()) await node.finished();
   await assertVoters(lab, controlPlanes);
   for (const node of controlPlanes) await assertNode(lab, node);
+}
+
+/** The kubelet's client certificate: its file, whom it names, and the days that it has left. */
+export function kubeletCertificate(node: LabNode): { file: string; name?: string; days: number } {
+  const file = node.path(readlinkSync(node.path('/var/lib/kubelet/pki/kubelet-client-current.pem')));
+  const { subject, validTo } = new X509Certificate(readFileSync(file));
+  return {
+    file,
+    name: /^CN=(.*)/m.exec(subject)?.[1],
+    days: Math.round((Date.parse(validTo) - Date.now()) / 86_400_000),
+  };
 }
 
 type Diagnosis = NonNullable<ProductState['diagnosis']>;
