@@ -1,5 +1,6 @@
+import leven from 'leven';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
-import { editDistance, nearest } from '../system/nearest.ts';
+import { nearest } from '../system/nearest.ts';
 import { InputError, readText, shown } from '../system/text.ts';
 import { isMapping, parseYaml } from '../system/yaml.ts';
 import { defaultSettings, envPrefix, labelPrefix, type SettingRow, type Settings, settingRows } from './table.ts';
@@ -81,7 +82,7 @@ function fromLabels(labels: Record<string, string>): Given[] {
 /** Our prefix, or a slip of it before the name of one of our settings. */
 function isMeantForUs(label: string): boolean {
   if (label.toLowerCase().startsWith(labelPrefix)) return true;
-  return settingRows.some(({ name }) => label.endsWith(name) && editDistance(label, labelPrefix + name) <= 3);
+  return settingRows.some(({ name }) => label.endsWith(name) && leven(label, labelPrefix + name) <= 3);
 }
 
 function fromFlags(flags: Record<string, string>): Given[] {
