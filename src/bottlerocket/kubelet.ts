@@ -1,9 +1,9 @@
-import { lstatSync, readlinkSync, symlinkSync } from 'node:fs';
+import { readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { runCommand, type Scope } from '../system/command.ts';
 import { unlessThrows } from '../system/errors.ts';
-import { flush, listFolder, moveAside, readFile, unlessMissing, writeAtomically } from '../system/files.ts';
+import { flush, listFolder, makeLink, readFile, writeAtomically } from '../system/files.ts';
 import { isKeyPair } from '../system/pki.ts';
 import type { KubernetesSettings } from './host-settings.ts';
 import { hostRoot, onHost } from './paths.ts';
@@ -32,8 +32,7 @@ export function kubeletCredential(): string | undefined {
 export function giveKubeletCredential(pem: string): void {
   const file = `${pkiFolder}/kubelet-client-kubeadm.pem`;
   writeAtomically(onHost(file), pem);
-  if (unlessMissing(() => lstatSync(onHost(currentCredential)))) moveAside(onHost(currentCredential));
-  symlinkSync(file, onHost(currentCredential));
+  makeLink(onHost(currentCredential), file);
   flush([onHost(file)]);
 }
 

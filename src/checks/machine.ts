@@ -11,6 +11,8 @@ export type Machine = Scope & { host: HostSettings; kubeadm: Kubeadm; userData?:
 /** A check's result. Steps heed the problem; `doctor` shows all of it. */
 export type Finding = { evidence: string; problem?: Diagnosis; skipped?: boolean };
 
+export type Check = (machine: Machine) => Finding | Promise<Finding>;
+
 export const fine = (evidence: string): Finding => ({ evidence });
 export const skipped = (evidence: string): Finding => ({ evidence, skipped: true });
 export const found = (problem: Diagnosis): Finding => ({ evidence: problem.seen, problem });

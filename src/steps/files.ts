@@ -1,18 +1,9 @@
-import { lstatSync, mkdirSync, readlinkSync, symlinkSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { mkdirSync, readlinkSync } from 'node:fs';
 import { hostPaths } from '../bottlerocket/paths.ts';
 import { diagnose, FatalError } from '../diagnoses/diagnosis.ts';
 import { act, blocked, done } from '../engine/step.ts';
 import { unlessThrows } from '../system/errors.ts';
-import {
-  moveAside,
-  type Ownership,
-  readBytes,
-  readFile,
-  stat,
-  unlessMissing,
-  writeAtomically,
-} from '../system/files.ts';
+import { makeLink, moveAside, type Ownership, readBytes, readFile, stat, writeAtomically } from '../system/files.ts';
 import { isKeyPair } from '../system/pki.ts';
 import type { UserData, UserFile } from '../user-data/user-data.ts';
 import type { BootstrapStep } from './context.ts';
@@ -57,11 +48,7 @@ function filesOf({ role, files }: UserData): UserFile[] {
 
 function link({ target, links, folders }: Layout): void {
   for (const folder of folders) mkdirSync(`${target}/${folder}`, { recursive: true });
-  for (const path of links) {
-    mkdirSync(dirname(path), { recursive: true });
-    if (unlessMissing(() => lstatSync(path))) moveAside(path);
-    symlinkSync(target, path);
-  }
+  for (const path of links) makeLink(path, target);
 }
 
 function replacesValidPair({ path, content }: UserFile): boolean {

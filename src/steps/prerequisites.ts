@@ -3,14 +3,12 @@ import { kubeletCredential } from '../bottlerocket/kubelet.ts';
 import { advertiseAddress, checkAddress } from '../checks/address.ts';
 import { checkClock } from '../checks/clock.ts';
 import { checkToken } from '../checks/cluster-access.ts';
-import { type Finding, fine, found, joinConfigOf, type Machine } from '../checks/machine.ts';
+import { type Check, type Finding, fine, found, joinConfigOf, type Machine } from '../checks/machine.ts';
 import { ownNode } from '../checks/node.ts';
 import { checkVersions } from '../checks/versions.ts';
 import { diagnose } from '../diagnoses/diagnosis.ts';
 import { blocked, done } from '../engine/step.ts';
 import type { BootstrapStep, Context } from './context.ts';
-
-type Check = (machine: Machine) => Finding | Promise<Finding>;
 
 export const prerequisites: BootstrapStep = {
   name: 'prerequisites',

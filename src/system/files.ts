@@ -76,3 +76,10 @@ export function moveAside(path: string, stem = `${path}.aside`): string {
   fs.renameSync(path, target);
   return target;
 }
+
+/** Whatever is at `path` is moved aside. */
+export function makeLink(path: string, target: string): void {
+  fs.mkdirSync(dirname(path), { recursive: true });
+  if (unlessMissing(() => fs.lstatSync(path))) moveAside(path);
+  fs.symlinkSync(target, path);
+}

@@ -4,7 +4,7 @@ import { checkAddress } from '../../checks/address.ts';
 import { checkCertificates, checkClock } from '../../checks/clock.ts';
 import { checkEndpoint, checkToken, clusterApi } from '../../checks/cluster-access.ts';
 import { checkKubelet, checkPrivileges, checkProxy } from '../../checks/host.ts';
-import { type Finding, fine, found, type Machine, nodeName, skipped } from '../../checks/machine.ts';
+import { type Check, type Finding, fine, found, type Machine, nodeName, skipped } from '../../checks/machine.ts';
 import { marksOf, ownNode, providerProblem } from '../../checks/node.ts';
 import { checkStaticPods } from '../../checks/static-pods.ts';
 import { checkVersions } from '../../checks/versions.ts';
@@ -24,8 +24,6 @@ export type CheckResult = {
 };
 
 export type Examination = { ok: boolean; checks: CheckResult[]; members: MemberRow[] };
-
-type Check = (machine: Machine) => Finding | Promise<Finding>;
 
 /** Leaves room, within five seconds, for starting and printing. */
 const deadline = 4000;
