@@ -20,7 +20,7 @@ export function receivedBytes(dataDir: string): number {
 }
 
 /** A segment is a series of padded frames. The first holds a checksum record, the second the two IDs. */
-export function walIdentity(segment: Buffer): DataIdentity | undefined {
+function walIdentity(segment: Buffer): DataIdentity | undefined {
   const lengthSize = 8;
   const second = lengthSize + Math.ceil(segment.readUInt32LE(0) / 8) * 8;
   const start = second + lengthSize;

@@ -12,7 +12,7 @@ export type EtcdadmCall = Scope & {
   address: string;
 };
 
-export const etcdadmPki = '/var/lib/etcd/pki';
+const etcdadmPki = '/var/lib/etcd/pki';
 export const etcdadmData = '/var/lib/etcd/data';
 const manifestFolder = '/tmp/bootstrapctl/manifests';
 

@@ -70,7 +70,7 @@ function podLogPaths(): string[] {
 }
 
 /** It also teaches the redactor what it finds, as the same values may show in logs. */
-export function withoutSecrets(value: unknown, key = ''): unknown {
+function withoutSecrets(value: unknown, key = ''): unknown {
   if (withheld.test(key) && typeof value !== 'boolean') {
     if (typeof value === 'string' && /password|secret/i.test(key)) rememberSecret(value);
     return redacted;
@@ -84,7 +84,7 @@ export function withoutSecrets(value: unknown, key = ''): unknown {
 }
 
 /** In a manifest a variable's name and value are on separate lines, where no pattern for one line sees them. */
-export function withoutSecretEnv(manifest: string): string {
+function withoutSecretEnv(manifest: string): string {
   const document = parseDocument(manifest);
   let found = false;
   visit(document, {

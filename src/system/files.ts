@@ -3,7 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import { errorCode } from './errors.ts';
 
 /** Only absence is an answer; any other failure to look must not pass for it. */
-export function unlessMissing<T>(read: () => T): T | undefined {
+function unlessMissing<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {

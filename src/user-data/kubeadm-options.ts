@@ -9,7 +9,7 @@ import type { InitConfig } from './user-data.ts';
 type NodeOptions = Pick<InitConfig, 'nodeName' | 'advertiseAddress' | 'bindPort' | 'taints' | 'skipPhases'>;
 
 /** Phases that never run on Bottlerocket, or whose step can be left out. */
-export const skippablePhases = {
+const skippablePhases = {
   init: [
     'preflight',
     'kubelet-start',

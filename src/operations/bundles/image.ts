@@ -15,7 +15,7 @@ export function isStock(image: string): boolean {
 }
 
 /** EKS Anywhere began with 1.20, so 1.2.3 is someone's own version, as are v0.1.33 and the date 2026-1-30. */
-export function minorsNamedBy(tag: string): string[] {
+function minorsNamedBy(tag: string): string[] {
   const stock = /v1-(\d+)-\d+-eks-a-/.exec(tag);
   if (stock) return [`1.${stock[1]}`];
   const dotted = /\d+(?:\.\d+)+/g;

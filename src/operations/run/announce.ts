@@ -11,7 +11,7 @@ type News = { key: string; reason: string; message: string };
 
 const longestLine = 600;
 
-export function newsOf({ state, diagnosis, fallback }: State): News[] {
+function newsOf({ state, diagnosis, fallback }: State): News[] {
   const news: News[] = [];
   if (diagnosis && (state === 'blocked' || state === 'failed')) {
     const reason = state === 'blocked' ? 'BootstrapBlocked' : 'BootstrapFailed';
