@@ -17,7 +17,8 @@ runs_etcd_phase() {
  */
 export const FAILS_AFTER_PROMOTION = `${RUNS_ETCD_PHASE}
 if runs_etcd_phase "$@"; then
-  $KUBEADM "$@" || exit
+  said=$($KUBEADM "$@") || exit
+  echo "\${said%%This node has joined*}"
   echo 'error execution phase etcd-join: error creating local etcd static pod manifest file:' \\
     'etcdserver: can only promote a learner member' >&2
   exit 1
