@@ -14,6 +14,7 @@ export default joinScenario({ about, core: true }, async (lab, _, first) => {
   assert.equal(commandsOf('etcd-join').length, 1, 'the etcd phase is not run again');
   assert.match(commandsOf('mark-control-plane').at(-1)?.msg ?? '', /kubeadm join --skip-phases preflight,check-etcd,/);
   assert.equal(node.console().match(/bootstrapctl: fallback/g)?.length, 1);
+  assert.match(node.console(), /bootstrapctl: fallback.*code 1 \| error execution phase.*can only promote/);
   assert.match(await lab.kubectl('get', 'events', '--field-selector=reason=BootstrapFallback'), new RegExp(node.name));
 
   await node.enable();

@@ -81,6 +81,13 @@ describe('the explaining lines', () => {
     expect(explainingLines(output)).toEqual(['starting', 'Retrying: refused']);
   });
 
+  test("leave out the etcd client's retries, unless there is nothing else", () => {
+    const error = 'rpc error: code = Unavailable desc = etcdserver: no leader';
+    const retries = [1, 2, 3].map((ts) => JSON.stringify({ level: 'warn', ts, logger: 'etcd-client', error }));
+    expect(explainingLines([...retries, 'error: it gave up'])).toEqual(['error: it gave up']);
+    expect(explainingLines(retries)).toEqual([error]);
+  });
+
   test('are few and short', () => {
     const lines = explainingLines(Array.from({ length: 99 }, (_, n) => `error ${n} ${'x'.repeat(9999)}`));
     expect(lines.at(-1)).toMatch(/^error 98 /);
