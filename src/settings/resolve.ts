@@ -82,7 +82,9 @@ function fromLabels(labels: Record<string, string>): Given[] {
 /** Our prefix, or a slip of it before the name of one of our settings. */
 function isMeantForUs(label: string): boolean {
   if (label.toLowerCase().startsWith(labelPrefix)) return true;
-  return settingRows.some(({ name }) => label.endsWith(name) && leven(label, labelPrefix + name) <= 3);
+  // Bounded, since a label in a file may be of any length.
+  const isNear = (name: string) => leven(label, labelPrefix + name, { maxDistance: 4 }) <= 3;
+  return settingRows.some(({ name }) => label.endsWith(name) && isNear(name));
 }
 
 function fromFlags(flags: Record<string, string>): Given[] {
