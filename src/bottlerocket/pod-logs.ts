@@ -4,13 +4,15 @@ import { hostPaths } from './paths.ts';
 
 export type ContainerLog = { path: string; restarts: number; modified: number };
 
+/** The files of every container of the pods whose log folder, `NAMESPACE_NAME_UID`, is wanted. */
+export function podLogFiles(isWanted: (folder: string) => boolean): string[] {
+  const inside = (folder: string) => listFolder(folder).map((name) => join(folder, name));
+  return inside(hostPaths.podLogs).filter(isWanted).flatMap(inside).flatMap(inside);
+}
+
 /** The kubelet's log files of a static pod, newest first. One exists for each container it has started. */
 export function containerLogs(podName: string, nodeName: string): ContainerLog[] {
-  const inside = (folder: string) => listFolder(folder).map((name) => join(folder, name));
-  return inside(hostPaths.podLogs)
-    .filter((folder) => folder.includes(`_${podName}-${nodeName}_`))
-    .flatMap(inside)
-    .flatMap(inside)
+  return podLogFiles((folder) => folder.includes(`_${podName}-${nodeName}_`))
     .flatMap((path) => {
       const restarts = /\/(\d+)\.log$/.exec(path)?.[1];
       return restarts ? [{ path, restarts: Number(restarts), modified: stat(path)?.mtimeMs ?? 0 }] : [];

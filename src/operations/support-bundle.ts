@@ -4,6 +4,7 @@ import { createTar } from 'nanotar';
 import { parseDocument, visit } from 'yaml';
 import { kubeletJournal } from '../bottlerocket/kubelet.ts';
 import { hostPaths, persistentPaths } from '../bottlerocket/paths.ts';
+import { podLogFiles } from '../bottlerocket/pod-logs.ts';
 import type { Machine } from '../checks/machine.ts';
 import { allManifests } from '../kubeadm/outputs.ts';
 import { errorMessage } from '../system/errors.ts';
@@ -61,12 +62,7 @@ export async function makeSupportBundle(machine: Machine): Promise<Buffer> {
 
 /** Of static pods only: what a workload logs is not ours to publish. Their UID is a hash, and has no dashes. */
 function podLogPaths(): string[] {
-  const inside = (folder: string) => listFolder(folder).map((name) => join(folder, name));
-  const staticPods = inside(hostPaths.podLogs).filter((folder) => /_[0-9a-f]{32}$/.test(folder));
-  return staticPods
-    .flatMap(inside)
-    .flatMap(inside)
-    .filter((path) => path.endsWith('.log'));
+  return podLogFiles((folder) => /_[0-9a-f]{32}$/.test(folder)).filter((path) => path.endsWith('.log'));
 }
 
 /** It also teaches the redactor what it finds, as the same values may show in logs. */
