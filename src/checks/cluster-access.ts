@@ -1,13 +1,13 @@
 import { kubeletCredential } from '../bottlerocket/kubelet.ts';
+import { tokenId } from '../input/user-data/token.ts';
+import type { JoinConfig } from '../input/user-data/user-data.ts';
 import { readCa, readKubeconfig } from '../kubeadm/outputs.ts';
 import { type Api, call } from '../kubernetes/api.ts';
 import { discoverCa } from '../kubernetes/discovery.ts';
 import { getNode } from '../kubernetes/resources.ts';
 import { parseCertificate } from '../system/pki.ts';
-import { readNewToken } from '../user-data/new-token.ts';
-import { tokenId } from '../user-data/token.ts';
-import type { JoinConfig } from '../user-data/user-data.ts';
 import { type Finding, fine, joinConfigOf, type Machine, nodeName, skipped } from './machine.ts';
+import { readNewToken } from './new-token.ts';
 
 /** The cluster's CA, from kubeadm's files or from the host's settings. */
 export async function knownCa(machine: Machine): Promise<string | undefined> {

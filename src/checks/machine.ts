@@ -1,9 +1,9 @@
 import type { HostSettings } from '../bottlerocket/host-settings.ts';
 import { nodeNameOf } from '../bottlerocket/kubelet.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
+import type { InitConfig, JoinConfig, UserData } from '../input/user-data/user-data.ts';
 import type { Kubeadm } from '../kubeadm/kubeadm.ts';
 import type { Scope } from '../system/command.ts';
-import type { InitConfig, JoinConfig, UserData } from '../user-data/user-data.ts';
 
 /** What a check looks through. `doctor` also serves on nodes that have no user-data of ours. */
 export type Machine = Scope & { host: HostSettings; kubeadm: Kubeadm; userData?: UserData };

@@ -1,11 +1,11 @@
 import { DiagnosedError, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
-import { checkImages } from '../operations/bundles/check.ts';
-import { readFleet } from '../operations/bundles/clusters.ts';
-import { readSource } from '../operations/bundles/file.ts';
-import { isStock } from '../operations/bundles/image.ts';
-import { type Entry, readEntries, selectEntries, suitsBundlesOverride } from '../operations/bundles/manifest.ts';
-import { applyChanges, planChanges } from '../operations/bundles/replace.ts';
-import { type ClusterRollout, predictRollout, type Verdict } from '../operations/bundles/rollout.ts';
+import { checkImages } from '../workstation/bundles/check.ts';
+import { readFleet } from '../workstation/bundles/clusters.ts';
+import { readSource } from '../workstation/bundles/file.ts';
+import { isStock } from '../workstation/bundles/image.ts';
+import { type Entry, readEntries, selectEntries, suitsBundlesOverride } from '../workstation/bundles/manifest.ts';
+import { applyChanges, planChanges } from '../workstation/bundles/replace.ts';
+import { type ClusterRollout, predictRollout, type Verdict } from '../workstation/bundles/rollout.ts';
 import { describeDiagnosis, exitCodes, print, printJson, wrap } from './output.ts';
 
 type Options = { image?: string[]; list?: boolean; check?: boolean; clusters?: string; json?: boolean };

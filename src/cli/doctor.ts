@@ -1,7 +1,7 @@
 import { HostSettings } from '../bottlerocket/host-settings.ts';
+import { type CheckResult, type Examination, examine } from '../doctor/checks.ts';
+import type { MemberRow } from '../doctor/members.ts';
 import { Kubeadm } from '../kubeadm/kubeadm.ts';
-import { type CheckResult, type Examination, examine } from '../operations/doctor/checks.ts';
-import type { MemberRow } from '../operations/doctor/members.ts';
 import { silentLog } from '../system/log.ts';
 import { redactedJson } from '../system/redact.ts';
 import { describeDiagnosis, exitCodes, paint, print, printJson, wrap } from './output.ts';

@@ -1,7 +1,7 @@
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { readState } from '../engine/state.ts';
+import { nearest } from '../input/nearest.ts';
 import { formatEntry, readLog } from '../system/log-file.ts';
-import { nearest } from '../system/nearest.ts';
 import { complain, exitCodes, print } from './output.ts';
 
 export async function logs({

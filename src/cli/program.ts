@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { Command, Option } from 'commander';
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { onNode } from '../diagnoses/diagnosis.ts';
-import { settingFlags } from '../settings/table.ts';
+import { settingFlags } from '../input/settings/table.ts';
 import { examples } from './output.ts';
 
 /** Each command's code is imported only when it runs, and bundled apart, which keeps `status` quick. */

@@ -1,8 +1,8 @@
 import { persistentPaths } from '../bottlerocket/paths.ts';
-import { tellRun } from '../operations/control-socket.ts';
-import { readStatus } from '../operations/status.ts';
-import { saveNewToken } from '../user-data/new-token.ts';
-import { isBootstrapToken, tokenId } from '../user-data/token.ts';
+import { saveNewToken } from '../checks/new-token.ts';
+import { isBootstrapToken, tokenId } from '../input/user-data/token.ts';
+import { tellRun } from '../run/control-socket.ts';
+import { readStatus } from '../run/status.ts';
 import { complain, exitCodes, print, printJson, wrap } from './output.ts';
 
 export async function retry({ tokenStdin, json }: { tokenStdin?: boolean; json?: boolean }): Promise<number> {

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
-import { supervise } from '../operations/run/supervise.ts';
+import { supervise } from '../run/supervise.ts';
 import { complain, exitCodes } from './output.ts';
 
 export async function run(flags: Record<string, string>): Promise<number> {

@@ -1,6 +1,6 @@
 import { onNode } from '../diagnoses/diagnosis.ts';
 import { leadingStep, type StepRecord } from '../engine/state.ts';
-import type { Status } from '../operations/status.ts';
+import type { Status } from '../run/status.ts';
 import { formatDuration } from '../system/duration.ts';
 import { describeDiagnosis, paint, wrap } from './output.ts';
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readStatus, type Status } from '../operations/status.ts';
+import { readStatus, type Status } from '../run/status.ts';
 import { complain, exitCodes, print, printJson } from './output.ts';
 import { describeStatus } from './status-text.ts';
 

@@ -1,6 +1,6 @@
 import { HostSettings } from '../bottlerocket/host-settings.ts';
+import { makeSupportBundle } from '../doctor/support-bundle.ts';
 import { Kubeadm } from '../kubeadm/kubeadm.ts';
-import { makeSupportBundle } from '../operations/support-bundle.ts';
 import { writeAtomically } from '../system/files.ts';
 import { silentLog } from '../system/log.ts';
 import { complain, exitCodes, print } from './output.ts';

@@ -1,5 +1,5 @@
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
-import { type Validation, validateFile } from '../operations/validate.ts';
+import { type Validation, validateFile } from '../workstation/validate.ts';
 import { describeDiagnosis, exitCodes, paint, print, printJson, wrap } from './output.ts';
 
 export async function validate(file: string, options: { json?: boolean }): Promise<number> {

@@ -1,5 +1,5 @@
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
-import type { Settings } from '../settings/table.ts';
+import type { Settings } from '../input/settings/table.ts';
 import type { Scope } from '../system/command.ts';
 import type { Journal } from './journal.ts';
 

@@ -1,4 +1,4 @@
-import { isMapping } from '../system/yaml.ts';
+import { isMapping } from '../system/mapping.ts';
 
 type Mapping = Record<string, unknown>;
 

@@ -1,7 +1,7 @@
 import { namesOf, type Plan } from '../engine/step.ts';
+import type { RoleName, UserData } from '../input/user-data/user-data.ts';
 import type { Bootstrap } from '../steps/context.ts';
 import { inspect } from '../steps/inspect.ts';
-import type { RoleName, UserData } from '../user-data/user-data.ts';
 import { controlPlaneInit } from './control-plane-init.ts';
 import { controlPlaneJoin, externalEtcdControlPlaneJoin } from './control-plane-join.ts';
 import { etcdInit } from './etcd-init.ts';

@@ -1,6 +1,6 @@
 import type { Machine } from '../checks/machine.ts';
 import type { Attempt, Step } from '../engine/step.ts';
-import type { UserData } from '../user-data/user-data.ts';
+import type { UserData } from '../input/user-data/user-data.ts';
 
 export type Bootstrap = Machine & {
   userData: UserData;

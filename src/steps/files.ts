@@ -2,10 +2,10 @@ import { mkdirSync, readlinkSync } from 'node:fs';
 import { hostPaths } from '../bottlerocket/paths.ts';
 import { diagnose, FatalError } from '../diagnoses/diagnosis.ts';
 import { act, blocked, done } from '../engine/step.ts';
+import type { UserData, UserFile } from '../input/user-data/user-data.ts';
 import { unlessThrows } from '../system/errors.ts';
 import { makeLink, moveAside, type Ownership, readBytes, readFile, stat, writeAtomically } from '../system/files.ts';
 import { isKeyPair } from '../system/pki.ts';
-import type { UserData, UserFile } from '../user-data/user-data.ts';
 import type { BootstrapStep } from './context.ts';
 
 type Layout = { target: string; links: string[]; folders: string[] };

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { advertiseAddress } from '../checks/address.ts';
 import { checkEndpoint, checkJoinToken } from '../checks/cluster-access.ts';
 import { initConfigOf, joinConfigOf, kubeadmConfigOf, nodeName } from '../checks/machine.ts';
+import { readNewToken } from '../checks/new-token.ts';
 import { BlockedError } from '../diagnoses/diagnosis.ts';
 import { initConfig, joinConfig } from '../kubeadm/config.ts';
 import type { KubeadmCall } from '../kubeadm/kubeadm.ts';
@@ -10,7 +11,6 @@ import { kubeconfigPath, readKubeconfig } from '../kubeadm/outputs.ts';
 import { bareHost } from '../system/network.ts';
 import { childAbort } from '../system/poll.ts';
 import { bypassingProxy } from '../system/proxy.ts';
-import { readNewToken } from '../user-data/new-token.ts';
 import type { Context } from './context.ts';
 
 export type PhaseOptions = {

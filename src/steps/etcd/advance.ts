@@ -13,7 +13,7 @@ import { type Decision, ownMember } from '../../etcd/decide.ts';
 import { addLearner, changeMember, memberStatus, RefusedError } from '../../etcd/gateway.ts';
 import { describeMember, type Member } from '../../etcd/members.ts';
 import { etcdPod, isRealManifest } from '../../etcd/pod.ts';
-import type { Settings } from '../../settings/table.ts';
+import type { Settings } from '../../input/settings/table.ts';
 import { errorMessage } from '../../system/errors.ts';
 import { moveAside } from '../../system/files.ts';
 import { isRunning } from '../../system/processes.ts';

@@ -12,7 +12,7 @@ import {
   edited,
   manifest,
   stock,
-} from '../operations/bundles/fixtures.ts';
+} from '../workstation/bundles/fixtures.ts';
 
 const image = [`1.34=${custom}`];
 const folder = mkdtempSync(join(tmpdir(), 'bundles-'));

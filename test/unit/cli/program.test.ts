@@ -5,7 +5,7 @@ import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
 import { persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { createProgram } from '../../../src/cli/program.ts';
 import { freshState } from '../../../src/engine/state.ts';
-import { listenForRequests } from '../../../src/operations/control-socket.ts';
+import { listenForRequests } from '../../../src/run/control-socket.ts';
 import { writeAtomically } from '../../../src/system/files.ts';
 
 vi.mock('../../../src/bottlerocket/paths.ts', async (original) => {

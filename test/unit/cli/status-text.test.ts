@@ -3,7 +3,7 @@ import { describeStatus } from '../../../src/cli/status-text.ts';
 import { catalogue } from '../../../src/diagnoses/catalogue.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { freshState } from '../../../src/engine/state.ts';
-import { deletionOf } from '../../../src/operations/status.ts';
+import { deletionOf } from '../../../src/run/status.ts';
 
 const time = Date.parse('2026-12-01T10:01:00Z');
 const diagnosis = diagnose('dead-voter', 'No answer from voter a.');

@@ -5,7 +5,7 @@ import { Journal } from '../../../src/engine/journal.ts';
 import { runPlan } from '../../../src/engine/run-plan.ts';
 import { freshState } from '../../../src/engine/state.ts';
 import { act, blocked, done, namesOf, sideBySide, waiting } from '../../../src/engine/step.ts';
-import { defaultSettings } from '../../../src/settings/table.ts';
+import { defaultSettings } from '../../../src/input/settings/table.ts';
 import { CommandError } from '../../../src/system/command.ts';
 import { silentLog } from '../../../src/system/log.ts';
 import { scratch } from '../system/scratch.ts';

@@ -1,0 +1,85 @@
+import { isMapping } from '../../system/mapping.ts';
+import { parseYaml } from '../yaml.ts';
+import { Field } from './field.ts';
+import { readFiles } from './files.ts';
+import type { Findings } from './findings.ts';
+import { checkKeyPairs } from './key-pairs.ts';
+import { readInitConfig, readJoinConfig } from './kubeadm-config.ts';
+import { readEtcdadmArguments, readRuncmd } from './runcmd.ts';
+import type { UserData } from './user-data.ts';
+
+const knownKeys = ['write_files', 'runcmd', 'user_data_type'];
+const cloudInitKeys = /^(?:users|packages|package_\w+|bootcmd|ssh_\w+|chpasswd|hostname|apt|mounts|ntp|ca[-_]certs)$/;
+
+/** Reads the host container's own user-data. `name` prefixes places when that is not the input itself. */
+export function readCloudConfig(
+  text: string,
+  name: string,
+  hostname: string,
+  findings: Findings,
+): UserData | undefined {
+  const root = parseRoot(text, name, findings);
+  if (!root || isForSomethingElse(root, text)) return undefined;
+  for (const field of root.others(knownKeys)) {
+    field.warn('This key is ignored: only write_files and runcmd apply on Bottlerocket.');
+  }
+  const fileSet = readFiles(root.at('write_files'), findings);
+  checkKeyPairs(fileSet, findings);
+  const runcmd = root.at('runcmd');
+  const command = readRuncmd(runcmd);
+  if (!command) return undefined;
+
+  const { role, words } = command;
+  const around = { files: fileSet, hostname, findings, runcmd };
+  // Called last, since reading a kubeadm config fills in its hostname.
+  const files = () => [...fileSet.values()].map(({ path, content, mode, owner }) => ({ path, content, mode, owner }));
+  if (role === 'EtcdadmInit' || role === 'EtcdadmJoin') {
+    return { role, config: readEtcdadmArguments(runcmd, role, words), files: files() };
+  }
+  if (role === 'ControlPlaneInit') {
+    const config = readInitConfig(around);
+    return config && { role, config, files: files() };
+  }
+  const config = readJoinConfig(role, around);
+  return config && { role, config, files: files() };
+}
+
+function parseRoot(text: string, name: string, findings: Findings): Field | undefined {
+  const place = name || 'the whole input';
+  if (/^(?:#!|#cloud-boothook|#include|<powershell>|Content-Type: *multipart\/|MIME-Version:)/i.test(text)) {
+    return findings.refuse('user-data-other-os', place, 'It is a script or MIME archive for cloud-init.');
+  }
+  const documents = findings.attempt(name, () => parseYaml(text, 'strings'));
+  if (!documents) return undefined;
+  const [root, second] = documents.map((document) => Field.ofYaml(document, name, findings));
+  if (!root) return findings.refuse('user-data-unreadable', place, 'It is empty.');
+  if (second) {
+    const cure = 'Keep one document. A "---" that belongs to a file must be indented like the rest of its content.';
+    return second.invalid('A second YAML document starts here.', cure);
+  }
+  if (isMapping(root.value)) return root;
+  const seen = /^[A-Za-z0-9+/]{40}/.test(text.trimStart())
+    ? 'It looks like base64, but is damaged or does not hold text.'
+    : 'It is neither a YAML mapping with write_files and runcmd, nor Bottlerocket TOML.';
+  return findings.refuse('user-data-unreadable', place, seen);
+}
+
+function isForSomethingElse(root: Field, text: string): boolean {
+  const type = root.at('user_data_type');
+  const runcmd = root.at('runcmd');
+  const keys = root.entries().map(([key]) => key);
+  const isCloudInit = keys.some((key) => cloudInitKeys.test(key));
+  if (type.value === 'AWSSecretsManager') {
+    type.refuse('user-data-in-secrets-manager', 'The real user-data is kept in AWS Secrets Manager.');
+  } else if (keys.includes('ignition')) {
+    root.refuse('user-data-other-os', 'It is an Ignition config, not user-data for Bottlerocket.');
+  } else if (Array.isArray(runcmd.value)) {
+    const seen = "It is an ordinary cloud-init file: runcmd is a list of commands, not one string with a role's name.";
+    runcmd.refuse('user-data-other-os', seen);
+  } else if (!runcmd.isGiven && (isCloudInit || (!keys.includes('write_files') && /^#cloud-config/m.test(text)))) {
+    root.refuse('user-data-other-os', 'It is an ordinary cloud-init file, with no role in runcmd.');
+  } else {
+    return false;
+  }
+  return true;
+}

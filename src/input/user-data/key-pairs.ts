@@ -1,0 +1,68 @@
+import { createPrivateKey, createPublicKey, type KeyObject, X509Certificate } from 'node:crypto';
+import { shown } from '../text.ts';
+import type { FileSet, PlacedFile } from './files.ts';
+import type { Findings } from './findings.ts';
+
+const mostCertificates = 16;
+
+/** kubeadm or etcdadm loads these. Any other file may be anything, for instance still encoded, and is written as is. */
+const loaded =
+  /^\/var\/lib\/(?:kubeadm|etcd)\/pki\/(?:ca|etcd\/ca|front-proxy-ca|sa|(?:api)?server-etcd-client)\.(?:crt|key|pub)$/;
+
+export function checkKeyPairs(files: FileSet, findings: Findings): void {
+  const parse = <Key>(path: string, wanted: string, read: (pem: string) => Key | undefined): Key | undefined => {
+    const file = files.get(path);
+    const pem = file?.content.toString('latin1').trim();
+    // An empty key is how a CA without its key is written, as for external etcd.
+    if (!file || !pem) return undefined;
+    const key = read(pem);
+    if (key) return key;
+    const seen = `${shown(file.path)} holds no readable ${wanted}.`;
+    if (loaded.test(path)) findings.refuse('key-pair-unreadable', file.place, seen);
+    else if (path.includes('/pki/')) findings.warn('key-pair-unreadable', file.place, seen);
+    return undefined;
+  };
+  for (const [path, file] of files) {
+    if (!/\.(?:crt|pub)$/.test(path) || (path.endsWith('.pub') && !path.endsWith('/sa.pub'))) continue;
+    const keyPath = keyPathOf(path);
+    const publicKeys = parse(path, path.endsWith('.pub') ? 'public key' : 'certificate', readPublicKeys);
+    const own = parse(keyPath, 'private key', (pem) => attempt(() => der(createPublicKey(createPrivateKey(pem)))));
+    const keyFile = files.get(keyPath);
+    if (publicKeys && own && keyFile && !publicKeys.includes(own)) refuseMismatch(keyFile, file, findings);
+  }
+}
+
+/** EKS Anywhere names external etcd's client certificate differently from its key. */
+function keyPathOf(path: string): string {
+  return path.replace(/\/server-etcd-client\.crt$/, '/apiserver-etcd-client.crt').replace(/\w+$/, 'key');
+}
+
+function refuseMismatch(key: PlacedFile, certificate: PlacedFile, findings: Findings): void {
+  findings.refuse('key-mismatch', key.place, `${shown(key.path)} is not the key of ${shown(certificate.path)}.`);
+}
+
+function pemBlocks(pem: string): string[] {
+  return pem.match(/-----BEGIN [A-Z ]{1,20}-----[^-]+-----END [A-Z ]{1,20}-----/g)?.slice(0, mostCertificates) ?? [];
+}
+
+/** All of a bundle's: while a CA is rotated, the key may belong to any of them. */
+function readPublicKeys(pem: string): string[] | undefined {
+  const keys = pemBlocks(pem).flatMap((block) => attempt(() => der(createPublicKey(`${block}\n`))) ?? []);
+  return keys.length > 0 ? keys : undefined;
+}
+
+export function holdsCertificate(pem: string): boolean {
+  return pemBlocks(pem).some((block) => attempt(() => new X509Certificate(`${block}\n`)));
+}
+
+function der(key: KeyObject): string {
+  return key.export({ type: 'spki', format: 'der' }).toString('base64');
+}
+
+function attempt<Value>(read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,157 @@
+import {
+  Composer,
+  CST,
+  type Document,
+  type ErrorCode,
+  isAlias,
+  isCollection,
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  Parser,
+  type ScalarTag,
+} from 'yaml';
+import { checkSize, InputError, LimitError, maxInputBytes, pasteDamage, shown } from './text.ts';
+
+const maxDepth = 64;
+const maxTokens = 20_000;
+const maxAliases = 100;
+const maxQuotedLength = 1024 * 1024;
+
+export type KeyPath = readonly (string | number)[];
+
+export type ParsedYaml = {
+  value: unknown;
+  /** The line of that key, or of its nearest parent that exists. */
+  lineOf(path: KeyPath): number;
+};
+
+/** Kubernetes reads YAML 1.1, where these words are booleans too. */
+const wordBoolean: ScalarTag = {
+  tag: 'tag:yaml.org,2002:bool',
+  default: true,
+  test: /^(?:[yYnN]|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$/,
+  resolve: (word) => /^(?:y|on)/i.test(word),
+};
+
+const dialects = {
+  /** Scalars stay as typed, so a mode of `0640` is not turned into a number. */
+  strings: { schema: 'failsafe', customTags: ['null' as const, 'binary' as const] },
+  kubernetes: { schema: 'core', customTags: [wordBoolean] },
+};
+
+/** The library's own messages quote the source, which may be a key. */
+const syntaxErrors: Partial<Record<ErrorCode, string>> = {
+  BAD_DQ_ESCAPE: 'a double-quoted string has an unknown backslash escape',
+  BAD_INDENT: 'the indentation is wrong, or a bracket is not closed',
+  BAD_SCALAR_START: 'a value starts with a character that needs quotes',
+  BLOCK_AS_IMPLICIT_KEY: 'the indentation is wrong, or a value that holds ": " needs quotes',
+  MISSING_CHAR: 'a quote, colon, comma or dash is missing, or the indentation is wrong',
+  MULTILINE_IMPLICIT_KEY: 'a key has no colon, or the indentation is wrong',
+  TAB_AS_INDENT: 'a tab is used for indentation',
+};
+
+/** Every document that is not empty. Throws InputError; time and memory are bounded whatever the text. */
+export function parseYaml(text: string, dialect: keyof typeof dialects): ParsedYaml[] {
+  checkSize(text.length);
+  const lines = new LineCounter();
+  const lineAt = (offset = 0) => lines.linePos(offset).line;
+  // The library's check for repeated keys is quadratic; checkNodes does it instead.
+  const composer = new Composer({ ...dialects[dialect], merge: true, uniqueKeys: false, logLevel: 'silent' });
+  const documents = [...composer.compose(boundedTokens(text, lines))];
+  const [error] = documents.flatMap((document) => document.errors);
+  if (error) {
+    const line = lineAt(error.pos[0]);
+    const reason = pasteDamage(text, line) ?? syntaxErrors[error.code] ?? 'check the indentation and quotes';
+    throw new InputError(`It is not valid YAML: ${reason}.`, line);
+  }
+  checkNodes(documents, lineAt);
+  return documents
+    .map((document) => ({ value: toValue(document), lineOf: (path: KeyPath) => lineAt(offsetOf(document, path)) }))
+    .filter(({ value }) => value !== null && value !== '');
+}
+
+/** Stops while lexing: a syntax tree costs hundreds of bytes for each byte of dense YAML. */
+function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  const refuse = (message: string) => new LimitError(message, lines.linePos(parser.offset).line);
+  lines.addNewLine(0);
+  let tokens = 0;
+  let quoted = 0;
+  let previous = '';
+  for (const token of new Lexer().lex(text)) {
+    // These are unescaped a character at a time, at some 40 bytes each, and every bad escape costs an Error.
+    if (previous !== CST.SCALAR && /^["']/.test(token)) {
+      quoted += token.length;
+      if (quoted > maxQuotedLength) throw refuse('It has more than 1 MiB of quoted text; use `|` blocks.');
+      tokens += token.split('\\', maxTokens + 1).length - 1;
+    }
+    if (++tokens > maxTokens) throw refuse(`It has more than ${maxTokens} YAML tokens.`);
+    previous = token;
+    yield* parser.next(token);
+    if (parser.stack.length > maxDepth + 2) throw refuse(`Its YAML is nested more than ${maxDepth} deep.`);
+  }
+  yield* parser.end();
+}
+
+/** Refuses repeated keys, and aliases that dangle, loop or multiply. */
+function checkNodes(documents: Document[], lineAt: (offset?: number) => number): void {
+  const anchorSizes = new Map<string, number>();
+  const nodeSize = 16;
+  let aliases = 0;
+  let copied = 0;
+  const sizeOf = (node: unknown): number => {
+    if (isPair(node)) return sizeOf(node.key) + sizeOf(node.value);
+    if (!isNode(node)) return 0;
+    const line = lineAt(node.range?.[0]);
+    if (isAlias(node)) {
+      const size = anchorSizes.get(node.source);
+      if (size === undefined) throw new InputError('It is not valid YAML: an alias has no anchor before it.', line);
+      if (++aliases > maxAliases) throw new LimitError(`It has more than ${maxAliases} YAML aliases.`, line);
+      copied += size;
+      if (copied > maxInputBytes) throw new LimitError('Its YAML aliases expand to more than 4 MiB.', line);
+      return size;
+    }
+    if (node.anchor) anchorSizes.set(node.anchor, Number.POSITIVE_INFINITY);
+    const keys = new Set<string>();
+    for (const { key } of isMap(node) ? node.items : []) {
+      if (!isScalar(key)) throw new InputError('A key is not plain text; a value like {{ x }} needs quotes.', line);
+      const name = String(key.value);
+      if (keys.has(name)) throw new InputError(`The key "${shown(name)}" is given twice.`, lineAt(key.range?.[0]));
+      keys.add(name);
+    }
+    const inside = isCollection(node) ? node.items.reduce<number>((sum, item) => sum + sizeOf(item), 0) : 0;
+    const size = nodeSize + inside + (isScalar(node) ? (node.source?.length ?? 0) : 0);
+    if (node.anchor) anchorSizes.set(node.anchor, size);
+    return size;
+  };
+  for (const document of documents) {
+    anchorSizes.clear();
+    sizeOf(document.contents);
+  }
+}
+
+function toValue(document: Document): unknown {
+  try {
+    return document.toJS({ maxAliasCount: -1 });
+  } catch {
+    throw new InputError('It is not valid YAML: a merge key (<<) does not refer to a mapping.');
+  }
+}
+
+function offsetOf(document: Document, path: KeyPath): number | undefined {
+  let node: unknown = document.contents;
+  let offset = document.contents?.range?.[0];
+  for (const step of path) {
+    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && key.value === step) : undefined;
+    node = isSeq(node) && typeof step === 'number' ? node.items[step] : pair?.value;
+    const start = pair?.key ?? node;
+    if (!isNode(start)) break;
+    offset = start.range?.[0];
+  }
+  return offset;
+}
