@@ -32,9 +32,9 @@ export function checkKeyPairs(files: FileSet, findings: Findings): void {
   }
 }
 
-/** EKS Anywhere names external etcd's client certificate differently from its key. */
-function keyPathOf(path: string): string {
-  return path.replace(/\/server-etcd-client\.crt$/, '/apiserver-etcd-client.crt').replace(/\w+$/, 'key');
+/** The path of a certificate's private key. EKS Anywhere pairs server-etcd-client.crt with apiserver-etcd-client.key. */
+export function keyPathOf(certificatePath: string): string {
+  return certificatePath.replace(/\/server-etcd-client\.crt$/, '/apiserver-etcd-client.crt').replace(/\w+$/, 'key');
 }
 
 function refuseMismatch(key: PlacedFile, certificate: PlacedFile, findings: Findings): void {
