@@ -10,7 +10,6 @@ export default scenario(
   {
     about: 'three etcdadm nodes, killed at each step, then control planes that use them',
     core: true,
-    timeoutMinutes: 5,
   },
   async (lab) => {
     const first = await lab.addNode({ ...options, role: 'etcd-init' });

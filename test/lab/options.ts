@@ -49,6 +49,8 @@ export interface LabOptions {
   endpoint?: 'haproxy' | 'vip';
   /** Defaults for every node. */
   nodes?: NodeOptions;
+  /** When this aborts, `withLab` keeps the logs and closes the lab. */
+  signal?: AbortSignal;
   /** Takes a line of progress. */
   log?: (line: string) => void;
 }

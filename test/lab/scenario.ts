@@ -23,8 +23,21 @@ export interface Scenario extends ScenarioInfo {
 
 export const scenario = (info: ScenarioInfo, run: Scenario['run']): Scenario => ({ ...info, run });
 
+const labRuns: Promise<unknown>[] = [];
+
+/** Resolves when every lab that `withLab` has opened so far is closed. */
+export async function allLabsClosed(): Promise<void> {
+  await Promise.allSettled(labRuns);
+}
+
 /** Gives `use` a lab, searches the logs for secrets afterwards, and on any failure keeps them in lab-logs/<name>. */
-export async function withLab<T>(name: string, options: LabOptions, use: (lab: Lab) => Promise<T>): Promise<T> {
+export function withLab<T>(name: string, options: LabOptions, use: (lab: Lab) => Promise<T>): Promise<T> {
+  const run = openAndUse(name, options, use);
+  labRuns.push(run);
+  return run;
+}
+
+async function openAndUse<T>(name: string, options: LabOptions, use: (lab: Lab) => Promise<T>): Promise<T> {
   const lab = await Lab.open(options);
   const keep = () =>
     keepLogs(lab, join(PROJECT_ROOT, 'lab-logs', name)).then(
@@ -32,7 +45,7 @@ export async function withLab<T>(name: string, options: LabOptions, use: (lab: L
       (reason: Error) => lab.log(`could not keep the logs: ${reason.message}`),
     );
   try {
-    const result = await use(lab);
+    const result = await untilAborted(() => use(lab), options.signal);
     const leaks = await findLeaks(lab);
     if (leaks.length > 0) throw new Error(`secrets reached the logs:\n${leaks.join('\n')}`);
     if (process.env.KEEP_LOGS) await keep();
@@ -45,17 +58,21 @@ export async function withLab<T>(name: string, options: LabOptions, use: (lab: L
   }
 }
 
+function untilAborted<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    signal?.addEventListener('abort', () => reject(signal.reason));
+    work().then(resolve, reject);
+  });
+}
+
 export function runScenario(name: string, chosen: Scenario, asked: LabOptions): Promise<void> {
-  const { run, kube, labOptions, timeoutMinutes = 15 } = chosen;
+  const { run, kube, labOptions } = chosen;
   const options = {
     ...asked,
     ...labOptions,
     ...(kube && { kube, binaries: undefined }),
     nodes: { ...asked.nodes, ...labOptions?.nodes },
   };
-  const overdue = () =>
-    new Promise<never>((_, reject) => {
-      setTimeout(() => reject(new Error(`still running after ${timeoutMinutes} min`)), timeoutMinutes * 60_000).unref();
-    });
-  return withLab(name, options, (lab) => Promise.race([run(lab), overdue()]));
+  return withLab(name, options, run);
 }

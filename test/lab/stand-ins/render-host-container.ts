@@ -1,9 +1,9 @@
-import { mkdir, rm } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Machine } from '../machine/machine.ts';
 import { bind, KERNEL_MOUNTS, namespaces, PATH, privilegedProcess } from '../machine/oci.ts';
 import { cacheRoot } from '../parts/cache.ts';
-import { writeFiles } from '../parts/debian.ts';
 import type { HostImage } from '../parts/host-images.ts';
 import type { Settings } from './settings-model.ts';
 
@@ -21,19 +21,28 @@ export async function renderHostContainer(
   const { enabled, source = '', 'user-data': userData } = settings['host-containers']?.[CONTAINER] ?? {};
   await mkdir(machine.path(PERSISTENT_FOLDER), { recursive: true, mode: 0o700 });
   if (userData !== undefined) {
-    await writeFiles(machine.path(PERSISTENT_FOLDER), { 'user-data': Buffer.from(userData, 'base64') });
+    await replaceFile(machine.path(`${PERSISTENT_FOLDER}/user-data`), Buffer.from(userData, 'base64'));
   }
   const folder = machine.path(`/etc/host-containers/${CONTAINER}`);
   const image = images.get(source);
-  await rm(folder, { recursive: true, force: true });
-  await writeFiles(folder, {
+  const files = {
     source,
-    ...(image && {
-      layers: image.layers.map((layer) => join('/usr/lib/lab/cache', relative(cacheRoot(), layer))).join(':'),
-      'config.json': JSON.stringify(runtimeSpec(settings, image)),
-    }),
-    ...(enabled && !held && { enabled: '' }),
-  });
+    layers: image?.layers.map((layer) => join('/usr/lib/lab/cache', relative(cacheRoot(), layer))).join(':'),
+    'config.json': image && JSON.stringify(runtimeSpec(settings, image)),
+    enabled: enabled && !held ? '' : undefined,
+  };
+  await mkdir(folder, { recursive: true });
+  for (const [name, content] of Object.entries(files)) {
+    const path = join(folder, name);
+    await (content === undefined ? rm(path, { force: true }) : replaceFile(path, content));
+  }
+}
+
+/** A scenario may read the file while it is rendered again, so it is never missing or half written. */
+async function replaceFile(path: string, content: string | Buffer): Promise<void> {
+  const temporary = `${path}.${randomUUID()}`;
+  await writeFile(temporary, content);
+  await rename(temporary, path);
 }
 
 function runtimeSpec(settings: Settings, { config }: HostImage): object {
