@@ -57,7 +57,8 @@ export default scenario(
     // The joiner's kube-vip works with admin.conf: it takes over.
     await first.node.apiclient(['set', 'kubernetes.static-pods.kube-vip.enabled=false']);
     await first.node.faults.firewall({ output: ['oif lo tcp dport 6443 tcp flags syn reject'] });
-    await first.node.exec(['ip', 'address', 'delete', `${lab.endpoint}/32`, 'dev', 'eth0']);
+    // The real kube-vip gives the address up by itself, perhaps already.
+    await first.node.exec(['ip', 'address', 'flush', 'dev', 'eth0', 'to', `${lab.endpoint}/32`]);
     await until('the joiner takes the address', () => holdsEndpoint(joiner), 60_000, 250);
     const marked = () => lab.kubectl('get', 'nodes', '--selector=node-role.kubernetes.io/control-plane', '-o', 'name');
     assert.equal(await until('the endpoint answers again', marked), 'node/cp-1\nnode/cp-2');

@@ -9,6 +9,7 @@ import type { LabNode } from './node.ts';
 import type { ImageChoice, LabOptions, NodeOptions } from './options.ts';
 import { DEFAULT_KUBE, type Release, release } from './parts/kubernetes.ts';
 import { provision } from './provision.ts';
+import { type EtcdRelease, etcdRelease } from './real/etcd.ts';
 import { ETCDCTL_TLS, KUBECONFIG, openSite, type Site } from './site.ts';
 import { CloudProvider } from './stand-ins/cloud-provider.ts';
 import { until } from './until.ts';
@@ -36,6 +37,8 @@ export class Lab {
   readonly log: (line: string) => void;
   /** The cluster's version, which new nodes get. */
   release: Release;
+  /** The etcd that new nodes get. */
+  etcdRelease: EtcdRelease;
   readonly #stems: string[] = [];
 
   static async open(options: LabOptions = {}): Promise<Lab> {
@@ -51,6 +54,7 @@ export class Lab {
   private constructor(site: Site, version: Release) {
     this.site = site;
     this.release = version;
+    this.etcdRelease = site.etcdRelease;
     this.pki = site.pki;
     this.log = site.log;
     this.endpoint = site.network.endpoint;
@@ -73,7 +77,13 @@ export class Lab {
     // An etcd node that is still joining is not yet among the endpoints.
     const members = this.#externalEtcd().filter((node) => node.machine.isOn && !node.enabled());
     const externalEtcd = members.map((node) => clientUrl(node.address));
-    const facts = { release: this.release, endpoint: this.endpoint, ipv6: this.site.network.ipv6, externalEtcd };
+    const facts = {
+      release: this.release,
+      etcdRelease: this.etcdRelease,
+      endpoint: this.endpoint,
+      ipv6: this.site.network.ipv6,
+      externalEtcd,
+    };
 
     const node = await provision(this.site, facts, { ...options, role, name, serial });
     this.nodes.push(node);
@@ -104,10 +114,11 @@ export class Lab {
     this.log(`${node.name} retired`);
   }
 
-  /** Begins a rolling upgrade: nodes added from now on have this version. */
-  async upgrade(kube: string): Promise<void> {
+  /** Begins a rolling upgrade: nodes added from now on have this version, and the etcd in this folder. */
+  async upgrade(kube: string, etcd = process.env.ETCD_NEXT): Promise<void> {
     this.release = await release(kube);
-    await announceVersion(this.site.clients, this.release);
+    if (etcd) this.etcdRelease = await etcdRelease(etcd);
+    await announceVersion(this.site.clients, this.release, this.etcdRelease);
   }
 
   async createToken(): Promise<string> {
@@ -159,7 +170,7 @@ export class Lab {
     }
     const given = args.some((arg) => arg.startsWith('--endpoints'));
     const endpoints = given ? [] : [`--endpoints=${clientUrl(this.#etcdAddresses()[0] ?? this.endpoint)}`];
-    return [join(this.site.etcdBinaries, 'etcdctl'), ...ETCDCTL_TLS, ...endpoints, ...args];
+    return [join(this.etcdRelease.folder, 'etcdctl'), ...ETCDCTL_TLS, ...endpoints, ...args];
   }
 
   async kubectl(...args: string[]): Promise<string> {

@@ -44,6 +44,8 @@ export interface LabOptions {
   binaries?: string;
   /** A real etcdadm for the image. By default $ETCDADM, else the stand-in. */
   etcdadm?: string;
+  /** A folder with etcd and etcdctl. By default $ETCD, else Debian's. */
+  etcd?: string;
   ipv6?: boolean;
   /** With `vip`, nothing answers at the endpoint until a kube-vip pod takes its address. */
   endpoint?: 'haproxy' | 'vip';

@@ -11,6 +11,7 @@ import type { NodeOptions } from './options.ts';
 import { writeFiles } from './parts/debian.ts';
 import { release } from './parts/kubernetes.ts';
 import { stageImages } from './parts/pod-images.ts';
+import { realKubeVip } from './real/kube-vip.ts';
 import type { Site } from './site.ts';
 import { Bottlerocket } from './stand-ins/bottlerocket.ts';
 import { merge, type Settings, settingsModel, type Tree } from './stand-ins/settings-model.ts';
@@ -29,12 +30,13 @@ export async function provision(site: Site, facts: ClusterFacts, plan: NodePlan)
     secondAddress: plan.secondNic ? network.address(10 + serial, 88) : undefined,
     defaultRouteOnSecond: plan.secondNic === 'default-route',
     root: site.root,
-    binaries: { kubelet: kubelet.folder, 'control-plane': facts.release.folder, etcd: site.etcdBinaries },
+    binaries: { kubelet: kubelet.folder, 'control-plane': facts.release.folder, etcd: facts.etcdRelease.folder },
+    kubeVip: realKubeVip(site.options),
   });
   const { settings, apiPort } = await userData(site, facts, plan, token);
   await machine.create();
 
-  const images = podImages(facts.release);
+  const images = podImages(facts);
   const withheld = images.filter((image) => plan.withhold?.includes(basename(image).replace(/:.*/, '')));
   if (withheld.length !== (plan.withhold?.length ?? 0))
     throw new Error(`withhold takes last names from ${images.join(', ')}`);

@@ -6,11 +6,12 @@ import { hostPort, Network } from './machine/network.ts';
 import { LAB_FOLDER, Sandbox } from './machine/sandbox.ts';
 import type { ImageChoice, LabOptions } from './options.ts';
 import { baseRoot } from './parts/base-root.ts';
-import { etcdBinaries, nodeRoot, writeFiles } from './parts/debian.ts';
+import { nodeRoot, writeFiles } from './parts/debian.ts';
 import { entrypointImage, existingImage, type HostImage, productImage } from './parts/host-images.ts';
 import { type Release, release } from './parts/kubernetes.ts';
 import { podLayer } from './parts/pod-images.ts';
 import { ensurePrerequisites } from './parts/prerequisites.ts';
+import { type EtcdRelease, etcdRelease } from './real/etcd.ts';
 
 export const KUBECONFIG = `${LAB_FOLDER}/kubeconfig`;
 export const ETCDCTL_TLS = ['cacert', 'cert', 'key'].map((name) => `--${name}=${LAB_FOLDER}/etcd.${name}`);
@@ -24,7 +25,8 @@ export interface Site {
   pki: Pki;
   clients: Clients;
   root: string;
-  etcdBinaries: string;
+  /** The etcd that the cluster begins with. */
+  etcdRelease: EtcdRelease;
   podLayer: string;
   registry: HostImageRegistry;
   log: (line: string) => void;
@@ -32,7 +34,7 @@ export interface Site {
 
 export async function openSite(options: LabOptions): Promise<Site> {
   await ensurePrerequisites();
-  const [root, etcd] = await Promise.all([nodeRoot(), etcdBinaries()]);
+  const [root, etcd] = await Promise.all([nodeRoot(), etcdRelease(options.etcd ?? process.env.ETCD)]);
   const sandbox = await Sandbox.open();
   try {
     const network = new Network(sandbox, options.ipv6 ?? false);
@@ -55,7 +57,7 @@ export async function openSite(options: LabOptions): Promise<Site> {
       pki,
       clients,
       root,
-      etcdBinaries: etcd,
+      etcdRelease: etcd,
       podLayer: layer,
       registry,
       log,

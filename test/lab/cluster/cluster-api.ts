@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { parse, stringify } from 'yaml';
 import type { Release } from '../parts/kubernetes.ts';
+import type { EtcdRelease } from '../real/etcd.ts';
 import { until } from '../until.ts';
 import type { Clients } from './clients.ts';
 import { type Etcd, peerUrl } from './etcd.ts';
-import { featureGates, kubernetesVersion } from './kubeadm-config.ts';
+import { etcdImage, featureGates, kubernetesVersion } from './kubeadm-config.ts';
 
 // What Cluster API does to a workload cluster as machines come and go.
 
@@ -47,13 +48,14 @@ async function isSigned(clients: Clients, token: string): Promise<boolean> {
 }
 
 /** The first act of a rolling upgrade: joining nodes read the version from this ConfigMap. */
-export async function announceVersion(clients: Clients, release: Release): Promise<void> {
+export async function announceVersion(clients: Clients, release: Release, etcd: EtcdRelease): Promise<void> {
   const { data } = await clients.api<ConfigMap>('GET', KUBEADM_CONFIG);
   const config = {
     ...parse(data.ClusterConfiguration ?? ''),
     kubernetesVersion: kubernetesVersion(release),
     featureGates: featureGates(release),
   };
+  if (config.etcd?.local?.imageTag) Object.assign(config.etcd.local, etcdImage(etcd));
   await clients.api('PATCH', KUBEADM_CONFIG, { data: { ClusterConfiguration: stringify(config) } });
 }
 

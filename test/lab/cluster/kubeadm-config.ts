@@ -1,18 +1,18 @@
 import { hostPort } from '../machine/network.ts';
-import { ETCD_VERSION } from '../parts/debian.ts';
 import type { Release } from '../parts/kubernetes.ts';
+import type { EtcdRelease } from '../real/etcd.ts';
 import type { Tree } from '../stand-ins/settings-model.ts';
 
 /** The name can never resolve: images reach a node only when the lab imports them. */
 export const REGISTRY = 'registry.lab.test';
 export const CIPHERS = 'TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256';
 export const PKI_FOLDER = '/var/lib/kubeadm/pki';
-export const ETCD_IMAGE = { imageRepository: `${REGISTRY}/etcd-io`, imageTag: `v${ETCD_VERSION}-eks-1` };
 export const PAUSE_IMAGE = `${REGISTRY}/kubernetes/pause:3.10`;
 export const KUBE_VIP_IMAGE = `${REGISTRY}/kube-vip/kube-vip:v1`;
 
 export interface ClusterFacts {
   release: Release;
+  etcdRelease: EtcdRelease;
   endpoint: string;
   ipv6: boolean;
   /** The client URLs of an external etcd, if there is one. */
@@ -30,10 +30,16 @@ export interface KubeadmDocument extends Tree {
 
 export const kubernetesVersion = ({ version, minor }: Release) => `${version}-eks-1-${minor}-1`;
 
-export function podImages(release: Release): string[] {
+export const etcdImage = ({ version }: EtcdRelease) => ({
+  imageRepository: `${REGISTRY}/etcd-io`,
+  imageTag: `v${version}-eks-1`,
+});
+
+export function podImages({ release, etcdRelease }: ClusterFacts): string[] {
+  const etcd = etcdImage(etcdRelease);
   const components = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
   return [
-    ...[PAUSE_IMAGE, KUBE_VIP_IMAGE, `${ETCD_IMAGE.imageRepository}/etcd:${ETCD_IMAGE.imageTag}`],
+    ...[PAUSE_IMAGE, KUBE_VIP_IMAGE, `${etcd.imageRepository}/etcd:${etcd.imageTag}`],
     ...components.map((name) => `${REGISTRY}/kubernetes/${name}:${kubernetesVersion(release)}`),
   ];
 }
@@ -66,7 +72,8 @@ const fileVolume = (name: string, file: string) => ({
   readOnly: true,
 });
 
-export function clusterConfiguration({ release, endpoint, ipv6, externalEtcd }: ClusterFacts): KubeadmDocument {
+export function clusterConfiguration(facts: ClusterFacts): KubeadmDocument {
+  const { release, etcdRelease, endpoint, ipv6, externalEtcd } = facts;
   const common = { profiling: 'false', 'tls-cipher-suites': CIPHERS };
   const auditLogs = '/var/log/kubernetes';
   const external = {
@@ -75,7 +82,7 @@ export function clusterConfiguration({ release, endpoint, ipv6, externalEtcd }: 
     endpoints: externalEtcd,
     keyFile: `${PKI_FOLDER}/apiserver-etcd-client.key`,
   };
-  const local = { ...ETCD_IMAGE, extraArgs: args(release, { 'cipher-suites': CIPHERS }) };
+  const local = { ...etcdImage(etcdRelease), extraArgs: args(release, { 'cipher-suites': CIPHERS }) };
   return {
     apiVersion: apiVersion(release),
     kind: 'ClusterConfiguration',

@@ -4,7 +4,7 @@ import {
   CIPHERS,
   type ClusterFacts,
   clusterConfiguration,
-  ETCD_IMAGE,
+  etcdImage,
   initConfiguration,
   joinConfiguration,
   KUBE_VIP_IMAGE,
@@ -99,8 +99,9 @@ function renderFile({ path, owner, permissions, content }: UserFile): string {
   return `-   ${keys.filter(Boolean).join('\n    ')}\n      ${content.replaceAll('\n', '\n      ')}`;
 }
 
-function runcmd(role: Role, { externalEtcd }: ClusterFacts): string {
-  const etcd = `${ETCD_IMAGE.imageRepository}/etcd ${ETCD_IMAGE.imageTag.slice(1)} ${CIPHERS}`;
+function runcmd(role: Role, { externalEtcd, etcdRelease }: ClusterFacts): string {
+  const { imageRepository, imageTag } = etcdImage(etcdRelease);
+  const etcd = `${imageRepository}/etcd ${imageTag.slice(1)} ${CIPHERS}`;
   return {
     init: 'ControlPlaneInit',
     'control-plane': 'ControlPlaneJoin',
@@ -138,7 +139,13 @@ function kubeadmFiles(role: Role, facts: ClusterFacts, pki: Pki, token: string, 
 }
 
 function kubeVipPod(address: string): object {
-  const env = { vip_arp: 'true', port: '6443', cp_enable: 'true', vip_leaderelection: 'true', address };
+  const election = {
+    vip_leaderelection: 'true',
+    vip_leaseduration: '15',
+    vip_renewdeadline: '10',
+    vip_retryperiod: '2',
+  };
+  const env = { vip_arp: 'true', port: '6443', cp_enable: 'true', cp_namespace: 'kube-system', ...election, address };
   const container = {
     name: 'kube-vip',
     image: KUBE_VIP_IMAGE,

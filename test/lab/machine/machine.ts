@@ -16,6 +16,8 @@ export interface MachineSpec extends Interfaces {
   root: string;
   /** Folders of binaries, mounted under /usr/lib/lab. */
   binaries: Record<'kubelet' | 'control-plane' | 'etcd', string>;
+  /** A real kube-vip, mounted over the stand-in. */
+  kubeVip?: string;
 }
 
 const PERSISTENT = ['var', 'local', 'opt', 'mnt'];
@@ -122,7 +124,7 @@ export class Machine {
   }
 
   #runtimeSpec(): object {
-    const { id, hostname, root, binaries } = this.spec;
+    const { id, hostname, root, binaries, kubeVip } = this.spec;
     const shared = { ...binaries, host: HOST_FILES, cache: cacheRoot() };
     return {
       ociVersion: '1.0.2',
@@ -136,6 +138,7 @@ export class Machine {
         bind('/dev/null', '/dev/kmsg'),
         ...[...PERSISTENT, ...VOLATILE].map((path) => bind(join(this.#folder, path), `/${path}`)),
         ...Object.entries(shared).map(([name, folder]) => bind(folder, `/usr/lib/lab/${name}`, 'ro')),
+        ...(kubeVip ? [bind(kubeVip, '/usr/lib/lab/host/pod-bin/kube-vip', 'ro')] : []),
       ],
       linux: {
         cgroupsPath: `${this.#sandbox.cgroup}/${id}`,
