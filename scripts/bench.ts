@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { Command, Option } from 'commander';
-import { benchBlocked, benchStatus } from '../test/bench/blocked.ts';
+import { benchBlocked } from '../test/bench/blocked.ts';
+import { benchDoctor, benchStatus } from '../test/bench/commands.ts';
 import { benchInit, benchJoin, benchSizes } from '../test/bench/roles.ts';
 import { count, type LabFlags, labOptionsFrom, withLabFlags } from '../test/lab/flags.ts';
 
@@ -9,6 +10,7 @@ const parts: Record<string, () => Promise<object>> = {
   'worker-join': () => benchJoin('worker', options),
   init: () => benchInit(options),
   status: () => benchStatus(options.lab),
+  doctor: () => benchDoctor(options.lab),
   sizes: () => benchSizes(options),
   blocked: () => benchBlocked(options.lab, flags.minutes),
 };
@@ -21,7 +23,7 @@ const flags = withLabFlags(new Command('bench'))
   .addOption(
     new Option('--parts <name...>', 'what to measure')
       .choices(Object.keys(parts))
-      .default(['control-plane-join', 'worker-join', 'init', 'status']),
+      .default(['control-plane-join', 'worker-join', 'init', 'status', 'doctor']),
   )
   .parse()
   .opts<LabFlags & { baseline?: string; pairs: number; minutes: number; parts: string[] }>();

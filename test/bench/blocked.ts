@@ -9,7 +9,6 @@ import {
   unblock,
   withLab,
 } from '../lab/index.ts';
-import { shown, spread } from './figures.ts';
 import { memoryMiB } from './timing.ts';
 
 type Cure = () => unknown;
@@ -53,25 +52,5 @@ export function benchBlocked(options: LabOptions, minutes: number) {
       figures[id] = { peakMiB, residentMiB, noticedMs };
     }
     return figures;
-  });
-}
-
-/** Timed inside the container, so that what `apiclient exec` costs is left out. */
-export function benchStatus(options: LabOptions) {
-  return withLab('bench', options, async (lab) => {
-    const node = await lab.init();
-    await node.enable();
-    await sleep(3000);
-    const loop =
-      'for _ in {1..21}; do a=$EPOCHREALTIME; bootstrapctl status >/dev/null || exit; echo $a $EPOCHREALTIME; done';
-    const { stdout } = await node.apiclient(['exec', 'kubeadm-bootstrap', 'bash', '-c', loop]);
-    const times = stdout.split('\n').map((line) =>
-      line
-        .split(' ')
-        .map(Number)
-        .reduce((from, to) => (to - from) * 1000),
-    );
-    console.log(`status: ${shown(spread(times), 'ms', 0)}`);
-    return { ms: spread(times) };
   });
 }

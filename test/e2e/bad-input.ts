@@ -38,7 +38,7 @@ export default scenario({ about: 'bad user-data changes nothing; a bad label str
     assert.ok(good.includes(from), `the user-data has no place for ${id}`);
     await give(good.replace(from, to));
     if (index === 0) await node.start();
-    await until(`the run fails with ${id}`, () => node.state()?.diagnosis?.id === id, 30_000);
+    await until(`the run fails with ${id}`, () => node.state()?.diagnosis?.id === id);
     const { stdout, exitCode } = await node.bootstrapctl(['status']);
     assert.equal(exitCode, 1);
     assert.match(stdout, RegExp(`^FAILED.*${id}`, 's'));

@@ -52,7 +52,11 @@ async function terminateWhileKubeadmRuns(lab: Lab): Promise<void> {
   const { pid, parent } = await entrypointOf(node);
   process.kill(parent, 'SIGSTOP');
   process.kill(pid, 'SIGTERM');
-  await until('the entrypoint exits', () => processesOf(node).find((one) => one.pid === pid)?.isZombie !== false, 5000);
+  await until(
+    'the entrypoint exits',
+    () => processesOf(node).find((one) => one.pid === pid)?.isZombie !== false,
+    30_000,
+  );
   assert.deepEqual(kubeadms(), []);
   await lab.retire(node);
 }

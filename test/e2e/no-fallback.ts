@@ -4,7 +4,7 @@ import { assertVoters, diagnosed, joinScenario, ROLE } from '../lab/index.ts';
 const about = 'etcd never becomes healthy: no fallback, and our learner is removed';
 
 export default joinScenario({ about, core: true }, async (lab, witness, first) => {
-  const node = await lab.addNode({ settings: { 'etcd-join-timeout': '6s', 'etcd-join-attempts': 2 } });
+  const node = await lab.addNode({ settings: { 'etcd-join-timeout': '10s', 'etcd-join-attempts': 2 } });
   await node.faults.crash('etcd', 'cannot access data directory: input/output error');
   await node.start();
 

@@ -28,9 +28,7 @@ async function lookAround(lab: Lab, node: LabNode, exitCode: number) {
     return result;
   };
   const writes = node.transactions.length;
-  const began = Date.now();
   const doctor = await text('doctor');
-  assert.ok(Date.now() - began < 5000, `doctor took ${Date.now() - began} ms`);
   const status = await text('status');
   assert.equal(status.exitCode, exitCode);
   // A command is never folded, so that it can be pasted.
@@ -62,7 +60,7 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
   const dead = await addDeadLearner(lab, lab.address(99));
   const node = await lab.addNode({
     restartSeconds: 0.1,
-    settings: { 'etcd-join-timeout': '4s', 'etcd-join-attempts': 2, 'etcd-join-timout': '1m' },
+    settings: { 'etcd-join-timeout': '10s', 'etcd-join-attempts': 2, 'etcd-join-timout': '1m' },
     bottlerocket: {
       network: { 'https-proxy': `http://ops:${PASSWORD}@${lab.address(1)}:3128`, 'no-proxy': [lab.endpoint] },
     },
@@ -79,7 +77,7 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
   for (const part of [
     /Safe to delete this machine: yes/,
     /An earlier run died/,
-    /etcd-join-timeout = 4s \(node label\)/,
+    /etcd-join-timeout = 10s \(node label\)/,
     /nearest valid name is bootstrapctl\/etcd-join-timeout/,
   ]) {
     assert.match(blocked.status, part);

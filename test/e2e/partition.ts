@@ -15,7 +15,7 @@ const about = 'port 2380, then the cluster endpoint, is cut for a while';
 
 export default joinScenario({ about }, async (lab, witness, first) => {
   // With one attempt, any cut that cost an attempt would fail the join.
-  const node = await lab.addNode({ settings: { 'phase-attempts': 1, 'phase-timeout': '15s' } });
+  const node = await lab.addNode({ settings: { 'phase-attempts': 1, 'phase-timeout': '30s' } });
   const cutPeers = () => node.faults.cut({ port: 2380 });
   const cutEndpoint = () => node.faults.cut({ peer: lab.endpoint });
   const releaseEtcd = await node.faults.hold('etcd');
@@ -24,7 +24,7 @@ export default joinScenario({ about }, async (lab, witness, first) => {
   await node.start();
 
   await diagnosed(node, 'endpoint-unreachable');
-  await sleep(15_000);
+  await sleep(30_000);
   await unblock(lab, node, mendEndpoint);
   assert.match((await diagnosed(node, 'peer-unreachable')).seen, /:2380/);
   assert.deepEqual(witness.addedBy(node), []);

@@ -11,6 +11,7 @@ export default joinScenario({ about }, async (lab, _, first) => {
     await lab.kubectl(
       'wait',
       '--for=condition=Ready',
+      '--timeout=90s',
       `node/${(await until('its Node', () => lab.kubeNode(node.name))).metadata.name}`,
     );
     await lab.deleteToken(node.token);

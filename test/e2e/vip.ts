@@ -51,7 +51,7 @@ export default scenario(
 
       await lab.kubectl(`--server=https://${node.address}:6443`, 'create', 'configmap', `via-${node.name}`);
       const audited = () => readFileSync(node.path('/var/log/kubernetes/api-audit.log'), 'utf8');
-      await until(`${node.name} audits the request`, () => audited().includes(`"via-${node.name}"`), 10_000);
+      await until(`${node.name} audits the request`, () => audited().includes(`"via-${node.name}"`));
     }
 
     // The joiner's kube-vip works with admin.conf: it takes over.

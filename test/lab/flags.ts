@@ -8,6 +8,7 @@ export interface LabFlags {
   binaries?: string;
   entrypoint?: string;
   image?: string;
+  commit?: string;
 }
 
 const absolute = (path: string) => resolve(path);
@@ -15,7 +16,8 @@ const absolute = (path: string) => resolve(path);
 export function withImageFlags(command: Command): Command {
   return command
     .option('--entrypoint <file>', 'run this executable instead of bootstrapctl', absolute)
-    .option('--image <name>', "run this image: oci-archive:FILE, or a name in buildah's or Podman's store");
+    .option('--image <name>', "run this image: oci-archive:FILE, or a name in buildah's or Podman's store")
+    .option('--commit <revision>', 'run the product as it was at this commit');
 }
 
 export function withLabFlags(command: Command): Command {
@@ -24,8 +26,8 @@ export function withLabFlags(command: Command): Command {
     .option('--binaries <folder>', 'take kubeadm, kubelet and the other Kubernetes binaries from here', absolute);
 }
 
-export function labOptionsFrom({ kube, binaries, entrypoint, image }: LabFlags): LabOptions {
-  return { kube: kube || undefined, binaries, nodes: { entrypoint, image } };
+export function labOptionsFrom({ kube, binaries, entrypoint, image, commit }: LabFlags): LabOptions {
+  return { kube: kube || undefined, binaries, nodes: { entrypoint, image, commit } };
 }
 
 export function count(text: string): number {

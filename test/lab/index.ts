@@ -9,5 +9,6 @@ export type { LabNode, ProductState } from './node.ts';
 export type { LabOptions, NodeOptions } from './options.ts';
 export { scenario, withLab } from './scenario.ts';
 export { labSecrets, secretsIn } from './secrets.ts';
-export { finishedByStock, leaveAsStock } from './stock.ts';
+export { initialisedByStock, joinedByStock, leaveAsStock } from './stock.ts';
+export { assertStartChangesNothing } from './unchanged.ts';
 export { Hopeless, until } from './until.ts';

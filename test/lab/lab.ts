@@ -132,8 +132,8 @@ export class Lab {
     return deleteToken(this.site.clients, token);
   }
 
-  /** A value for a node's `source`: by default, the product's image. */
-  imageSource(choice: ImageChoice = {}): Promise<string> {
+  /** A value for a node's `source`: by default, the image that the lab's nodes get. */
+  imageSource(choice: ImageChoice = this.site.options.nodes ?? {}): Promise<string> {
     return this.site.registry.source(choice, this.release);
   }
 

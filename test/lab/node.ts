@@ -29,6 +29,9 @@ export interface ProductState {
   steps: StepState[];
   diagnosis?: { id: string; seen: string; cure: string; command?: string };
   fallback?: { evidence: string; completedAt?: string };
+  startedAt: string;
+  begunAt?: string;
+  overrides: { name: string; value: string; source: string }[];
   deaths: { step?: string }[];
   warnings: { id: string; cure: string }[];
   deletion?: { safe: boolean; removeFirst?: string; command?: string };
@@ -119,6 +122,12 @@ export class LabNode {
       60_000,
       20,
     );
+  }
+
+  /** Disables the container, and waits until it has stopped. */
+  async disable(): Promise<void> {
+    await this.apiclient(['set', `host-containers.${CONTAINER}.enabled=false`]);
+    await until(`the container of ${this.name} stops`, () => !this.containerRuns());
   }
 
   exec(command: string[], options?: RunOptions): Promise<Result> {

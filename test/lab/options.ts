@@ -7,6 +7,8 @@ export interface ImageChoice {
   entrypoint?: string;
   /** A finished image: `oci-archive:FILE`, or a name in the machine's buildah or Podman store. */
   image?: string;
+  /** A commit of this repository, whose product to build. */
+  commit?: string;
   /** The version of the image's kubeadm and kubectl, if not the cluster's. */
   imageKube?: string;
 }

@@ -7,7 +7,7 @@ import { LAB_FOLDER, Sandbox } from './machine/sandbox.ts';
 import type { ImageChoice, LabOptions } from './options.ts';
 import { baseRoot } from './parts/base-root.ts';
 import { nodeRoot, writeFiles } from './parts/debian.ts';
-import { entrypointImage, existingImage, type HostImage, productImage } from './parts/host-images.ts';
+import { commitImage, entrypointImage, existingImage, type HostImage, productImage } from './parts/host-images.ts';
 import { type Release, release } from './parts/kubernetes.ts';
 import { podLayer } from './parts/pod-images.ts';
 import { ensurePrerequisites } from './parts/prerequisites.ts';
@@ -101,17 +101,20 @@ export class HostImageRegistry {
     this.#etcdadm = etcdadm || undefined;
   }
 
-  async source({ entrypoint, image, imageKube }: ImageChoice, clusterRelease: Release): Promise<string> {
+  async source({ entrypoint, image, commit, imageKube }: ImageChoice, clusterRelease: Release): Promise<string> {
     const binaries = imageKube ? await release(imageKube) : clusterRelease;
-    const key = JSON.stringify([entrypoint, image, binaries.folder]);
+    const key = JSON.stringify([entrypoint, image, commit, binaries.folder]);
     const name = `${REGISTRY}/bottlerocket-bootstrap:v1-${binaries.minor}-${this.#sources.size + 1}`;
-    const source = this.#sources.get(key) ?? this.#add(name, { entrypoint, image }, binaries);
+    const source = this.#sources.get(key) ?? this.#add(name, { entrypoint, image, commit }, binaries);
     this.#sources.set(key, source);
     return source;
   }
 
-  async #add(name: string, { entrypoint, image }: ImageChoice, binaries: Release): Promise<string> {
-    const onBase = (base: string) => (entrypoint ? entrypointImage(base, entrypoint) : productImage(base));
+  async #add(name: string, { entrypoint, image, commit }: ImageChoice, binaries: Release): Promise<string> {
+    const onBase = (base: string) => {
+      if (entrypoint) return entrypointImage(base, entrypoint);
+      return commit ? commitImage(base, commit) : productImage(base);
+    };
     this.images.set(
       name,
       await (image ? existingImage(image) : baseRoot(this.#root, binaries, this.#etcdadm).then(onBase)),

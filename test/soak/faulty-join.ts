@@ -49,7 +49,7 @@ export async function faultyJoin(lab: Lab, witness: Witness, voter: LabNode, pla
   await releaseEtcd();
 
   await until(`${node.name} is promoted`, async () => (await memberOf(lab, node))?.isLearner === false, 300_000);
-  if (lost) await until('the reply to its promotion is lost', () => lost() > 0, 5000);
+  if (lost) await until('the reply to its promotion is lost', () => lost() > 0);
   if (faults.has('reboot-resume') && late) await witness.duringOutage(() => losePower(node));
   if (faults.has('crash-resume')) await node.killEntrypoint();
   await releaseApiServer();

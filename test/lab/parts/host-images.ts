@@ -8,6 +8,7 @@ import { storageFlags } from '../../../scripts/image/builders.ts';
 import { PROJECT_ROOT } from '../../../scripts/image/bundle.ts';
 import { runTool } from '../../../scripts/image/tools.ts';
 import { cached, cacheRoot, contentHash, fileStamp } from './cache.ts';
+import { checkOut, findCommit } from './history.ts';
 
 const SOURCES = ['src', 'container', 'scripts/image', 'package.json', 'package-lock.json'];
 
@@ -32,9 +33,28 @@ const buildah = (...args: string[]) =>
 /** The product, built from container/Containerfile on `base`. */
 export async function productImage(base: string): Promise<HostImage> {
   const sources = await contentHash(...SOURCES.map((path) => join(PROJECT_ROOT, path)));
-  const folder = await cached('image', [base, sources], async (target) => {
+  return builtImage(base, sources, (names) => buildImage({ ...names, builder: 'buildah', storage: store() }));
+}
+
+/** The product as it was at a commit, built by that commit's own script. */
+export async function commitImage(base: string, revision: string): Promise<HostImage> {
+  const hash = findCommit(revision);
+  if (!hash) throw new Error(`this clone has no commit ${revision}`);
+  return builtImage(base, hash, async (names, scratch) => {
+    await checkOut(hash, scratch);
+    await runTool(`build the image of ${revision}`, join(scratch, 'node_modules/.bin/tsx'), [
+      join(scratch, 'scripts/image.ts'),
+      ...['--base', names.base, '--image', names.image, '--builder', 'buildah', '--storage', store()],
+    ]);
+  });
+}
+
+type Build = (names: { base: string; image: string }, scratch: string) => Promise<unknown>;
+
+async function builtImage(base: string, version: string, build: Build): Promise<HostImage> {
+  const folder = await cached('image', [base, version], async (target, scratch) => {
     const image = `localhost/bootstrapctl:${randomUUID()}`;
-    await buildImage({ base: await commitBase(base), image, builder: 'buildah', storage: store() });
+    await build({ base: await commitBase(base), image }, scratch);
     await unpack(image, storageFlags(store()), target);
     await buildah('rmi', image);
   });
