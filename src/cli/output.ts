@@ -1,7 +1,9 @@
 import { styleText } from 'node:util';
+import wordWrap from 'word-wrap';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 
-const width = 80;
+const terminalWidth = 80;
+const narrowestText = 20;
 
 export const exitCodes = { fine: 0, problem: 1, usage: 2 } as const;
 
@@ -17,23 +19,19 @@ export function paint(style: 'red' | 'green' | 'yellow' | 'bold' | 'dim', text: 
   return process.stdout.isTTY && !process.env.NO_COLOR ? styleText(style, text) : text;
 }
 
-/** Folds text to the terminal's classic width, hanging under its label. */
+/** Folds text to 80 columns. The label starts the first line, and the other lines are indented as far. */
 export function wrap(label: string, text: string): string[] {
-  const lines: string[] = [];
-  const longestWord = new RegExp(`.{1,${width - label.length}}`, 'g');
-  for (const paragraph of text.split('\n')) {
-    let line = '';
-    // Only a word that would not fit on a line of its own is broken.
-    for (const word of paragraph.split(' ').flatMap((whole) => whole.match(longestWord) ?? [''])) {
-      if (line && label.length + line.length + 1 + word.length > width) {
-        lines.push(line);
-        line = '';
-      }
-      line += line ? ` ${word}` : word;
-    }
-    lines.push(line);
-  }
-  return lines.map((line, index) => (index === 0 ? label : ' '.repeat(label.length)) + line);
+  const width = Math.max(narrowestText, terminalWidth - label.length);
+  const lines = text.split('\n').flatMap((paragraph) => fold(paragraph, width));
+  const indent = ' '.repeat(label.length);
+  return lines.map((line, index) => (index === 0 ? label : indent) + line);
+}
+
+/** Breaks at spaces, then cuts any word that is longer than a line. */
+function fold(paragraph: string, width: number): string[] {
+  const options = { width, indent: '', trim: true };
+  const brokenAtSpaces = wordWrap(paragraph, options);
+  return wordWrap(brokenAtSpaces, { ...options, cut: true }).split('\n');
 }
 
 export function describeDiagnosis({ id, place, seen, cure, command }: Diagnosis): string[] {
@@ -42,7 +40,7 @@ export function describeDiagnosis({ id, place, seen, cure, command }: Diagnosis)
     ...(place ? wrap('  Where: ', place) : []),
     ...wrap('  Seen:  ', seen),
     ...wrap('  Cure:  ', cure),
-    // Never folded, so that it can be pasted.
+    // The command stays on one line, so that it can be pasted.
     ...(command ? [`  Run:   ${command}`] : []),
   ];
 }

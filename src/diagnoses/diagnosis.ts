@@ -25,8 +25,8 @@ export function oneLine({ id, place, seen }: Diagnosis): string {
 export class DiagnosedError extends Error {
   readonly diagnosis: Diagnosis;
 
-  constructor(diagnosis: Diagnosis) {
-    super(oneLine(diagnosis));
+  constructor(diagnosis: Diagnosis, options?: ErrorOptions) {
+    super(oneLine(diagnosis), options);
     this.diagnosis = diagnosis;
   }
 }

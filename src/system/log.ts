@@ -1,9 +1,8 @@
-import { appendFileSync, renameSync } from 'node:fs';
-import { type Logger, levels, pino } from 'pino';
+import { appendFileSync, renameSync, statSync } from 'node:fs';
+import { type Logger, type LoggerOptions, levels, pino } from 'pino';
 import { unlessThrows } from './errors.ts';
-import { stat } from './files.ts';
 import { formatEntry, type LogEntry, olderLog } from './log-file.ts';
-import { redactedJson } from './redact.ts';
+import { redact, redacted, redactedJson } from './redact.ts';
 
 export type Log = Logger;
 export type Display = { logLevel: LogEntry['level']; logFormat: 'text' | 'json' };
@@ -12,22 +11,43 @@ const rotateAtBytes = 4 * 1024 * 1024;
 
 export const silentLog: Log = pino({ enabled: false }, { write() {} });
 
-/** Everything goes to the file; `display` chooses what standard output, the host's journal, gets too. */
+const options: LoggerOptions = {
+  level: 'debug',
+  base: undefined,
+  timestamp: pino.stdTimeFunctions.isoTime,
+  formatters: { level: (level) => ({ level }) },
+  // pino passes the message and every field through the censor before it builds the line.
+  redact: { paths: ['*'], censor: withoutSecrets },
+};
+
+/** The file gets every entry. `display` chooses which ones also go to standard output, the host's journal. */
 export function createLog(file: string, display: () => Display): Log {
-  const write = (line: string): void => {
-    const json = redactedJson(JSON.parse(line));
-    const entry: LogEntry = JSON.parse(json);
-    // A full disk must not stop a join.
-    unlessThrows(() => append(file, `${json}\n`));
-    const { logLevel, logFormat } = display();
-    if ((levels.values[entry.level] ?? 0) < (levels.values[logLevel] ?? 0)) return;
-    process.stdout.write(`${logFormat === 'json' ? json : formatEntry(entry)}\n`);
+  const destination = {
+    // This asks pino to set `lastLevel` before each write.
+    [Symbol.for('pino.metadata')]: true,
+    lastLevel: 0,
+    write(line: string): void {
+      // A full disk must not stop a join.
+      unlessThrows(() => append(file, line));
+      show(line, destination.lastLevel, display());
+    },
   };
-  const formatters = { level: (level: string) => ({ level }) };
-  return pino({ level: 'debug', base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters }, { write });
+  return pino(options, destination);
+}
+
+function withoutSecrets(value: unknown): unknown {
+  if (typeof value === 'string') return redact(value);
+  if (typeof value !== 'object' || value === null) return value;
+  return unlessThrows(() => JSON.parse(redactedJson(value))) ?? redacted;
 }
 
 function append(file: string, line: string): void {
-  if ((stat(file)?.size ?? 0) > rotateAtBytes) renameSync(file, olderLog(file));
+  const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+  if (size > rotateAtBytes) renameSync(file, olderLog(file));
   appendFileSync(file, line, { mode: 0o600 });
+}
+
+function show(line: string, level: number, { logLevel, logFormat }: Display): void {
+  if (level < (levels.values[logLevel] ?? 0)) return;
+  process.stdout.write(logFormat === 'json' ? line : `${formatEntry(JSON.parse(line))}\n`);
 }

@@ -36,6 +36,24 @@ test('neither gets a secret', () => {
   }
 });
 
+test('a secret is removed from bindings, nested fields, errors and interpolated messages', () => {
+  const { file, log } = setUp();
+  const token = 'abcdef.0123456789abcdef';
+  const loop = { token };
+  loop.self = loop;
+  log.child({ step: token }).info({ deep: { list: [token] }, loop, took: 5, none: null }, 'with %s', token);
+  log.error(new Error(token));
+  const written = readFileSync(file, 'utf8');
+  expect(written).not.toContain(token);
+  expect(JSON.parse(written.split('\n')[0])).toMatchObject({
+    step: 'abcdef.[redacted]',
+    deep: { list: ['abcdef.[redacted]'] },
+    took: 5,
+    none: null,
+    msg: 'with abcdef.[redacted]',
+  });
+});
+
 test('stays within two files of about 4 MiB, and reads back in order', async () => {
   const { file, log } = setUp();
   for (const message of ['first', 'second', 'third']) {
