@@ -1,18 +1,19 @@
-import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
+import { decode, isLossless } from './encoding.ts';
 
 export const maxInputBytes = 4 * 1024 * 1024;
 const maxLines = 100_000;
 const maxWrappings = 4;
+const lineEnding = /\r\n?|\n/g;
 
-/** Input that cannot be read. Its message never quotes the input. */
+/** Input that cannot be read. Its message never quotes the input. Its `cause` may, and must not be printed. */
 export class InputError extends Error {
   readonly line: number | undefined;
 
-  constructor(message: string, line?: number) {
-    super(message);
-    this.line = line;
+  constructor(message: string, options: ErrorOptions & { line?: number } = {}) {
+    super(message, options);
+    this.line = options.line;
   }
 }
 
@@ -23,7 +24,7 @@ export function checkSize(bytes: number): void {
   if (bytes > maxInputBytes) throw new LimitError('It is larger than 4 MiB.');
 }
 
-/** A file, or for `-` standard input. It stops just past the limit, so that an endless stream ends too. */
+/** Reads a file, or standard input for `-`. Reading stops just past the limit, so an endless stream ends too. */
 export async function readBounded(file: string): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let length = 0;
@@ -35,7 +36,7 @@ export async function readBounded(file: string): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-/** Counts no further than one past the limit. */
+/** Stops counting at the first match past the limit. */
 export function hasMoreThan(limit: number, pattern: RegExp, text: string): boolean {
   let count = 0;
   for (const _ of text.matchAll(pattern)) if (++count > limit) return true;
@@ -45,13 +46,13 @@ export function hasMoreThan(limit: number, pattern: RegExp, text: string): boole
 export function gunzip(bytes: Buffer, limit = maxInputBytes): Buffer {
   try {
     return gunzipSync(bytes, { maxOutputLength: Math.max(1, limit) });
-  } catch (error) {
-    if (error instanceof RangeError) throw new LimitError('It is larger than 4 MiB once decompressed.');
-    throw new InputError('Its gzip data is damaged or cut short.');
+  } catch (cause) {
+    if (cause instanceof RangeError) throw new LimitError('It is larger than 4 MiB once decompressed.', { cause });
+    throw new InputError('Its gzip data is damaged or cut short.', { cause });
   }
 }
 
-/** Allows line wrapping and missing padding. Node's own decoder would skip any other stray character too. */
+/** Allows line wrapping and missing padding. Node's decoder skips any stray character, so those are refused first. */
 export function decodeBase64(text: string): Buffer | undefined {
   if (/[^A-Za-z0-9+/=\s]/.test(text) || hasMoreThan(2 * maxLines, /\s+/g, text)) return undefined;
   const digits = text.replace(/\s+/g, '').replace(/==?$/, '');
@@ -70,7 +71,7 @@ export function readText(input: Buffer): string {
     const text = decodeText(bytes);
     const inner = decodeBase64(text);
     // A few plain words are valid base64 too, but decode to noise.
-    if (!inner?.length || !(isGzip(inner) || utf16Order(inner) || isUtf8(inner))) return text;
+    if (!inner?.length || !(isGzip(inner) || isLossless(inner, decode(inner)))) return text;
     bytes = inner;
   }
   throw new LimitError(`It is wrapped in gzip or base64 more than ${maxWrappings} times.`);
@@ -80,24 +81,24 @@ function isGzip(bytes: Buffer): boolean {
   return bytes[0] === 0x1f && bytes[1] === 0x8b;
 }
 
-function utf16Order(bytes: Buffer): 'le' | 'be' | undefined {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'le';
-  return bytes[0] === 0xfe && bytes[1] === 0xff ? 'be' : undefined;
-}
-
-/** The text of a file that is not wrapped, with Unix line endings. */
+/** The text of a file that is not wrapped, with Unix line endings and no byte-order mark. */
 export function decodeText(bytes: Buffer): string {
-  const order = utf16Order(bytes);
-  if (order && bytes.length % 2) throw new InputError('Its UTF-16 text is cut short.');
-  const decoded = (order === 'be' ? Buffer.from(bytes).swap16() : bytes).toString(order ? 'utf16le' : 'utf8');
-  if (hasMoreThan(maxLines, /\r\n?|\n/g, decoded)) throw new LimitError(`It has more than ${maxLines} lines.`);
-  const text = decoded.replace(/^\uFEFF+/, '').replace(/\r\n?/g, '\n');
-  const stray = order || isUtf8(bytes) ? text.indexOf('\0') : text.indexOf('\uFFFD');
-  if (stray >= 0) throw new InputError('It is not UTF-8 text.', text.slice(0, stray).split('\n').length);
-  return text;
+  return decodeVerbatim(bytes)
+    .replace(/^\uFEFF+/, '')
+    .replace(lineEnding, '\n');
 }
 
-/** Names what pasting from a web page left on a line that does not parse, since the eye passes over it. */
+/** The text exactly as it is in the file, for writing it back. */
+export function decodeVerbatim(bytes: Buffer): string {
+  const text = decode(bytes);
+  if (hasMoreThan(maxLines, lineEnding, text)) throw new LimitError(`It has more than ${maxLines} lines.`);
+  const firstDamage = text.indexOf(isLossless(bytes, text) ? '\0' : '\uFFFD');
+  if (firstDamage < 0) return text;
+  const line = text.slice(0, firstDamage).split(lineEnding).length;
+  throw new InputError('It is not UTF-8 text, or UTF-16 with a byte-order mark.', { line });
+}
+
+/** Pasting from a web page leaves characters that are hard to see. This names them on a line that does not parse. */
 export function pasteDamage(text: string, lineNumber: number): string | undefined {
   const line = text.split('\n', lineNumber).at(-1) ?? '';
   if (line.startsWith('```')) return 'a Markdown code fence was copied with it';

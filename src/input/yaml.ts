@@ -18,17 +18,25 @@ import {
 import { checkSize, InputError, LimitError, maxInputBytes, pasteDamage, shown } from './text.ts';
 
 const maxDepth = 64;
-const maxTokens = 20_000;
 const maxAliases = 100;
-const maxQuotedLength = 1024 * 1024;
 
 export type KeyPath = readonly (string | number)[];
 
+export type YamlLimits = { tokens: number; quotedMiB: number };
+
+export type YamlOptions = { dialect: keyof typeof dialects; limits?: YamlLimits };
+
 export type ParsedYaml = {
   value: unknown;
+  /** The syntax tree, with each node's offsets in the text. */
+  document: Document;
+  /** The document's position in the file, counting empty documents too. */
+  index: number;
   /** The line of that key, or of its nearest parent that exists. */
   lineOf(path: KeyPath): number;
 };
+
+const defaultLimits: YamlLimits = { tokens: 20_000, quotedMiB: 1 };
 
 /** Kubernetes reads YAML 1.1, where these words are booleans too. */
 const wordBoolean: ScalarTag = {
@@ -42,9 +50,11 @@ const dialects = {
   /** Scalars stay as typed, so a mode of `0640` is not turned into a number. */
   strings: { schema: 'failsafe', customTags: ['null' as const, 'binary' as const] },
   kubernetes: { schema: 'core', customTags: [wordBoolean] },
+  /** Numbers stay as typed, so an unquoted version 1.30 does not become 1.3. */
+  manifest: { schema: 'failsafe', customTags: ['null' as const, 'bool' as const] },
 };
 
-/** The library's own messages quote the source, which may be a key. */
+/** The library's own messages quote the source, which may be a private key. */
 const syntaxErrors: Partial<Record<ErrorCode, string>> = {
   BAD_DQ_ESCAPE: 'a double-quoted string has an unknown backslash escape',
   BAD_INDENT: 'the indentation is wrong, or a bracket is not closed',
@@ -55,42 +65,45 @@ const syntaxErrors: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: 'a tab is used for indentation',
 };
 
-/** Every document that is not empty. Throws InputError; time and memory are bounded whatever the text. */
-export function parseYaml(text: string, dialect: keyof typeof dialects): ParsedYaml[] {
+/** Gives every document that is not empty, or throws an InputError. The limits bound time and memory for any text. */
+export function parseYaml(text: string, { dialect, limits = defaultLimits }: YamlOptions): ParsedYaml[] {
   checkSize(text.length);
   const lines = new LineCounter();
   const lineAt = (offset = 0) => lines.linePos(offset).line;
   // The library's check for repeated keys is quadratic; checkNodes does it instead.
   const composer = new Composer({ ...dialects[dialect], merge: true, uniqueKeys: false, logLevel: 'silent' });
-  const documents = [...composer.compose(boundedTokens(text, lines))];
+  const documents = [...composer.compose(boundedTokens(text, lines, limits))];
   const [error] = documents.flatMap((document) => document.errors);
   if (error) {
     const line = lineAt(error.pos[0]);
     const reason = pasteDamage(text, line) ?? syntaxErrors[error.code] ?? 'check the indentation and quotes';
-    throw new InputError(`It is not valid YAML: ${reason}.`, line);
+    throw new InputError(`It is not valid YAML: ${reason}.`, { line, cause: error });
   }
   checkNodes(documents, lineAt);
-  return documents
-    .map((document) => ({ value: toValue(document), lineOf: (path: KeyPath) => lineAt(offsetOf(document, path)) }))
-    .filter(({ value }) => value !== null && value !== '');
+  const parsed = documents.map((document, index) => {
+    const lineOf = (path: KeyPath) => lineAt(offsetOf(document, path));
+    return { value: toValue(document), document, index, lineOf };
+  });
+  return parsed.filter(({ value }) => value !== null && value !== '');
 }
 
-/** Stops while lexing: a syntax tree costs hundreds of bytes for each byte of dense YAML. */
-function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> {
+/** Applies the limits while lexing, because a syntax tree costs hundreds of bytes for each byte of dense YAML. */
+function* boundedTokens(text: string, lines: LineCounter, limits: YamlLimits): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
-  const refuse = (message: string) => new LimitError(message, lines.linePos(parser.offset).line);
+  const refuse = (message: string) => new LimitError(message, { line: lines.linePos(parser.offset).line });
   lines.addNewLine(0);
   let tokens = 0;
   let quoted = 0;
   let previous = '';
   for (const token of new Lexer().lex(text)) {
-    // These are unescaped a character at a time, at some 40 bytes each, and every bad escape costs an Error.
+    // The library unescapes quoted text slowly, and makes an Error for each bad escape. So escapes count as tokens.
     if (previous !== CST.SCALAR && /^["']/.test(token)) {
       quoted += token.length;
-      if (quoted > maxQuotedLength) throw refuse('It has more than 1 MiB of quoted text; use `|` blocks.');
-      tokens += token.split('\\', maxTokens + 1).length - 1;
+      if (quoted > limits.quotedMiB * 1024 * 1024)
+        throw refuse(`It has more than ${limits.quotedMiB} MiB of quoted text; use \`|\` blocks.`);
+      tokens += token.split('\\', limits.tokens + 1).length - 1;
     }
-    if (++tokens > maxTokens) throw refuse(`It has more than ${maxTokens} YAML tokens.`);
+    if (++tokens > limits.tokens) throw refuse(`It has more than ${limits.tokens} YAML tokens.`);
     previous = token;
     yield* parser.next(token);
     if (parser.stack.length > maxDepth + 2) throw refuse(`Its YAML is nested more than ${maxDepth} deep.`);
@@ -110,18 +123,19 @@ function checkNodes(documents: Document[], lineAt: (offset?: number) => number):
     const line = lineAt(node.range?.[0]);
     if (isAlias(node)) {
       const size = anchorSizes.get(node.source);
-      if (size === undefined) throw new InputError('It is not valid YAML: an alias has no anchor before it.', line);
-      if (++aliases > maxAliases) throw new LimitError(`It has more than ${maxAliases} YAML aliases.`, line);
+      if (size === undefined) throw new InputError('It is not valid YAML: an alias has no anchor before it.', { line });
+      if (++aliases > maxAliases) throw new LimitError(`It has more than ${maxAliases} YAML aliases.`, { line });
       copied += size;
-      if (copied > maxInputBytes) throw new LimitError('Its YAML aliases expand to more than 4 MiB.', line);
+      if (copied > maxInputBytes) throw new LimitError('Its YAML aliases expand to more than 4 MiB.', { line });
       return size;
     }
     if (node.anchor) anchorSizes.set(node.anchor, Number.POSITIVE_INFINITY);
     const keys = new Set<string>();
     for (const { key } of isMap(node) ? node.items : []) {
-      if (!isScalar(key)) throw new InputError('A key is not plain text; a value like {{ x }} needs quotes.', line);
+      if (!isScalar(key)) throw new InputError('A key is not plain text; a value like {{ x }} needs quotes.', { line });
       const name = String(key.value);
-      if (keys.has(name)) throw new InputError(`The key "${shown(name)}" is given twice.`, lineAt(key.range?.[0]));
+      if (keys.has(name))
+        throw new InputError(`The key "${shown(name)}" is given twice.`, { line: lineAt(key.range?.[0]) });
       keys.add(name);
     }
     const inside = isCollection(node) ? node.items.reduce<number>((sum, item) => sum + sizeOf(item), 0) : 0;
@@ -138,8 +152,8 @@ function checkNodes(documents: Document[], lineAt: (offset?: number) => number):
 function toValue(document: Document): unknown {
   try {
     return document.toJS({ maxAliasCount: -1 });
-  } catch {
-    throw new InputError('It is not valid YAML: a merge key (<<) does not refer to a mapping.');
+  } catch (cause) {
+    throw new InputError('It is not valid YAML: a merge key (<<) does not refer to a mapping.', { cause });
   }
 }
 

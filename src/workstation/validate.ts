@@ -8,7 +8,7 @@ import { stepNames } from '../roles/index.ts';
 
 export type FileSummary = { path: string; mode: string; owner: string; bytes: number };
 
-/** Holds no file's content and no token. The plan is there whenever the user-data itself can be used. */
+/** It holds no file's content and no token. The role, files and steps are also given if only a label is bad. */
 export type Validation = {
   valid: boolean;
   role?: RoleName;
@@ -19,7 +19,7 @@ export type Validation = {
   warnings: Diagnosis[];
 };
 
-/** The machine that this is checked on is rarely the one it is for. */
+/** The node's hostname is not known on a workstation, so this one fills the template. */
 const anyHostname = 'node';
 
 const noPlan = { files: [], steps: [], settings: [], warnings: [] };

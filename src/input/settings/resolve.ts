@@ -64,7 +64,7 @@ function badValue(row: SettingRow, { value, place }: Given, text: string | undef
 }
 
 function fromEnv(env: NodeJS.ProcessEnv): Given[] {
-  // An empty variable is how an image unsets one that it inherited.
+  // An image can unset an inherited variable only by making it empty.
   return Object.entries(env)
     .filter(([name, value]) => name.toUpperCase().startsWith(envPrefix) && value)
     .map(([written, value]) => {
@@ -80,10 +80,10 @@ function fromLabels(labels: Record<string, string>): Given[] {
     });
 }
 
-/** Our prefix, or a slip of it before the name of one of our settings. */
+/** A label is ours if it has our prefix, or a mistyped prefix and the name of one of our settings. */
 function isMeantForUs(label: string): boolean {
   if (label.toLowerCase().startsWith(labelPrefix)) return true;
-  // Bounded, since a label in a file may be of any length.
+  // A label in a file can have any length, so maxDistance bounds the comparison.
   const isNear = (name: string) => leven(label, labelPrefix + name, { maxDistance: 4 }) <= 3;
   return settingRows.some(({ name }) => label.endsWith(name) && isNear(name));
 }
@@ -97,8 +97,8 @@ function fromFlags(flags: Record<string, string>): Given[] {
 function fromFile(bytes: Buffer | undefined, problems: Diagnosis[]): Given[] {
   const source = 'config.yaml';
   try {
-    return parseYaml(bytes ? readText(bytes) : '', 'strings').flatMap(({ value: document, lineOf }) => {
-      if (!isMapping(document)) throw new InputError('It is not a mapping of names to values.', lineOf([]));
+    return parseYaml(bytes ? readText(bytes) : '', { dialect: 'strings' }).flatMap(({ value: document, lineOf }) => {
+      if (!isMapping(document)) throw new InputError('It is not a mapping of names to values.', { line: lineOf([]) });
       return Object.entries(document)
         .slice(0, mostEntries)
         .map(([written, value]): Given => {

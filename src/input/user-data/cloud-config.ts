@@ -1,17 +1,17 @@
 import { isMapping } from '../../system/mapping.ts';
 import { parseYaml } from '../yaml.ts';
-import { Field } from './field.ts';
 import { readFiles } from './files.ts';
 import type { Findings } from './findings.ts';
 import { checkKeyPairs } from './key-pairs.ts';
 import { readInitConfig, readJoinConfig } from './kubeadm-config.ts';
+import { Located } from './located.ts';
 import { readEtcdadmArguments, readRuncmd } from './runcmd.ts';
 import type { UserData } from './user-data.ts';
 
 const knownKeys = ['write_files', 'runcmd', 'user_data_type'];
 const cloudInitKeys = /^(?:users|packages|package_\w+|bootcmd|ssh_\w+|chpasswd|hostname|apt|mounts|ntp|ca[-_]certs)$/;
 
-/** Reads the host container's own user-data. `name` prefixes places when that is not the input itself. */
+/** Reads the host container's YAML. `name` starts each place, and is empty unless the YAML came from inside TOML. */
 export function readCloudConfig(
   text: string,
   name: string,
@@ -20,8 +20,8 @@ export function readCloudConfig(
 ): UserData | undefined {
   const root = parseRoot(text, name, findings);
   if (!root || isForSomethingElse(root, text)) return undefined;
-  for (const field of root.others(knownKeys)) {
-    field.warn('This key is ignored: only write_files and runcmd apply on Bottlerocket.');
+  for (const key of root.unknownKeys(knownKeys)) {
+    root.at(key).warn('This key is ignored: only write_files and runcmd apply on Bottlerocket.');
   }
   const fileSet = readFiles(root.at('write_files'), findings);
   checkKeyPairs(fileSet, findings);
@@ -31,7 +31,7 @@ export function readCloudConfig(
 
   const { role, words } = command;
   const around = { files: fileSet, hostname, findings, runcmd };
-  // Called last, since reading a kubeadm config fills in its hostname.
+  // Reading a kubeadm config fills the hostname into its file, so the files are listed afterwards.
   const files = () => [...fileSet.values()].map(({ path, content, mode, owner }) => ({ path, content, mode, owner }));
   if (role === 'EtcdadmInit' || role === 'EtcdadmJoin') {
     return { role, config: readEtcdadmArguments(runcmd, role, words), files: files() };
@@ -44,14 +44,14 @@ export function readCloudConfig(
   return config && { role, config, files: files() };
 }
 
-function parseRoot(text: string, name: string, findings: Findings): Field | undefined {
+function parseRoot(text: string, name: string, findings: Findings): Located | undefined {
   const place = name || 'the whole input';
   if (/^(?:#!|#cloud-boothook|#include|<powershell>|Content-Type: *multipart\/|MIME-Version:)/i.test(text)) {
     return findings.refuse('user-data-other-os', place, 'It is a script or MIME archive for cloud-init.');
   }
-  const documents = findings.attempt(name, () => parseYaml(text, 'strings'));
+  const documents = findings.attempt(name, () => parseYaml(text, { dialect: 'strings' }));
   if (!documents) return undefined;
-  const [root, second] = documents.map((document) => Field.ofYaml(document, name, findings));
+  const [root, second] = documents.map((document) => Located.inYaml(document, name, findings));
   if (!root) return findings.refuse('user-data-unreadable', place, 'It is empty.');
   if (second) {
     const cure = 'Keep one document. A "---" that belongs to a file must be indented like the rest of its content.';
@@ -64,10 +64,10 @@ function parseRoot(text: string, name: string, findings: Findings): Field | unde
   return findings.refuse('user-data-unreadable', place, seen);
 }
 
-function isForSomethingElse(root: Field, text: string): boolean {
+function isForSomethingElse(root: Located, text: string): boolean {
   const type = root.at('user_data_type');
   const runcmd = root.at('runcmd');
-  const keys = root.entries().map(([key]) => key);
+  const keys = root.keys();
   const isCloudInit = keys.some((key) => cloudInitKeys.test(key));
   if (type.value === 'AWSSecretsManager') {
     type.refuse('user-data-in-secrets-manager', 'The real user-data is kept in AWS Secrets Manager.');

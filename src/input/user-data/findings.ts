@@ -17,7 +17,7 @@ export class Findings {
     add(this.warnings, diagnose(id, seen, { place, ...(cure && { cure }) }));
   }
 
-  /** Runs a low-level reader on the text called `name`, which is empty for the input itself. */
+  /** Runs `read`, and records its InputError as a problem in the text called `name`. The input itself has no name. */
   attempt<Value>(name: string, read: () => Value): Value | undefined {
     try {
       return read();

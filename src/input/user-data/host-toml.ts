@@ -1,15 +1,15 @@
 import { parse, TomlError } from 'smol-toml';
 import { hasMoreThan, InputError, LimitError, pasteDamage, shown } from '../text.ts';
-import { dotted, Field } from './field.ts';
 import type { Findings } from './findings.ts';
-import { checkSettingTypes, strictBase64 } from './host-setting-types.ts';
+import { base64, hostSettings } from './host-settings.ts';
+import { Located } from './located.ts';
 
 const maxDepth = 64;
 const maxMarks = 20_000;
 
 export type HostToml = { userData?: Buffer; nodeLabels: Record<string, string> };
 
-/** By the first line that says anything: a table header or an assignment, neither of which starts our YAML. */
+/** TOML starts with a table header or an assignment, after any comments. Our YAML starts with neither. */
 export function isToml(text: string): boolean {
   const first = /^[ \t]*([^#\s].{0,200})/m.exec(text)?.[1] ?? '';
   return /^(?:\[\[? *["']?\w|["']?\w[\w."' -]*\t*=\s*[^=\s])/.test(first);
@@ -19,38 +19,43 @@ export function isToml(text: string): boolean {
 export function readHostToml(text: string, findings: Findings): HostToml {
   const value = findings.attempt('', () => parseToml(text));
   if (!value) return { nodeLabels: {} };
-  const settings = new Field(value, { findings, wrongType: 'host-setting-invalid', placeOf: dotted }).at('settings');
-  checkSettingTypes(settings);
+  const settings = Located.inToml(value, findings).at('settings');
+  settings.parse(hostSettings);
   const kubernetes = settings.at('kubernetes');
   const container = settings.at('host-containers', 'kubeadm-bootstrap');
   checkContainerStarts(container);
   checkKubeletStarts(kubernetes);
-  const labels = kubernetes.at('node-labels').entries();
+  const userData = container.at('user-data');
   return {
-    userData: strictBase64(container.at('user-data')),
-    nodeLabels: Object.fromEntries(
-      labels.flatMap(([name, { value }]) => (typeof value === 'string' ? [[name, value]] : [])),
-    ),
+    userData: userData.isGiven ? userData.parse(base64) : undefined,
+    nodeLabels: textValues(kubernetes.at('node-labels')),
   };
 }
 
+function textValues(table: Located): Record<string, string> {
+  const entries = table.keys().map((key) => [key, table.at(key).value]);
+  return Object.fromEntries(entries.filter(([, value]) => typeof value === 'string'));
+}
+
 function parseToml(text: string): object {
-  // Every key, table and item needs one of these, and so does every escape.
+  // Each key, table, item and escape needs one of these marks, so their count bounds the parser's work.
   if (hasMoreThan(maxMarks, /[=.,[{\\]/g, text)) {
     throw new LimitError(`It has more than ${maxMarks} TOML punctuation marks.`);
   }
   try {
     return parse(text, { maxDepth, integersAsBigInt: true });
-  } catch (error) {
-    if (!(error instanceof TomlError)) throw new InputError('It is not valid TOML.');
-    // The rest of the message is an excerpt of the source.
-    const reason = shown(error.message.split('\n', 1)[0]?.replace('Invalid TOML document: ', '') ?? '');
-    if (reason.includes('nested')) throw new LimitError(`Its TOML is nested more than ${maxDepth} deep.`, error.line);
-    throw new InputError(`It is not valid TOML: ${pasteDamage(text, error.line) ?? reason}.`, error.line);
+  } catch (cause) {
+    if (!(cause instanceof TomlError)) throw new InputError('It is not valid TOML.', { cause });
+    const { line, message } = cause;
+    // Only the first line of the message is used. The others quote the source.
+    const reason = shown(message.split('\n', 1)[0]?.replace('Invalid TOML document: ', '') ?? '');
+    if (reason.includes('nested'))
+      throw new LimitError(`Its TOML is nested more than ${maxDepth} deep.`, { line, cause });
+    throw new InputError(`It is not valid TOML: ${pasteDamage(text, line) ?? reason}.`, { line, cause });
   }
 }
 
-function checkContainerStarts(container: Field): void {
+function checkContainerStarts(container: Located): void {
   if (!container.isGiven) {
     container.refuse('host-would-not-bootstrap', 'The kubeadm-bootstrap host container is missing.');
     return;
@@ -68,7 +73,7 @@ function checkContainerStarts(container: Field): void {
   }
 }
 
-function checkKubeletStarts(kubernetes: Field): void {
+function checkKubeletStarts(kubernetes: Located): void {
   const standalone = kubernetes.at('standalone-mode');
   if ((standalone.value ?? false) !== false || kubernetes.at('api-server').isGiven) return;
   const seen = 'The kubelet is out of standalone mode and has no api-server, so it cannot start.';

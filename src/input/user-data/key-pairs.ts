@@ -1,11 +1,12 @@
 import { createPrivateKey, createPublicKey, type KeyObject, X509Certificate } from 'node:crypto';
+import { unlessThrows } from '../../system/errors.ts';
 import { shown } from '../text.ts';
 import type { FileSet, PlacedFile } from './files.ts';
 import type { Findings } from './findings.ts';
 
 const mostCertificates = 16;
 
-/** kubeadm or etcdadm loads these. Any other file may be anything, for instance still encoded, and is written as is. */
+/** kubeadm or etcdadm loads these files, so they must be PEM. Other files are written as they are. */
 const loaded =
   /^\/var\/lib\/(?:kubeadm|etcd)\/pki\/(?:ca|etcd\/ca|front-proxy-ca|sa|(?:api)?server-etcd-client)\.(?:crt|key|pub)$/;
 
@@ -13,7 +14,7 @@ export function checkKeyPairs(files: FileSet, findings: Findings): void {
   const parse = <Key>(path: string, wanted: string, read: (pem: string) => Key | undefined): Key | undefined => {
     const file = files.get(path);
     const pem = file?.content.toString('latin1').trim();
-    // An empty key is how a CA without its key is written, as for external etcd.
+    // With external etcd, the user-data has the etcd CA's certificate and an empty file for its key.
     if (!file || !pem) return undefined;
     const key = read(pem);
     if (key) return key;
@@ -26,7 +27,7 @@ export function checkKeyPairs(files: FileSet, findings: Findings): void {
     if (!/\.(?:crt|pub)$/.test(path) || (path.endsWith('.pub') && !path.endsWith('/sa.pub'))) continue;
     const keyPath = keyPathOf(path);
     const publicKeys = parse(path, path.endsWith('.pub') ? 'public key' : 'certificate', readPublicKeys);
-    const own = parse(keyPath, 'private key', (pem) => attempt(() => der(createPublicKey(createPrivateKey(pem)))));
+    const own = parse(keyPath, 'private key', (pem) => unlessThrows(() => der(createPublicKey(createPrivateKey(pem)))));
     const keyFile = files.get(keyPath);
     if (publicKeys && own && keyFile && !publicKeys.includes(own)) refuseMismatch(keyFile, file, findings);
   }
@@ -45,24 +46,16 @@ function pemBlocks(pem: string): string[] {
   return pem.match(/-----BEGIN [A-Z ]{1,20}-----[^-]+-----END [A-Z ]{1,20}-----/g)?.slice(0, mostCertificates) ?? [];
 }
 
-/** All of a bundle's: while a CA is rotated, the key may belong to any of them. */
+/** Reads every certificate of a bundle. While a CA is rotated, the private key may belong to any of them. */
 function readPublicKeys(pem: string): string[] | undefined {
-  const keys = pemBlocks(pem).flatMap((block) => attempt(() => der(createPublicKey(`${block}\n`))) ?? []);
+  const keys = pemBlocks(pem).flatMap((block) => unlessThrows(() => der(createPublicKey(`${block}\n`))) ?? []);
   return keys.length > 0 ? keys : undefined;
 }
 
 export function holdsCertificate(pem: string): boolean {
-  return pemBlocks(pem).some((block) => attempt(() => new X509Certificate(`${block}\n`)));
+  return pemBlocks(pem).some((block) => unlessThrows(() => new X509Certificate(`${block}\n`)));
 }
 
 function der(key: KeyObject): string {
   return key.export({ type: 'spki', format: 'der' }).toString('base64');
-}
-
-function attempt<Value>(read: () => Value): Value | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }

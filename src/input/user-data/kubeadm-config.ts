@@ -1,11 +1,23 @@
 import { isMapping } from '../../system/mapping.ts';
 import { decodeText, hasMoreThan, LimitError, shown } from '../text.ts';
 import { parseYaml } from '../yaml.ts';
-import { readDiscovery, readEndpoint } from './discovery.ts';
-import { Field } from './field.ts';
+import { readDiscovery } from './discovery.ts';
+import { defaultApiPort } from './endpoint.ts';
 import type { FileSet, PlacedFile } from './files.ts';
 import type { Findings } from './findings.ts';
 import { readNodeOptions } from './kubeadm-options.ts';
+import { Located } from './located.ts';
+import {
+  anything,
+  endpoint,
+  isGiven,
+  listOf,
+  optionalText,
+  optionalToken,
+  refuse,
+  requiredText,
+  section,
+} from './schemas.ts';
 import type { InitConfig, JoinConfig } from './user-data.ts';
 
 const initPath = '/tmp/kubeadm.yaml';
@@ -15,30 +27,50 @@ const hostnameTemplate = /\{\{ {0,8}ds\.meta_data\.hostname {0,8}\}\}/g;
 const unquotedHostnameTemplate = new RegExp(`(?<=[:-] {1,8})${hostnameTemplate.source}(?= *$| +#)`, 'gm');
 const mostTemplates = 1000;
 
-export type Surroundings = { files: FileSet; hostname: string; findings: Findings; runcmd: Field };
+const header = section({ kind: requiredText });
 
-type Loaded = Pick<InitConfig, 'path' | 'apiVersion' | 'documents'> & { byKind: Map<string, Field> };
+const apiVersionSchema = requiredText.transform((text, context) => {
+  const known = apiVersions.find((version) => version === text);
+  const details = { id: 'kubeadm-config-unsupported', cure: `Use ${apiVersions.join(' or ')}.` } as const;
+  return known ?? refuse(context, `The API version "${shown(text)}" is not supported.`, details);
+});
+
+const initTokens = section({ bootstrapTokens: listOf(section({ token: optionalToken })) });
+
+const clusterFacts = section({
+  kubernetesVersion: optionalText,
+  networking: section({ serviceSubnet: optionalText }),
+  etcd: section({ external: anything }),
+});
+
+export type Surroundings = { files: FileSet; hostname: string; findings: Findings; runcmd: Located };
+
+type Loaded = Pick<InitConfig, 'path' | 'apiVersion' | 'documents'> & { byKind: Map<string, Located> };
 
 export function readInitConfig(around: Surroundings): InitConfig | undefined {
   const loaded = load('ControlPlaneInit', initPath, ['InitConfiguration', 'ClusterConfiguration'], around);
   if (!loaded) return undefined;
   const { byKind, ...file } = loaded;
   // kubeadm fills in whichever of the two is left out.
-  const absent = Field.ofYaml({ value: undefined, lineOf: () => 1 }, initPath, around.findings);
+  const absent = Located.inYaml({ value: undefined, lineOf: () => 1 }, initPath, around.findings);
   const init = byKind.get('InitConfiguration') ?? absent;
   const cluster = byKind.get('ClusterConfiguration') ?? absent;
   const options = readNodeOptions(init, 'init', around.files);
-  const endpoint = cluster.at('controlPlaneEndpoint');
-  const tokens = init.at('bootstrapTokens').items();
+  const tokens = init.parse(initTokens)?.bootstrapTokens;
+  const facts = cluster.parse(clusterFacts);
+  // For kubeadm, an endpoint without a port has the bind port.
+  const endpointSchema = endpoint(options?.bindPort ?? defaultApiPort);
+  const endpointField = cluster.at('controlPlaneEndpoint');
+  const controlPlaneEndpoint = endpointField.isGiven ? endpointField.parse(endpointSchema) : undefined;
+  if (!options || !tokens || !facts) return undefined;
   return {
     ...file,
     ...options,
-    // For kubeadm, an endpoint without a port has the bind port.
-    endpoint: endpoint.isGiven ? readEndpoint(endpoint, options.bindPort) : undefined,
-    kubernetesVersion: cluster.at('kubernetesVersion').text(),
-    serviceSubnet: cluster.at('networking', 'serviceSubnet').text(),
-    externalEtcd: cluster.at('etcd', 'external').isGiven,
-    token: tokens.map((entry) => entry.at('token').token())[0],
+    endpoint: controlPlaneEndpoint,
+    kubernetesVersion: facts.kubernetesVersion,
+    serviceSubnet: facts.networking.serviceSubnet,
+    externalEtcd: isGiven(facts.etcd.external),
+    token: tokens[0]?.token,
   };
 }
 
@@ -57,7 +89,7 @@ export function readJoinConfig(role: 'ControlPlaneJoin' | 'WorkerJoin', around: 
   const { byKind: _, ...file } = loaded;
   const options = readNodeOptions(join, 'join', around.files);
   const discovery = readDiscovery(join.at('discovery'), around.files, around.findings);
-  return discovery && { ...file, ...options, ...discovery };
+  return options && discovery && { ...file, ...options, ...discovery };
 }
 
 function load(role: string, path: string, kinds: string[], around: Surroundings): Loaded | undefined {
@@ -69,11 +101,11 @@ function load(role: string, path: string, kinds: string[], around: Surroundings)
     return runcmd.refuse('kubeadm-config-missing', seen);
   }
   if (file.damaged) return undefined;
-  const parsed = findings.attempt(path, () => parseYaml(fillInHostname(file, hostname), 'kubernetes'));
+  const parsed = findings.attempt(path, () => parseYaml(fillInHostname(file, hostname), { dialect: 'kubernetes' }));
   if (!parsed) return undefined;
-  const byKind = new Map<string, Field>();
-  for (const document of parsed.map((each) => Field.ofYaml(each, path, findings))) {
-    const kind = isMapping(document.value) ? document.at('kind').requiredText() : document.mustBe('a mapping');
+  const byKind = new Map<string, Located>();
+  for (const document of parsed.map((each) => Located.inYaml(each, path, findings))) {
+    const kind = document.parse(header)?.kind;
     if (kind && byKind.has(kind)) document.invalid(`There is a second ${shown(kind)}.`);
     else if (kind) byKind.set(kind, document);
   }
@@ -83,11 +115,11 @@ function load(role: string, path: string, kinds: string[], around: Surroundings)
     const seen = `${role} needs ${kinds.join(' and ')}, but ${path} holds ${found}.`;
     return findings.refuse('kubeadm-config-wrong-kind', file.place, seen);
   }
-  const [apiVersion = apiVersions[1]] = wanted.map((document) => readApiVersion(document.at('apiVersion')));
+  const [apiVersion = apiVersions[1]] = wanted.map((document) => document.at('apiVersion').parse(apiVersionSchema));
   return { path, apiVersion, documents: parsed.map(({ value }) => value).filter(isMapping), byKind };
 }
 
-/** Changes the file too, so that what is written is what was checked. */
+/** The file's content changes too, so that the node gets the text that was checked. */
 function fillInHostname(file: PlacedFile, hostname: string): string {
   const template = decodeText(file.content);
   if (hasMoreThan(mostTemplates, hostnameTemplate, template)) {
@@ -100,12 +132,4 @@ function fillInHostname(file: PlacedFile, hostname: string): string {
     .replace(hostnameTemplate, () => hostname);
   file.content = Buffer.from(text);
   return text;
-}
-
-function readApiVersion(field: Field): InitConfig['apiVersion'] | undefined {
-  const text = field.requiredText();
-  const known = apiVersions.find((version) => version === text);
-  if (known || !text) return known;
-  const cure = `Use ${apiVersions.join(' or ')}.`;
-  return field.refuse('kubeadm-config-unsupported', `The API version "${shown(text)}" is not supported.`, cure);
 }

@@ -29,7 +29,7 @@ function readGuarded(bytes: Buffer, hostname: string, findings: Findings): Conte
   try {
     return readContents(bytes, hostname, findings);
   } catch (error) {
-    // Only the error's kind: a library's message may quote the input.
+    // A library's message may quote the input, so only the error's name is shown.
     const kind = error instanceof Error ? error.name : typeof error;
     findings.refuse('user-data-unreadable', 'the whole input', `Reading it failed unexpectedly (${kind}).`);
     return {};

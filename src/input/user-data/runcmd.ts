@@ -1,14 +1,15 @@
 import { nearest } from '../nearest.ts';
 import { shown } from '../text.ts';
-import type { Field } from './field.ts';
+import type { Located } from './located.ts';
+import { optionalText } from './schemas.ts';
 import type { EtcdadmConfig, RoleName } from './user-data.ts';
 
 const roleNames: RoleName[] = ['ControlPlaneInit', 'ControlPlaneJoin', 'WorkerJoin', 'EtcdadmInit', 'EtcdadmJoin'];
 const mostWords = 16;
 
-export function readRuncmd(field: Field): { role: RoleName; words: string[] } | undefined {
+export function readRuncmd(field: Located): { role: RoleName; words: string[] } | undefined {
   if (!field.isGiven) return field.refuse('runcmd-unknown', 'runcmd is missing or empty.');
-  const text = field.text();
+  const text = field.parse(optionalText);
   if (!text) return undefined;
   const [name = '', ...words] = text.trim().split(/\s+/, mostWords);
   const role = roleNames.find((candidate) => candidate === name);
@@ -20,8 +21,8 @@ export function readRuncmd(field: Field): { role: RoleName; words: string[] } | 
   return { role, words };
 }
 
-/** `REPOSITORY VERSION [CIPHERS]`, and for a join the members' URLs. An empty CIPHERS leaves no word behind. */
-export function readEtcdadmArguments(field: Field, role: RoleName, words: string[]): EtcdadmConfig {
+/** The words are `REPOSITORY VERSION [CIPHERS]`. A join adds the members' URLs as its last word. */
+export function readEtcdadmArguments(field: Located, role: RoleName, words: string[]): EtcdadmConfig {
   const refuse = (seen: string) => field.refuse('runcmd-arguments', seen);
   const [repository = '', version = '', ...rest] = words;
   const urls = role === 'EtcdadmJoin' ? rest.pop() : undefined;

@@ -4,10 +4,10 @@ import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 const reference =
   /^(?<host>(?:[a-zA-Z0-9.-]+|\[[0-9a-fA-F:]+\])(?::\d+)?)\/(?<path>[a-z0-9]+(?:(?:[._/]|__|-+)[a-z0-9]+)*)(?::(?<tag>\w[\w.-]{0,127}))?(?<digest>@sha256:[0-9a-f]{64})?$/;
 
-/** The EKS Distro release, then the number of the EKS Anywhere release or of a development build. */
+/** A stock tag names the EKS Distro release, then the EKS Anywhere release or development build. */
 const stockTag = /^v1-\d+-\d+-eks-a-(?:\d+|v[\d.]+-dev[\w.-]*build\.\d+)$/;
 
-/** Goes by name and tag, whatever the registry, so that a mirrored stock image counts too. */
+/** The registry is ignored, so that a mirrored stock image counts as stock too. */
 export function isStock(image: string): boolean {
   const { path = '', tag } = reference.exec(image)?.groups ?? {};
   if (tag === undefined || tag === 'latest') return /(^|\/)eks-anywhere\/bottlerocket-bootstrap$/.test(path);
@@ -27,7 +27,7 @@ function minorsNamedBy(tag: string): string[] {
 export function assertUsableImage(version: string, image: string): void {
   const invalid = (why: string): DiagnosedError =>
     new DiagnosedError(diagnose('bundles-image-invalid', `The image for ${version} ${why}.`));
-  // Not quoted, because a malformed reference may hold a password.
+  // These messages do not quote the reference, because a malformed one may hold a password.
   const { host, tag, digest } = reference.exec(image)?.groups ?? {};
   if (!host && image.includes('/')) throw invalid('is not a valid reference (lower-case name, no scheme, no login)');
   if (!host || !/[.:]|^localhost$/.test(host)) throw invalid('names no registry, and containerd assumes none');

@@ -38,8 +38,7 @@ export function entriesOf(source: Source, object: KubernetesObject): Entry[] {
     version: kubeVersion,
     image: kubeadmBootstrap.uri,
     stock: isStock(kubeadmBootstrap.uri),
-    document: object.document,
-    index: object.index,
+    yaml: object.yaml,
     path: [...object.path, 'spec', 'versionsBundles', index, 'bottlerocketHostContainers', 'kubeadmBootstrap'],
   }));
 }
@@ -65,6 +64,6 @@ export function selectEntries(entries: Entry[], versions: string[]): Entry[] {
 }
 
 /** `--bundles-override` reads only the first document, and takes a List for an empty Bundles. */
-export function suitsBundlesOverride({ index, path }: Entry): boolean {
-  return index === 0 && path[0] === 'spec';
+export function suitsBundlesOverride({ yaml, path }: Entry): boolean {
+  return yaml.index === 0 && path[0] === 'spec';
 }

@@ -1,16 +1,14 @@
-import { type Document, isNode, parseAllDocuments, visit } from 'yaml';
 import * as z from 'zod';
 import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
-import { shown } from '../../input/text.ts';
-
-export type Path = (string | number)[];
+import { InputError, shown } from '../../input/text.ts';
+import { type KeyPath, type ParsedYaml, parseYaml, type YamlLimits } from '../../input/yaml.ts';
 
 /** A YAML or JSON file, and the diagnosis that its faults get. */
 export type Source = { name: string; text: string; unreadable: DiagnosisId };
 
-/** A place in a file: a document, its number and a path within it. */
-export type Location = { document: Document; index: number; path: Path };
+/** A place in a file: a document, and a path within it. */
+export type Location = { yaml: ParsedYaml; path: KeyPath };
 
 export type KubernetesObject = Location & { kind: string; value: unknown };
 
@@ -18,7 +16,10 @@ export const systemNamespace = 'eksa-system';
 
 const group = 'anywhere.eks.amazonaws.com';
 
-/** Fields that give an object away, so that a mistyped kind cannot hide it. */
+/** A released Bundles has some 36,000 tokens, and kubectl may list many. In JSON, all of their text is quoted. */
+const limits: YamlLimits = { tokens: 1_000_000, quotedMiB: 4 };
+
+/** Only these kinds have these fields in their spec. An object that has one but another kind was mistyped. */
 const telltales = { Bundles: 'versionsBundles', Cluster: 'datacenterRef' };
 
 const header = z.object({
@@ -28,41 +29,33 @@ const header = z.object({
 });
 const list = z.object({ items: z.array(z.unknown()) });
 
-export function unreadable(source: Source, seen: string, offset?: number): DiagnosedError {
-  const line = offset === undefined ? '' : `, line ${source.text.slice(0, offset).split(/\r\n?|\n/).length}`;
-  return new DiagnosedError(diagnose(source.unreadable, seen, { place: source.name + line }));
+export function unreadable(
+  source: Omit<Source, 'text'>,
+  seen: string,
+  options: ErrorOptions & { line?: number } = {},
+): DiagnosedError {
+  const place = options.line ? `${source.name}, line ${options.line}` : source.name;
+  return new DiagnosedError(diagnose(source.unreadable, seen, { place }), options);
 }
 
-/** The parser knows no lone carriage return. Offsets stay as they are. */
+/** The parser does not take a lone carriage return for a line ending. Replacing each one keeps all offsets. */
 export function withLineFeeds(text: string): string {
   return text.replace(/\r(?!\n)/g, '\n');
 }
 
-/** Unlike `parseYaml`, keeps each node's offsets for editing, and takes a file as long as a real Bundles. */
-export function parseDocuments(source: Source): { document: Document; value: unknown }[] {
-  const invalid = (message: string, offset?: number): DiagnosedError =>
-    unreadable(source, `It is not valid YAML or JSON: ${shown(message)}.`, offset);
-  const options = { merge: true, prettyErrors: false, logLevel: 'error' } as const;
-  return parseAllDocuments(withLineFeeds(source.text), options).map((document) => {
-    const [error] = document.errors;
-    if (error) throw invalid(error.message, error.pos[0]);
-    try {
-      visit(document, {
-        Scalar(_, node) {
-          // An unquoted 1.30 is not 1.3.
-          if (typeof node.value === 'number') node.value = node.source;
-        },
-      });
-      return { document, value: document.toJS() };
-    } catch (cause) {
-      throw invalid((cause as Error).message);
-    }
-  });
+export function parseDocuments(source: Source): ParsedYaml[] {
+  try {
+    return parseYaml(withLineFeeds(source.text), { dialect: 'manifest', limits });
+  } catch (cause) {
+    if (!(cause instanceof InputError)) throw cause;
+    throw unreadable(source, cause.message, { line: cause.line, cause });
+  }
 }
 
 /** The EKS Anywhere objects of a file, whether bare, in several documents or in lists. */
 export function eksAnywhereObjects(source: Source): KubernetesObject[] {
-  return parseDocuments(source).flatMap(({ document, value }, index) => {
+  return parseDocuments(source).flatMap((yaml) => {
+    const { value } = yaml;
     const items = list.safeParse(value).data?.items;
     const candidates = items?.map((item, at) => ({ value: item, path: ['items', at] })) ?? [{ value, path: [] }];
     return candidates.flatMap((candidate) => {
@@ -72,9 +65,9 @@ export function eksAnywhereObjects(source: Source): KubernetesObject[] {
         if (!(field in spec) || (ours && kind === expected)) continue;
         const found = `kind "${shown(kind)}" and apiVersion "${shown(apiVersion)}"`;
         const seen = `What looks like a ${expected} of ${group} has ${found}.`;
-        throw unreadable(source, seen, nearestOffset(document, [...candidate.path, 'kind']));
+        throw unreadable(source, seen, { line: yaml.lineOf([...candidate.path, 'kind']) });
       }
-      return ours ? [{ ...candidate, kind, document, index }] : [];
+      return ours ? [{ ...candidate, kind, yaml }] : [];
     });
   });
 }
@@ -84,11 +77,6 @@ export function parseObject<T>(source: Source, object: KubernetesObject, schema:
   if (result.success) return result.data;
   const { path = [], message } = result.error.issues[0] ?? {};
   const seen = `A ${object.kind} has no usable ${z.core.toDotPath(path)} (${message}).`;
-  throw unreadable(source, seen, nearestOffset(object.document, [...object.path, ...path]));
-}
-
-function nearestOffset(document: Document, path: PropertyKey[]): number | undefined {
-  const node = document.getIn(path, true);
-  if (isNode(node)) return node.range?.[0];
-  return path.length > 0 ? nearestOffset(document, path.slice(0, -1)) : undefined;
+  const line = object.yaml.lineOf([...object.path, ...(path as KeyPath)]);
+  throw unreadable(source, seen, { line, cause: result.error });
 }

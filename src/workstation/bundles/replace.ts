@@ -27,12 +27,12 @@ export function applyChanges(source: Source, changes: Change[]): string {
     .flatMap((change) => splicesFor(source, change))
     .sort((a, b) => b.start - a.start)
     .reduce((edited, { start, end, text }) => edited.slice(0, start) + text + edited.slice(end), source.text);
-  if (!meansOnly(changes, source, text)) throw notEditable(source, changes);
+  if (!changesNothingElse(changes, source, text)) throw notEditable(source, changes);
   return text;
 }
 
 function splicesFor(source: Source, change: Change): Splice[] {
-  const map = change.document.getIn(change.path, true);
+  const map = change.yaml.document.getIn(change.path, true);
   const uri = isMap(map) ? map.get('uri', true) : undefined;
   if (!isMap(map) || !isNode(uri) || !uri.range) throw notEditable(source, [change]);
   const [start, end] = uri.range;
@@ -43,7 +43,7 @@ function splicesFor(source: Source, change: Change): Splice[] {
   return [{ start, end, text }, ...digestRemoval(withLineFeeds(source.text), map)];
 }
 
-/** The field is optional, and `eksctl anywhere list images` would append it to the new reference. */
+/** Removes the old, optional `imageDigest`, which `eksctl anywhere list images` would append to the new image. */
 function digestRemoval(text: string, map: YAMLMap): Splice[] {
   const { key, value } = map.items.find((pair) => isScalar(pair.key) && pair.key.value === 'imageDigest') ?? {};
   if (!isNode(key) || !key.range || !isNode(value) || !value.range) return [];
@@ -62,21 +62,24 @@ function digestRemoval(text: string, map: YAMLMap): Splice[] {
   return remove(comment ? 0 : start - before.lastIndexOf('\n') - 1, rest.length);
 }
 
-/** Reads the result back. An anchor would otherwise carry the edit into other versions, or into signed fields. */
-function meansOnly(changes: Change[], source: Source, edited: string): boolean {
-  const values = (text: string): unknown[] => parseDocuments({ ...source, text }).map(({ value }) => value);
-  // Through JSON, so that aliases become copies.
-  const copy = (value: unknown): unknown => JSON.parse(JSON.stringify(value));
+/** Parses the edited text again. A YAML anchor could have carried the edit into other versions or signed fields. */
+function changesNothingElse(changes: Change[], source: Source, edited: string): boolean {
   type Tree = Record<string | number, unknown>;
+  const documentsOf = (text: string): Tree => {
+    const byIndex = parseDocuments({ ...source, text }).map(({ index, value }) => [index, value]);
+    // The trip through JSON turns aliases into copies.
+    return JSON.parse(JSON.stringify(Object.fromEntries(byIndex)));
+  };
   try {
-    const expected = copy(values(source.text));
-    for (const { index, path, replacement } of changes) {
-      const image = [index, ...path].reduce((tree, key) => tree[key] as Tree, expected as Tree);
+    const expected = documentsOf(source.text);
+    for (const { yaml, path, replacement } of changes) {
+      const image = [yaml.index, ...path].reduce((tree, key) => tree[key] as Tree, expected);
       image.uri = replacement;
       delete image.imageDigest;
     }
-    return isDeepStrictEqual(copy(values(edited)), expected);
+    return isDeepStrictEqual(documentsOf(edited), expected);
   } catch {
+    // The edit removed an anchor that an alias needs.
     return false;
   }
 }

@@ -16,7 +16,7 @@ const providersWithoutBottlerocket = ['Docker', 'CloudStack', 'Nutanix'];
 /** Which machines are replaced, for their bootstrap image alone, once the edited manifest is installed. */
 export function predictRollout(fleet: Fleet, entries: Entry[], changes: Change[]): ClusterRollout[] {
   const edited = [...changes.map((change) => ({ ...change, image: change.replacement })), ...entries];
-  // Without the installed Bundles, the manifest as it was given stands for it.
+  // If --clusters does not list the installed Bundles, the unedited manifest is taken to be installed.
   const current = [...fleet.installed, ...entries];
   return fleet.clusters.map((cluster) => {
     const nodeGroups = cluster.nodeGroups.map((group) => ({

@@ -96,7 +96,7 @@ test.each([
   [clusters, 'only Cluster, EKSARelease'],
   [manifest.replace('kind: Bundles', 'kind: bundles'), 'has kind "bundles"'],
   [manifest.replace('  number', '\tnumber'), 'line 8'],
-  [manifest.replace(digestLine, digestLine + digestLine), 'unique'],
+  [manifest.replace(digestLine, digestLine + digestLine), '"imageDigest" is given twice'],
   [manifest.replace(stock, ''), 'versionsBundles[2].bottlerocketHostContainers.kubeadmBootstrap.uri'],
 ])('names the cause of bad input %#', (text, cause) => {
   expect(() => replace(text)).toThrow(cause);
