@@ -1,4 +1,5 @@
 import { parse, TomlError } from 'smol-toml';
+import { isMapping } from '../../system/mapping.ts';
 import { hasMoreThan, InputError, LimitError, pasteDamage, shown } from '../text.ts';
 import type { Findings } from './findings.ts';
 import { base64, hostSettings } from './host-settings.ts';
@@ -22,14 +23,20 @@ export function readHostToml(text: string, findings: Findings): HostToml {
   const settings = Located.inToml(value, findings).at('settings');
   settings.parse(hostSettings);
   const kubernetes = settings.at('kubernetes');
-  const container = settings.at('host-containers', 'kubeadm-bootstrap');
-  checkContainerStarts(container);
-  checkKubeletStarts(kubernetes);
+  const containers = settings.at('host-containers');
+  const container = containers.at('kubeadm-bootstrap');
+  if ([settings, containers, container].every(isTableOrAbsent)) checkContainerStarts(container);
+  if ([settings, kubernetes].every(isTableOrAbsent)) checkKubeletStarts(kubernetes);
   const userData = container.at('user-data');
   return {
     userData: userData.isGiven ? userData.parse(base64) : undefined,
     nodeLabels: textValues(kubernetes.at('node-labels')),
   };
+}
+
+/** Anything else was reported by the schema, and what it lacks is not worth a second report. */
+function isTableOrAbsent({ value }: Located): boolean {
+  return value === undefined || isMapping(value);
 }
 
 function textValues(table: Located): Record<string, string> {

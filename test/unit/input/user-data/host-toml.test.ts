@@ -36,6 +36,7 @@ test.each([
   ['a malformed token', adding('bootstrap-token = "a.b"'), /token-malformed/],
   ['a kubelet with no server', hostToml().replace('mode = true', 'mode = false'), /no api-server/],
   ['no standalone-mode', hostToml().replace('standalone-mode = true', ''), /no api-server/],
+  ['settings that are no table', 'settings = 1', /settings: It is a number, but must be a mapping/],
   ['broken TOML', '[settings]\nmotd = hello', /line 2: It is not valid TOML/],
   ['curly quotes', adding('cluster-name = \u201Ca\u201D'), /curly quotes/],
   ['bad user-data inside', hostToml('runcmd: Nope'), /decoded user-data line 1, runcmd/],

@@ -18,6 +18,11 @@ test('user-data as EKS Anywhere writes it draws no warning', () => {
   }
 });
 
+test.each(['UTF-16BE', 'CRLF'])('a replacement character in valid text is kept, with %s', (form) => {
+  const input = savedForms[form](withEntry('{path: /a, content: \uFFFD}'));
+  expect(accepted(input).files[0].content.toString()).toBe('\uFFFD');
+});
+
 test('keys that Bottlerocket ignores are a warning, not a refusal', () => {
   expect(read(`${worker()}users: []\n`)).toMatchObject({ ok: true, warnings: [{ id: 'user-data-ignored' }] });
 });
@@ -37,6 +42,7 @@ test.each([
   ['nothing', '', /unreadable.*empty/],
   ['prose', 'hello there', /unreadable.*neither/],
   ['binary', Buffer.from([10, 0xc3, 0x28]), /line 2: It is not UTF-8/],
+  ['cut UTF-16', savedForms['UTF-16LE']('a: b\nc: d').subarray(0, -1), /line 2: It is not UTF-8/],
   ['cut gzip', gzipSync(worker()).subarray(0, 80), /gzip data is damaged/],
   ['damaged base64', `${base64(worker())}!`, /looks like base64/],
   ['a tab', 'write_files:\n\t- path: /a\n', /line 2.*tab/],
