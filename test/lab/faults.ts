@@ -55,6 +55,11 @@ export class Faults {
     return this.#flag(`hold-${program}`, '');
   }
 
+  /** The program starts this much later than its container, each time. `--version` is not delayed. */
+  delay(program: PodProgram, seconds: number): Promise<Undo> {
+    return this.#flag(`delay-${program}`, String(seconds));
+  }
+
   /** The program logs this line and exits at each start. `--version` still works. */
   crash(program: PodProgram, line: string): Promise<Undo> {
     return this.#flag(`crash-${program}`, `${line}\n`);

@@ -78,8 +78,8 @@ export class Lab {
     const members = this.#externalEtcd().filter((node) => node.machine.isOn && !node.enabled());
     const externalEtcd = members.map((node) => clientUrl(node.address));
     const facts = {
-      release: this.release,
-      etcdRelease: this.etcdRelease,
+      release: options.release ?? this.release,
+      etcdRelease: options.etcdRelease ?? this.etcdRelease,
       endpoint: this.endpoint,
       ipv6: this.site.network.ipv6,
       externalEtcd,

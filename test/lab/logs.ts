@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Lab } from './lab.ts';
-import { LOAD_BALANCER_LOG } from './machine/load-balancer.ts';
+import { LAB_FOLDER } from './machine/sandbox.ts';
 import type { LabNode } from './node.ts';
 import { writeFiles } from './parts/debian.ts';
 
@@ -43,7 +43,11 @@ export async function nodeLogs(node: LabNode): Promise<Record<string, string>> {
 
 export async function keepLogs(lab: Lab, folder: string): Promise<void> {
   await rm(folder, { recursive: true, force: true });
-  await writeFiles(folder, { 'haproxy.log': readFileSync(lab.site.sandbox.outside(LOAD_BALANCER_LOG)) });
+  // haproxy and the programs of a management cluster log here.
+  const labFolder = lab.site.sandbox.outside(LAB_FOLDER);
+  for (const name of readdirSync(labFolder).filter((file) => file.endsWith('.log'))) {
+    await writeFiles(folder, { [name]: readFileSync(join(labFolder, name)) });
+  }
   for (const node of lab.nodes) {
     const taken = existsSync(join(folder, node.name));
     await writeFiles(join(folder, taken ? `${node.name}-${node.machine.spec.id}` : node.name), await nodeLogs(node));

@@ -1,4 +1,6 @@
 import type { Role, UserDataHooks } from './cluster/user-data.ts';
+import type { Release } from './parts/kubernetes.ts';
+import type { EtcdRelease } from './real/etcd.ts';
 import type { Settings } from './stand-ins/settings-model.ts';
 
 /** What the host container runs. By default it is the product, built from this checkout. */
@@ -27,6 +29,12 @@ export interface NodeOptions extends ImageChoice, UserDataHooks {
   settings?: Record<string, string | number | boolean>;
   /** Bottlerocket settings, merged over those that EKS Anywhere writes. */
   bottlerocket?: Settings;
+  /** Settings to boot from as they are, instead of those that the lab writes. */
+  wholeUserData?: Settings;
+  /** The machine's Kubernetes, if not the cluster's. */
+  release?: Release;
+  /** The machine's etcd, if not the cluster's. */
+  etcdRelease?: EtcdRelease;
   /** A bootstrap token to use as it is, instead of a newly registered one. */
   token?: string;
   /** Gives this node a copy of the cluster's CA with other dates. */

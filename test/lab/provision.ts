@@ -64,6 +64,7 @@ async function userData(
   plan: NodePlan,
   token: string,
 ): Promise<{ settings: Settings; apiPort: number }> {
+  if (plan.wholeUserData) return { settings: plan.wholeUserData, apiPort: 6443 };
   const redated = plan.caDates && { subject: '/CN=kubernetes', key: site.pki.ca.key, ...plan.caDates };
   const ca = redated ? await issue(site.sandbox.outside(LAB_FOLDER), redated) : site.pki.ca;
   let apiPort = 6443;

@@ -68,21 +68,24 @@ export async function openSite(options: LabOptions): Promise<Site> {
   }
 }
 
-function writeCredentials(sandbox: Sandbox, network: Network, { ca, admin, etcdCa, etcdClient }: Pki): Promise<void> {
-  const cluster = {
-    server: `https://${hostPort(network.endpoint, 6443)}`,
-    'certificate-authority-data': btoa(ca.cert),
-  };
+/** An administrator's kubeconfig for the API server at this host and port. */
+export function kubeconfig(server: string, { ca, admin }: Pki): string {
+  const cluster = { server: `https://${server}`, 'certificate-authority-data': btoa(ca.cert) };
   const user = { 'client-certificate-data': btoa(admin.cert), 'client-key-data': btoa(admin.key) };
+  return JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name: 'lab', cluster }],
+    users: [{ name: 'lab', user }],
+    contexts: [{ name: 'lab', context: { cluster: 'lab', user: 'lab' } }],
+    'current-context': 'lab',
+  });
+}
+
+function writeCredentials(sandbox: Sandbox, network: Network, pki: Pki): Promise<void> {
+  const { etcdCa, etcdClient } = pki;
   return writeFiles(sandbox.outside(LAB_FOLDER), {
-    kubeconfig: JSON.stringify({
-      apiVersion: 'v1',
-      kind: 'Config',
-      clusters: [{ name: 'lab', cluster }],
-      users: [{ name: 'lab', user }],
-      contexts: [{ name: 'lab', context: { cluster: 'lab', user: 'lab' } }],
-      'current-context': 'lab',
-    }),
+    kubeconfig: kubeconfig(hostPort(network.endpoint, 6443), pki),
     'etcd.cacert': etcdCa.cert,
     'etcd.cert': etcdClient.cert,
     'etcd.key': etcdClient.key,

@@ -130,11 +130,18 @@ function kubeadmFiles(role: Role, facts: ClusterFacts, pki: Pki, token: string, 
     ...(facts.externalEtcd.length > 0 ? externalEtcd : pairFiles(`${PKI_FOLDER}/etcd/ca`, pki.etcdCa)),
     ...pairFiles(`${PKI_FOLDER}/front-proxy-ca`, pki.frontProxyCa),
     ...pairFiles(`${PKI_FOLDER}/sa`, pki.serviceAccount, 'pub'),
-    file('/etc/kubernetes/manifests/kube-vip.yaml', yaml(kubeVipPod(facts.endpoint))),
-    file('/etc/kubernetes/audit-policy.yaml', AUDIT_POLICY),
+    ...controlPlaneFiles(facts.endpoint),
     role === 'init'
       ? file('/tmp/kubeadm.yaml', `---\n${yaml(cluster)}\n---\n${yaml(config)}`, '0640')
       : file('/tmp/kubeadm-join-config.yaml', yaml(config), '0640'),
+  ];
+}
+
+/** The files that EKS Anywhere adds to a control plane's user-data. */
+export function controlPlaneFiles(endpoint: string): UserFile[] {
+  return [
+    file('/etc/kubernetes/manifests/kube-vip.yaml', yaml(kubeVipPod(endpoint))),
+    file('/etc/kubernetes/audit-policy.yaml', AUDIT_POLICY),
   ];
 }
 

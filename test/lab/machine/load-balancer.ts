@@ -13,7 +13,7 @@ const [CONFIG, ADMIN, DIAL] = ['cfg', 'admin', 'dial'].map((name) => `${LAB_FOLD
   string,
   string,
 ];
-export const LOAD_BALANCER_LOG = `${LAB_FOLDER}/haproxy.log`;
+const LOAD_BALANCER_LOG = `${LAB_FOLDER}/haproxy.log`;
 
 /** haproxy: the cluster endpoint, and this process's way into the lab's network. */
 export class LoadBalancer {
