@@ -22,7 +22,7 @@ const FAULTS: Record<string, (lab: Lab, node: LabNode) => Promise<Cure>> = {
     return () => node.faults.settingsApi('normal');
   },
   async 'foreign-learner'(lab) {
-    const { hexId } = await addDeadLearner(lab, lab.address(99));
+    const hexId = await addDeadLearner(lab, lab.address(99));
     return () => lab.etcdctl('member', 'remove', hexId);
   },
 };

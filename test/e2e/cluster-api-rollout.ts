@@ -24,7 +24,7 @@ export default scenario(
   {
     about: `the real Cluster API creates a cluster on 1.33 and upgrades it to 1.34 (ROLLOUT=${name})`,
     kube: '1.33',
-    labOptions: { endpoint: 'vip' },
+    labOptions: { endpoint: 'vip', controller: 'off' },
     timeoutMinutes: 15 * controlPlanes,
     skip: upgradesEtcd ? missingRealParts('ETCD_NEXT') : missingRealParts(),
   },

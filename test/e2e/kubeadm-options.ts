@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { parse, stringify } from 'yaml';
-import type { KubeadmDocument } from '../lab/cluster/kubeadm-config.ts';
+import { addArgument, type KubeadmDocument } from '../lab/cluster/kubeadm-config.ts';
 import type { UserFile } from '../lab/cluster/user-data.ts';
 import { kubeletCertificate, type LabNode, scenario, until } from '../lab/index.ts';
 
@@ -41,9 +41,7 @@ export default scenario({ about: "the user's kubeadm options and kubelet setting
     files: (files) => files.push(...patches),
     kubeadm(config, { controllerManager }) {
       unnamed(config);
-      const { extraArgs } = controllerManager as { extraArgs: object };
-      if (Array.isArray(extraArgs)) extraArgs.push({ name: 'cluster-signing-duration', value: '720h' });
-      else Object.assign(extraArgs, { 'cluster-signing-duration': '720h' });
+      addArgument(controllerManager as { extraArgs: object }, 'cluster-signing-duration', '720h');
       Object.assign(config, common, { localAPIEndpoint: { bindPort: 7443 }, skipPhases: ['addon/kube-proxy'] });
     },
   });

@@ -57,7 +57,6 @@ async function lookAround(lab: Lab, node: LabNode, exitCode: number) {
 
 export default joinScenario({ about, core: true }, async (lab, witness, first) => {
   lab.secrets.push(PASSWORD);
-  const dead = await addDeadLearner(lab, lab.address(99));
   const node = await lab.addNode({
     restartSeconds: 0.1,
     settings: { 'etcd-join-timeout': '10s', 'etcd-join-attempts': 2, 'etcd-join-timout': '1m' },
@@ -65,6 +64,7 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
       network: { 'https-proxy': `http://ops:${PASSWORD}@${lab.address(1)}:3128`, 'no-proxy': [lab.endpoint] },
     },
   });
+  const dead = await addDeadLearner(lab, lab.address(99));
   const release = await node.faults.hold('etcd');
   await node.start();
   await until('etcd is checked', () => node.step('etcd-image')?.state === 'done');
@@ -82,15 +82,15 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
   ]) {
     assert.match(blocked.status, part);
   }
-  assert.match(blocked.doctor, new RegExp(`\\[foreign-learner\\].*${dead.hexId} +learner +unstarted`, 's'));
+  assert.match(blocked.doctor, new RegExp(`\\[foreign-learner\\].*${dead} +learner +unstarted`, 's'));
 
   const reconnect = await node.faults.cut({});
   const cutOff = await lookAround(lab, node, 1);
   assert.match(cutOff.doctor, /\[endpoint-unreachable\].*\[etcd-unreachable\]/s);
   await reconnect();
 
-  await lab.etcdctl('member', 'remove', dead.hexId);
-  witness.release(dead.hexId);
+  await lab.etcdctl('member', 'remove', dead);
+  witness.release(dead);
   await diagnosed(node, 'learner-unstarted', 'running');
   const { deletion } = await node.status();
   assert.deepEqual([deletion?.safe, deletion?.removeFirst], [false, witness.addedBy(node)[0]?.hexId]);

@@ -15,7 +15,7 @@ import {
 const about = 'our image finishes nodes that the stock one stranded';
 
 const strandings = [
-  { progress: 'voter-running', labelled: true },
+  { progress: 'voter-running', labelled: false },
   { progress: 'learner-running', labelled: false },
   { progress: 'learner-running', labelled: true },
   { progress: 'member-added', labelled: false },

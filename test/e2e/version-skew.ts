@@ -9,7 +9,7 @@ export default joinScenario({ about, kube: '1.33' }, async (lab, witness, first)
   const host = await diagnosed(newerHost, 'version-skew');
   assert.match(`${host.seen} ${host.cure}`, /kubelet is v1\.34.*cluster is v1\.33.*Change the host.* 1\.33/);
   assert.deepEqual(witness.addedBy(newerHost), []);
-  await newerHost.destroy();
+  await lab.retire(newerHost);
 
   const node = await lab.addNode({ imageKube: '1.32' });
   await node.start();

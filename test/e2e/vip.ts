@@ -3,7 +3,7 @@ import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from 'yaml';
-import { type Lab, type LabNode, type NodeOptions, scenario, until } from '../lab/index.ts';
+import { type Lab, type NodeOptions, scenario, until } from '../lab/index.ts';
 import { servedCertificate } from '../lab/machine/served-certificate.ts';
 
 const AUDIT_POLICY = `apiVersion: audit.k8s.io/v1
@@ -15,13 +15,10 @@ rules:
 export default scenario(
   { about: 'the endpoint exists only once kube-vip runs', labOptions: { endpoint: 'vip' } },
   async (lab) => {
-    const holdsEndpoint = async (node: LabNode) =>
-      (await node.exec(['ip', 'address', 'show', 'eth0'])).stdout.includes(` ${lab.endpoint}/`);
-
     const first = await addControlPlane(lab, 'init', 'cp-1');
     await assert.rejects(first.node.exec(['busybox', 'ping', '-c1', '-W1', lab.endpoint]), /100% packet loss/);
     await (await first.node.start()).finished();
-    assert.ok(await holdsEndpoint(first.node));
+    assert.ok(await first.node.holdsAddress(lab.endpoint));
 
     const second = await addControlPlane(lab, 'control-plane', 'cp-2');
     const joiner = second.node;
@@ -59,7 +56,7 @@ export default scenario(
     await first.node.faults.firewall({ output: ['oif lo tcp dport 6443 tcp flags syn reject'] });
     // The real kube-vip gives the address up by itself, perhaps already.
     await first.node.exec(['ip', 'address', 'flush', 'dev', 'eth0', 'to', `${lab.endpoint}/32`]);
-    await until('the joiner takes the address', () => holdsEndpoint(joiner), 60_000, 250);
+    await until('the joiner takes the address', () => joiner.holdsAddress(lab.endpoint), 60_000, 250);
     const marked = () => lab.kubectl('get', 'nodes', '--selector=node-role.kubernetes.io/control-plane', '-o', 'name');
     assert.equal(await until('the endpoint answers again', marked), 'node/cp-1\nnode/cp-2');
   },

@@ -20,21 +20,27 @@ export async function heldLearner(lab: Lab, node: LabNode, other?: Member): Prom
   });
 }
 
+export function startedLearner(lab: Lab, node: LabNode): Promise<Member> {
+  return until(`the learner of ${node.name} starts`, async () => {
+    const member = await memberOf(lab, node);
+    return member?.isLearner && member.name !== '' && member;
+  });
+}
+
 /** Lets a held learner start and write data, but keeps the node from asking for its promotion until the undo. */
 export async function startUnpromoted(lab: Lab, node: LabNode, release: Undo): Promise<Undo> {
   const undo = await node.faults.cut({ port: 2379 });
   await release();
-  await until(`the learner of ${node.name} starts`, async () => (await memberOf(lab, node))?.name);
+  await startedLearner(lab, node);
   return undo;
 }
 
-export async function addDeadLearner(lab: Lab, address: string): Promise<Member> {
-  await until('etcd takes a learner', () =>
-    lab.etcdctl('member', 'add', 'dead', '--learner', `--peer-urls=${peerUrl(address)}`),
-  );
-  return until('it is listed', async () =>
-    (await lab.members()).find(({ peerURLs }) => peerURLs[0] === peerUrl(address)),
-  );
+/** Returns its ID as etcdctl prints it. The controller removes it, unless some Machine has no Node yet. */
+export async function addDeadLearner(lab: Lab, address: string): Promise<string> {
+  const request = { peerURLs: [peerUrl(address)], isLearner: true };
+  const add = () => lab.etcd.call<{ member: { ID: string } }>('/v3/cluster/member/add', request);
+  const { member } = await until('etcd takes a learner', add, 120_000, 500);
+  return BigInt(member.ID).toString(16);
 }
 
 /** A megabyte to a key, as etcd allows little more. */

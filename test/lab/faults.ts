@@ -18,7 +18,7 @@ export interface FaultContext {
   withheld: string[];
 }
 
-/** What can be done to a node from outside. All of it lasts over a reboot. */
+/** What can be done to a node from outside. It lasts over a reboot, unless it says otherwise. */
 export class Faults {
   readonly #context: FaultContext;
   #tables = 0;
@@ -58,6 +58,23 @@ export class Faults {
   /** The program starts this much later than its container, each time. `--version` is not delayed. */
   delay(program: PodProgram, seconds: number): Promise<Undo> {
     return this.#flag(`delay-${program}`, String(seconds));
+  }
+
+  /** The running program gets no processor time, as on a machine that is far too busy. A reboot ends this. */
+  async freeze(program: PodProgram): Promise<Undo> {
+    const { machine } = this.#context;
+    const { stdout: pid } = await machine.exec(['busybox', 'pidof', '-s', program]);
+    await machine.exec(['busybox', 'kill', '-STOP', pid]);
+    return async () => void (await machine.exec(['busybox', 'kill', '-CONT', pid]));
+  }
+
+  /** Another program listens on this TCP port. A reboot ends this. */
+  async takePort(port: number): Promise<Undo> {
+    const { machine } = this.#context;
+    const unit = `port-${port}`;
+    const listener = ['socat', `TCP-LISTEN:${port},fork`, '/dev/null'];
+    await machine.exec(['systemd-run', `--unit=${unit}`, '--property=DefaultDependencies=no', ...listener]);
+    return async () => void (await machine.exec(['systemctl', 'stop', unit]));
   }
 
   /** The program logs this line and exits at each start. `--version` still works. */

@@ -201,6 +201,13 @@ export async function diagnosed(
   );
 }
 
+/** Runs the kubectl command that a diagnosis offers. */
+export async function runCure(lab: Lab, { command = '' }: Diagnosis): Promise<void> {
+  const [program, ...args] = command.split(' ');
+  assert.equal(program, 'kubectl');
+  await lab.kubectl(...args);
+}
+
 /** Removes the cause of a block, and returns the milliseconds until the node has noticed. */
 export async function unblock(lab: Lab, node: LabNode, cure: () => unknown): Promise<number> {
   const id = node.state()?.diagnosis?.id;

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { KubeNode, Member } from './cluster/clients.ts';
-import { announceVersion, deleteToken, newToken, registerToken, removeMember, unless } from './cluster/cluster-api.ts';
+import { announceVersion, deleteToken, newToken, registerToken, unless } from './cluster/cluster-api.ts';
+import { Controller } from './cluster/controller.ts';
 import { clientUrl, Etcd } from './cluster/etcd.ts';
 import { type CertificateOptions, issue, type Pair, type Pki } from './cluster/pki.ts';
 import type { Role } from './cluster/user-data.ts';
@@ -34,6 +35,7 @@ export class Lab {
   readonly endpoint: string;
   readonly etcd: Etcd;
   readonly cloudProvider: CloudProvider;
+  readonly controller: Controller;
   readonly log: (line: string) => void;
   /** The cluster's version, which new nodes get. */
   release: Release;
@@ -61,9 +63,10 @@ export class Lab {
     this.etcd = new Etcd(site.clients, () => this.#etcdAddresses());
     this.cloudProvider = new CloudProvider(site.clients, ({ status }) => {
       const owner = this.nodes.find(({ machine }) => machine.machineId === status.nodeInfo.machineID);
-      return owner && `vsphere://${owner.machine.productUuid}`;
+      return owner?.providerId;
     });
     this.cloudProvider.resume();
+    this.controller = new Controller(site.clients, this.etcd, site.options.controller ?? 'off', site.log);
   }
 
   /** Boots a machine, a joining control plane by default. Its container waits for `start()`. */
@@ -87,6 +90,7 @@ export class Lab {
 
     const node = await provision(this.site, facts, { ...options, role, name, serial });
     this.nodes.push(node);
+    if (stem === 'cp' && externalEtcd.length === 0) this.controller.addMachine(node.providerId);
     const began = Date.now();
     const needsToken = !options.token && (role === 'control-plane' || role === 'worker');
     await Promise.all([node.powerOn(), needsToken && registerToken(this.site.clients, node.token)]);
@@ -101,16 +105,18 @@ export class Lab {
   initEtcd = (options?: NodeOptions) => this.#bootstrap('etcd-init', options);
   joinEtcd = (options?: NodeOptions) => this.#bootstrap('etcd-join', options);
 
-  /** Deletes a machine as Cluster API does, which removes its member only if it can match it to a Node. */
+  /** Deletes a machine as Cluster API does. Only a Node with its providerID leads it to the machine's member. */
   async retire(node: LabNode): Promise<void> {
-    const all = await until('the Nodes are listed', () => this.kubeNodes());
-    const own = all.find(({ spec }) => spec.providerID === `vsphere://${node.machine.productUuid}`);
-    const name = own?.metadata.name;
-    if (name && node.role !== 'worker' && this.#externalEtcd().length === 0)
-      await removeMember(this.etcd, name, node.address);
+    const changeNode = (isOwn: (kubeNode: KubeNode) => boolean, method: string, body?: object) =>
+      until(`${method} of the Node of ${node.name} succeeds`, async () => {
+        const name = (await this.kubeNodes()).find(isOwn)?.metadata.name;
+        return !name || this.api(method, `/api/v1/nodes/${name}`, body).catch(unless(404));
+      });
+    await changeNode(({ spec }) => spec.providerID === node.providerId, 'PATCH', { spec: { unschedulable: true } });
+    await this.controller.beforeDeletion(node.providerId);
     await node.destroy();
-    if (name)
-      await until(`Node ${name} is deleted`, () => this.api('DELETE', `/api/v1/nodes/${name}`).catch(unless(404)));
+    await changeNode(({ status }) => status.nodeInfo.machineID === node.machine.machineId, 'DELETE');
+    await this.controller.afterDeletion(node.providerId);
     this.log(`${node.name} retired`);
   }
 
@@ -183,6 +189,7 @@ export class Lab {
 
   async close(): Promise<void> {
     this.cloudProvider.pause();
+    this.controller.close();
     await this.site.sandbox.close();
   }
 

@@ -57,6 +57,7 @@ export class LabNode {
   readonly name: string;
   readonly address: string;
   readonly secondAddress?: string;
+  readonly providerId: string;
   readonly role: Role;
   readonly token: string;
   readonly mayLeak: boolean;
@@ -75,6 +76,7 @@ export class LabNode {
     this.name = parts.machine.spec.hostname;
     this.address = parts.machine.spec.address;
     this.secondAddress = parts.machine.spec.secondAddress;
+    this.providerId = `vsphere://${parts.machine.productUuid}`;
     this.role = parts.role;
     this.token = parts.token;
     this.mayLeak = parts.mayLeak;
@@ -188,6 +190,11 @@ export class LabNode {
   /** What the host container printed, or with a unit's name, that unit's journal. */
   journal(unit?: string): Promise<string> {
     return this.machine.journal(...(unit ? ['--unit', unit] : ['--identifier', `host-containers@${CONTAINER}`]));
+  }
+
+  async holdsAddress(address: string): Promise<boolean> {
+    const { stdout } = await this.exec(['ip', 'address', 'show', 'eth0']);
+    return stdout.includes(` ${address}/`);
   }
 
   console(): string {

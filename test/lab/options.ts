@@ -1,3 +1,4 @@
+import type { Pace } from './cluster/controller.ts';
 import type { Role, UserDataHooks } from './cluster/user-data.ts';
 import type { Release } from './parts/kubernetes.ts';
 import type { EtcdRelease } from './real/etcd.ts';
@@ -59,6 +60,10 @@ export interface LabOptions {
   ipv6?: boolean;
   /** With `vip`, nothing answers at the endpoint until a kube-vip pod takes its address. */
   endpoint?: 'haproxy' | 'vip';
+  /** Keeps the stand-in for kube-vip, whatever $KUBE_VIP says. */
+  standInKubeVip?: boolean;
+  /** How often the stand-in for Cluster API's controller looks for etcd members to remove. */
+  controller?: Pace;
   /** Defaults for every node. */
   nodes?: NodeOptions;
   /** When this aborts, `withLab` keeps the logs and closes the lab. */

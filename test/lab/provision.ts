@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { newToken } from './cluster/cluster-api.ts';
-import { type ClusterFacts, podImages } from './cluster/kubeadm-config.ts';
+import { type ClusterFacts, podImages, type Taint } from './cluster/kubeadm-config.ts';
 import { issue } from './cluster/pki.ts';
 import { innerUserData, outerSettings, type Role } from './cluster/user-data.ts';
 import { Faults } from './faults.ts';
@@ -31,7 +31,7 @@ export async function provision(site: Site, facts: ClusterFacts, plan: NodePlan)
     defaultRouteOnSecond: plan.secondNic === 'default-route',
     root: site.root,
     binaries: { kubelet: kubelet.folder, 'control-plane': facts.release.folder, etcd: facts.etcdRelease.folder },
-    kubeVip: realKubeVip(site.options),
+    kubeVip: site.options.standInKubeVip ? undefined : realKubeVip(site.options),
   });
   const { settings, apiPort } = await userData(site, facts, plan, token);
   await machine.create();
@@ -68,15 +68,17 @@ async function userData(
   const redated = plan.caDates && { subject: '/CN=kubernetes', key: site.pki.ca.key, ...plan.caDates };
   const ca = redated ? await issue(site.sandbox.outside(LAB_FOLDER), redated) : site.pki.ca;
   let apiPort = 6443;
+  let taints: Taint[] = [];
   const inner = innerUserData(plan.role, facts, { ...site.pki, ca }, token, {
     ...plan,
     kubeadm(config, cluster) {
       plan.kubeadm?.(config, cluster);
       const local = (config.controlPlane ?? config).localAPIEndpoint as Tree | undefined;
       apiPort = Number(local?.bindPort ?? apiPort);
+      taints = (config.nodeRegistration?.taints ?? []) as Taint[];
     },
   });
-  const outer = outerSettings(plan.name, await site.registry.source(plan, facts.release), inner);
+  const outer = outerSettings(plan.name, await site.registry.source(plan, facts.release), inner, taints);
   const labels = Object.entries(plan.settings ?? {}).map(([name, value]) => [`bootstrapctl/${name}`, String(value)]);
   const labelled: Settings = labels.length > 0 ? { kubernetes: { 'node-labels': Object.fromEntries(labels) } } : {};
   return { settings: settingsModel.parse([outer, labelled, plan.bottlerocket ?? {}].reduce(merge)), apiPort };

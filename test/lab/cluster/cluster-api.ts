@@ -4,8 +4,7 @@ import type { Release } from '../parts/kubernetes.ts';
 import type { EtcdRelease } from '../real/etcd.ts';
 import { until } from '../until.ts';
 import type { Clients } from './clients.ts';
-import { type Etcd, peerUrl } from './etcd.ts';
-import { etcdImage, featureGates, kubernetesVersion } from './kubeadm-config.ts';
+import { etcdImage, featureGates, type KubeadmDocument, kubernetesVersion } from './kubeadm-config.ts';
 
 // What Cluster API does to a workload cluster as machines come and go.
 
@@ -47,33 +46,24 @@ async function isSigned(clients: Clients, token: string): Promise<boolean> {
   return `jws-kubeconfig-${token.slice(0, 6)}` in (await clients.api<ConfigMap>('GET', CLUSTER_INFO)).data;
 }
 
-/** The first act of a rolling upgrade: joining nodes read the version from this ConfigMap. */
-export async function announceVersion(clients: Clients, release: Release, etcd: EtcdRelease): Promise<void> {
+/** Joining nodes read the cluster's configuration from a ConfigMap, which Cluster API updates before a rollout. */
+export async function editClusterConfiguration(
+  clients: Clients,
+  edit: (config: KubeadmDocument) => void,
+): Promise<void> {
   const { data } = await clients.api<ConfigMap>('GET', KUBEADM_CONFIG);
-  const config = {
-    ...parse(data.ClusterConfiguration ?? ''),
-    kubernetesVersion: kubernetesVersion(release),
-    featureGates: featureGates(release),
-  };
-  if (config.etcd?.local?.imageTag) Object.assign(config.etcd.local, etcdImage(etcd));
+  const config = parse(data.ClusterConfiguration ?? '');
+  edit(config);
   await clients.api('PATCH', KUBEADM_CONFIG, { data: { ClusterConfiguration: stringify(config) } });
 }
 
-/** Moves leadership away from the machine's member, then removes it. */
-export async function removeMember(etcd: Etcd, name: string, address: string): Promise<void> {
-  const removed = async () => {
-    const members = await etcd.members();
-    const member = members.find((one) => one.name === name || (!one.name && one.peerURLs.includes(peerUrl(address))));
-    if (!member) return true;
-    const heir = members.find((one) => one !== member && !one.isLearner && one.name);
-    if (!heir) throw new Error(`${name} is the last voter`);
-    const heirAddress = new URL(heir.peerURLs[0] ?? '').hostname.replace(/[[\]]/g, '');
-    const { leader } = await etcd.call<{ leader: string }>('/v3/maintenance/status', {}, heirAddress);
-    if (leader === member.id) await etcd.call('/v3/maintenance/transfer-leadership', { targetID: heir.id }, address);
-    await etcd.call('/v3/cluster/member/remove', { ID: member.id }, heirAddress);
-    return true;
-  };
-  await until(`the etcd member of ${name} is removed`, removed, 60_000, 250);
+export function announceVersion(clients: Clients, release: Release, etcd: EtcdRelease): Promise<void> {
+  return editClusterConfiguration(clients, (config) => {
+    config.kubernetesVersion = kubernetesVersion(release);
+    config.featureGates = featureGates(release);
+    const { local } = (config.etcd ?? {}) as { local?: { imageTag?: string } };
+    if (local?.imageTag) Object.assign(local, etcdImage(etcd));
+  });
 }
 
 /** Takes one HTTP status for success. */

@@ -10,6 +10,8 @@ const base64 = (text: string) => Buffer.from(text).toString('base64');
 export const clientUrl = (address: string) => `https://${hostPort(address, 2379)}`;
 export const peerUrl = (address: string) => `https://${hostPort(address, 2380)}`;
 
+const addressOf = ({ peerURLs }: Member) => new URL(peerURLs[0] ?? '').hostname.replace(/[[\]]/g, '');
+
 /** The lab's etcd cluster, through its JSON gateway. */
 export class Etcd {
   readonly #clients: Clients;
@@ -43,6 +45,17 @@ export class Etcd {
       peerURLs,
       isLearner,
     }));
+  }
+
+  /** Moves leadership away from the member, and has another voter remove it. */
+  async remove(member: Member, members: Member[]): Promise<void> {
+    const heir = members.find((one) => one !== member && !one.isLearner && this.#addresses().includes(addressOf(one)));
+    if (!heir) throw new Error(`no voter is on, besides member ${member.hexId}`);
+    const { leader } = await this.call<{ leader: string }>('/v3/maintenance/status', {}, addressOf(heir));
+    if (leader === member.id) {
+      await this.call('/v3/maintenance/transfer-leadership', { targetID: heir.id }, addressOf(member));
+    }
+    await this.call('/v3/cluster/member/remove', { ID: member.id }, addressOf(heir));
   }
 
   async put(key: string, value: string): Promise<void> {

@@ -50,6 +50,12 @@ const apiVersion = ({ minor }: Release) => `kubeadm.k8s.io/${minor >= 31 ? 'v1be
 const args = ({ minor }: Release, values: Record<string, string>) =>
   minor >= 31 ? Object.entries(values).map(([name, value]) => ({ name, value })) : values;
 
+/** Gives a component one more flag, in whichever form its `extraArgs` have. */
+export function addArgument({ extraArgs }: { extraArgs: object }, name: string, value: string): void {
+  if (Array.isArray(extraArgs)) extraArgs.push({ name, value });
+  else Object.assign(extraArgs, { [name]: value });
+}
+
 /** EKS Anywhere turns learner mode off while it can, and Cluster API turns the kubelet's local mode on. */
 export const featureGates = ({ minor }: Release): Record<string, boolean> => ({
   ...(minor >= 31 && minor < 36 && { ControlPlaneKubeletLocalMode: true }),
@@ -118,11 +124,18 @@ export function clusterConfiguration(facts: ClusterFacts): KubeadmDocument {
   };
 }
 
-const nodeRegistration = (release: Release) => ({
+export interface Taint {
+  key: string;
+  value?: string;
+  effect: string;
+}
+
+const nodeRegistration = (release: Release, isControlPlane: boolean) => ({
   criSocket: '/var/run/containerd/containerd.sock',
   imagePullPolicy: 'IfNotPresent',
   kubeletExtraArgs: args(release, { 'anonymous-auth': 'false', 'cloud-provider': 'external', 'read-only-port': '0' }),
   name: '{{ ds.meta_data.hostname }}',
+  ...(isControlPlane && { taints: [{ key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' }] }),
 });
 
 export function initConfiguration({ release }: ClusterFacts): KubeadmDocument {
@@ -130,7 +143,7 @@ export function initConfiguration({ release }: ClusterFacts): KubeadmDocument {
     apiVersion: apiVersion(release),
     kind: 'InitConfiguration',
     localAPIEndpoint: {},
-    nodeRegistration: nodeRegistration(release),
+    nodeRegistration: nodeRegistration(release, true),
   };
 }
 
@@ -146,6 +159,6 @@ export function joinConfiguration(
     ...structuredClone(FOREIGN_KEYS),
     ...(controlPlane && { controlPlane: { localAPIEndpoint: {} } }),
     discovery: { bootstrapToken: { apiServerEndpoint: hostPort(endpoint, 6443), caCertHashes: [caHash], token } },
-    nodeRegistration: nodeRegistration(release),
+    nodeRegistration: nodeRegistration(release, controlPlane),
   };
 }

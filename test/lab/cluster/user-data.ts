@@ -11,6 +11,7 @@ import {
   type KubeadmDocument,
   PAUSE_IMAGE,
   PKI_FOLDER,
+  type Taint,
 } from './kubeadm-config.ts';
 import { discoveryHash, type Pair, type Pki } from './pki.ts';
 
@@ -74,7 +75,8 @@ export function innerUserData(
 }
 
 /** The Bottlerocket settings around it. */
-export function outerSettings(hostname: string, source: string, userData: string | Buffer): Settings {
+export function outerSettings(hostname: string, source: string, userData: string | Buffer, taints: Taint[]): Settings {
+  const nodeTaints = taints.map(({ key, value = '', effect }) => [key, [`${value}:${effect}`]]);
   const encoded = Buffer.from(userData).toString('base64');
   return {
     'host-containers': { 'kubeadm-bootstrap': { enabled: true, superpowered: true, source, 'user-data': encoded } },
@@ -84,6 +86,7 @@ export function outerSettings(hostname: string, source: string, userData: string
       'authentication-mode': 'tls',
       'server-tls-bootstrap': false,
       'pod-infra-container-image': PAUSE_IMAGE,
+      ...(taints.length > 0 && { 'node-taints': Object.fromEntries(nodeTaints) }),
     },
     network: { hostname },
   };
