@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
-import { CommandError, runCommand, type Scope } from '../system/command.ts';
+import { CommandError, type RunCommand, type Scope } from '../system/command.ts';
+import { SlowAnswerError } from '../system/errors.ts';
 import { becomesTrue, childAbort, unlessAborted } from '../system/poll.ts';
 
 const apiclient = '/usr/local/bin/apiclient';
@@ -19,6 +20,7 @@ const kubernetesSchema = z.object({
   'server-key': z.string().optional(),
   'hostname-override': z.string().optional(),
   'node-labels': z.record(z.string(), z.string()).optional(),
+  'node-taints': z.record(z.string(), z.unknown()).optional(),
   'static-pods': z
     .record(z.string(), z.object({ manifest: z.string().optional(), enabled: z.boolean().optional() }))
     .optional(),
@@ -28,24 +30,26 @@ export type KubernetesSettings = z.infer<typeof kubernetesSchema>;
 
 const answerSchema = z.object({ settings: z.record(z.string(), z.unknown()).default({}) });
 
-/** Bottlerocket's settings. There is one of these, so that writes go one at a time: the host's appliers take no lock. */
+/** Bottlerocket's settings. Writes go one at a time, because the host's appliers take no lock. */
 export class HostSettings {
+  readonly #run: RunCommand;
   readonly #lifetime: AbortSignal;
   #cache: { at: number; value: Promise<KubernetesSettings> } | undefined;
   #lastWrite: Promise<unknown> = Promise.resolve();
 
-  constructor(lifetime: AbortSignal = new AbortController().signal) {
+  constructor(run: RunCommand, lifetime: AbortSignal) {
+    this.#run = run;
     this.#lifetime = lifetime;
   }
 
   async all(scope: Scope, prefix = 'settings'): Promise<Record<string, unknown>> {
-    return answerSchema.parse(JSON.parse(await call(['get', prefix], scope))).settings;
+    return answerSchema.parse(JSON.parse(await call(this.#run, ['get', prefix], scope))).settings;
   }
 
   /** Steps look many times a second, so an answer is reused briefly. */
   kubernetes(scope: Scope): Promise<KubernetesSettings> {
     if (!this.#cache || performance.now() - this.#cache.at > freshFor) {
-      // Shared, so it must not end with the step that happened to ask first.
+      // Several steps share the request, so it must outlive the one that asked first.
       const shared = { log: scope.log, signal: this.#lifetime };
       const value = this.all(shared, 'settings.kubernetes').then((all) => kubernetesSchema.parse(all.kubernetes ?? {}));
       value.catch(() => this.forget());
@@ -60,7 +64,7 @@ export class HostSettings {
 
   /** One transaction. Values go on standard input, as they may be secret. It returns before the host has acted. */
   async send(settings: Record<string, unknown>, scope: Scope): Promise<void> {
-    await call(['apply'], scope, JSON.stringify({ settings }));
+    await call(this.#run, ['apply'], scope, JSON.stringify({ settings }));
   }
 
   /** Writes, and returns once `isRendered` shows that the host has acted. */
@@ -89,15 +93,16 @@ function merge(before: KubernetesSettings, changes: KubernetesSettings): Kuberne
   return { ...before, ...changes, 'static-pods': pods };
 }
 
-async function call(args: string[], { signal, log }: Scope, input?: string): Promise<string> {
+async function call(run: RunCommand, args: string[], { signal, log }: Scope, input?: string): Promise<string> {
   const limit = childAbort(signal);
-  const timer = setTimeout(limit.abort, callTimeout);
+  const timer = setTimeout(() => limit.abort(new SlowAnswerError()), callTimeout);
   try {
-    return await runCommand(apiclient, args, { signal: limit.signal, log, input, quiet: true });
+    return await run(apiclient, args, { signal: limit.signal, log, input, quiet: true });
   } catch (error) {
     // A refused value would be refused again; anything else may pass.
     if (!(error instanceof CommandError) || signal.aborted || /Status 400|data model/.test(error.message)) throw error;
-    throw new BlockedError(diagnose('settings-api-unavailable', error.message));
+    const cause: unknown = limit.signal.reason ?? error;
+    throw new BlockedError(diagnose('settings-api-unavailable', error.message), { cause });
   } finally {
     clearTimeout(timer);
     limit.abort();

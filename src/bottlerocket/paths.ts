@@ -11,7 +11,9 @@ export const persistentPaths = {
   log: `${persistent}/bootstrapctl.log`,
   token: `${persistent}/bootstrap-token.json`,
   socket: `${persistent}/run.sock`,
-  /** The stock program's marker. It writes it before doing any work. */
+  /** Written when we set to work, so that a torn state file cannot hide that we were interrupted. */
+  begunMarker: `${persistent}/.begun`,
+  /** The stock program writes this marker before doing any work, and we write it after success. */
   ranMarker: `${persistent}/.ran`,
 };
 
@@ -35,3 +37,5 @@ export const hostPaths = {
   kubeletBootstrapConfig: onHost('/etc/kubernetes/kubelet/bootstrap-kubeconfig'),
   kubeletConfig: onHost('/etc/kubernetes/kubelet/config'),
 };
+
+export const etcdadmPkiPath = (name: string): string => `${hostPaths.etcd}/pki/${name}`;

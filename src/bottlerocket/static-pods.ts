@@ -1,34 +1,38 @@
 import { join } from 'node:path';
 import type { Scope } from '../system/command.ts';
-import { readFile } from '../system/files.ts';
-import type { HostSettings } from './host-settings.ts';
+import type { FileReader } from '../system/files.ts';
+import type { HostSettings, KubernetesSettings } from './host-settings.ts';
 import { hostPaths } from './paths.ts';
 
 /** Manifests by their key in the settings. */
 export type Manifests = Record<string, string>;
 
-export function renderedManifest(name: string): string | undefined {
-  return readFile(join(hostPaths.staticPods, name));
+type PodWriter = Scope & { host: HostSettings; files: FileReader };
+
+export function renderedManifest(files: FileReader, key: string): string | undefined {
+  return files.text(join(hostPaths.staticPods, key));
 }
 
 /** What the settings hold, enabled or not. */
-export async function storedManifest(host: HostSettings, name: string, scope: Scope): Promise<string | undefined> {
-  const encoded = (await host.kubernetes(scope))['static-pods']?.[name]?.manifest;
+export function storedManifest(settings: KubernetesSettings, key: string): string | undefined {
+  const encoded = settings['static-pods']?.[key]?.manifest;
   return encoded ? Buffer.from(encoded, 'base64').toString() : undefined;
 }
 
-export function notRendered(manifests: Manifests): Manifests {
-  return Object.fromEntries(Object.entries(manifests).filter(([name, text]) => renderedManifest(name) !== text));
+export function notRendered(files: FileReader, manifests: Manifests): Manifests {
+  const missing = Object.entries(manifests).filter(([key, text]) => renderedManifest(files, key) !== text);
+  return Object.fromEntries(missing);
 }
 
-export function handOver(host: HostSettings, manifests: Manifests, scope: Scope): Promise<void> {
-  const pods = Object.entries(manifests).map(([name, text]) => {
-    return [name, { manifest: Buffer.from(text).toString('base64'), enabled: true }] as const;
+export function handOver(writer: PodWriter, manifests: Manifests): Promise<void> {
+  const pods = Object.entries(manifests).map(([key, text]) => {
+    return [key, { manifest: Buffer.from(text).toString('base64'), enabled: true }] as const;
   });
-  const isRendered = () => Object.keys(notRendered(manifests)).length === 0;
-  return host.write({ 'static-pods': Object.fromEntries(pods) }, isRendered, scope);
+  const isRendered = (): boolean => Object.keys(notRendered(writer.files, manifests)).length === 0;
+  return writer.host.write({ 'static-pods': Object.fromEntries(pods) }, isRendered, writer);
 }
 
-export function disablePod(host: HostSettings, name: string, scope: Scope): Promise<void> {
-  return host.write({ 'static-pods': { [name]: { enabled: false } } }, () => !renderedManifest(name), scope);
+export function disablePod(writer: PodWriter, key: string): Promise<void> {
+  const isRendered = (): boolean => !renderedManifest(writer.files, key);
+  return writer.host.write({ 'static-pods': { [key]: { enabled: false } } }, isRendered, writer);
 }

@@ -1,35 +1,56 @@
-import { HostSettings } from '../bottlerocket/host-settings.ts';
-import { type CheckResult, type Examination, examine } from '../doctor/checks.ts';
+import { type CheckResult, defaultTimeout, type Examination, examine } from '../doctor/examine.ts';
 import type { MemberRow } from '../doctor/members.ts';
-import { Kubeadm } from '../kubeadm/kubeadm.ts';
-import { silentLog } from '../system/log.ts';
+import { openMachine, realSystem } from '../node/machine.ts';
+import { createNetwork } from '../system/network.ts';
 import { redactedJson } from '../system/redact.ts';
 import { describeDiagnosis, exitCodes, paint, print, printJson, wrap } from './output.ts';
 
-export async function doctor({ json }: { json?: boolean }): Promise<number> {
-  const found = await examine({ host: new HostSettings(), kubeadm: new Kubeadm(), log: silentLog });
-  const examination: Examination = JSON.parse(redactedJson(found));
+export async function doctor({
+  json,
+  timeout = defaultTimeout,
+}: {
+  json?: boolean;
+  timeout?: number;
+}): Promise<number> {
+  const network = createNetwork(Math.max(1, timeout / defaultTimeout));
+  const lifetime = new AbortController();
+  const { senses } = openMachine(realSystem(network), lifetime.signal);
+  const examination: Examination = JSON.parse(redactedJson(await examine(senses, timeout)));
+  // A call to the host's API that hangs would otherwise outlive this process.
+  lifetime.abort();
   if (json) printJson(examination);
-  else print(describe(examination));
+  else print(describeExamination(examination));
   return examination.ok ? exitCodes.fine : exitCodes.problem;
 }
 
-function describe({ checks, members }: Examination): string[] {
-  const problems = checks.filter(({ diagnosis }) => diagnosis);
-  const count = `${problems.length} ${problems.length === 1 ? 'PROBLEM' : 'PROBLEMS'}`;
-  const names = problems.map(({ name }) => name).join(', ');
+export function describeExamination({ checks, members }: Examination): string[] {
   return [
-    ...(problems.length > 0 ? wrap('', `${paint('red', count)}: ${names}`) : [paint('green', 'No problem found.')]),
-    ...problems.flatMap(({ diagnosis }) => (diagnosis ? ['', ...describeDiagnosis(diagnosis)] : [])),
+    ...headline(checks),
+    ...checks.flatMap(({ diagnosis }) => (diagnosis ? ['', ...describeDiagnosis(diagnosis)] : [])),
     '',
     ...checks.flatMap(describeCheck),
     ...(members.length > 0 ? ['', ...describeMembers(members)] : []),
   ];
 }
 
+function headline(checks: CheckResult[]): string[] {
+  const namesOf = (wanted: CheckResult['result']): string[] =>
+    checks.filter(({ result }) => result === wanted).map(({ name }) => name);
+  const problems = namesOf('problem');
+  const unknown = namesOf('unknown');
+  const count = `${problems.length} ${problems.length === 1 ? 'PROBLEM' : 'PROBLEMS'}`;
+  const noProblem = paint(unknown.length > 0 ? 'yellow' : 'green', 'No problem found.');
+  const doubt = `These checks could not tell: ${unknown.join(', ')}. On a busy machine, give them longer with --timeout.`;
+  return [
+    ...(problems.length > 0 ? wrap('', `${paint('red', count)}: ${problems.join(', ')}`) : [noProblem]),
+    ...(unknown.length > 0 ? wrap('', doubt) : []),
+  ];
+}
+
 function describeCheck({ name, result, evidence, diagnosis }: CheckResult): string[] {
-  const colour = ({ ok: 'green', problem: 'red', skipped: 'dim' } as const)[result];
-  const lines = wrap(`${result.padEnd(8)}${name.padEnd(17)}`, diagnosis ? `[${diagnosis.id}], above` : evidence);
+  const colour = ({ ok: 'green', problem: 'red', skipped: 'dim', unknown: 'yellow' } as const)[result];
+  const detail = result === 'unknown' ? `could not tell: ${evidence}` : evidence;
+  const lines = wrap(`${result.padEnd(8)}${name.padEnd(17)}`, diagnosis ? `[${diagnosis.id}], above` : detail);
   return lines.map((line, index) => (index === 0 ? line.replace(result, paint(colour, result)) : line));
 }
 

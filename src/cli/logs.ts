@@ -1,6 +1,7 @@
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { readState } from '../engine/state.ts';
 import { nearest } from '../input/nearest.ts';
+import { FileReader } from '../system/files.ts';
 import { formatEntry, readLog } from '../system/log-file.ts';
 import { complain, exitCodes, print } from './output.ts';
 
@@ -29,7 +30,7 @@ export async function logs({
 }
 
 async function knownSteps(): Promise<string[]> {
-  const state = readState(persistentPaths.state);
+  const state = readState(new FileReader(), persistentPaths.state);
   const names = new Set(typeof state === 'string' ? [] : state.steps.map(({ name }) => name));
   for await (const { step } of readLog(persistentPaths.log)) if (step) names.add(step);
   return [...names];

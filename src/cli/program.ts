@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
-import { Command, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { onNode } from '../diagnoses/diagnosis.ts';
 import { settingFlags } from '../input/settings/table.ts';
+import { parseDuration } from '../system/duration.ts';
 import { examples } from './output.ts';
 
 /** Each command's code is imported only when it runs, and bundled apart, which keeps `status` quick. */
@@ -43,9 +44,11 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('-w, --watch', 'keep showing it until the run succeeds or fails')
     .action(async (options) => finish(await (await import('./status.ts')).status(options)));
 
-  withJson(nodeCommand('doctor', 'check the node and its cluster, changing nothing', 'doctor', 'doctor --json')).action(
-    async (options) => finish(await (await import('./doctor.ts')).doctor(options)),
-  );
+  withJson(
+    nodeCommand('doctor', 'check the node and its cluster, changing nothing', 'doctor', 'doctor --timeout 1m --json'),
+  )
+    .option('--timeout <duration>', 'how long a check may take (default: 10s)', parseTimeout)
+    .action(async (options) => finish(await (await import('./doctor.ts')).doctor(options)));
 
   withJson(nodeCommand('logs', "show every run's log, with kubeadm's output", 'logs --follow', 'logs --step etcd-join'))
     .option('-f, --follow', 'keep showing new lines')
@@ -95,4 +98,11 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .action(async (file, options) => finish(await (await import('./bundles.ts')).bundles(file, options)));
 
   return program;
+}
+
+function parseTimeout(text: string): number {
+  const hour = 3_600_000;
+  const timeout = parseDuration(text);
+  if (timeout && timeout <= hour) return timeout;
+  throw new InvalidArgumentError('Give a duration of up to 1h, such as 30s or 2m.');
 }

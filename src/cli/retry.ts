@@ -1,8 +1,9 @@
 import { persistentPaths } from '../bottlerocket/paths.ts';
-import { saveNewToken } from '../checks/new-token.ts';
 import { isBootstrapToken, tokenId } from '../input/user-data/token.ts';
+import { saveNewToken } from '../node/new-token.ts';
 import { tellRun } from '../run/control-socket.ts';
 import { readStatus } from '../run/status.ts';
+import { FileReader, FileWriter } from '../system/files.ts';
 import { complain, exitCodes, print, printJson, wrap } from './output.ts';
 
 export async function retry({ tokenStdin, json }: { tokenStdin?: boolean; json?: boolean }): Promise<number> {
@@ -14,7 +15,7 @@ export async function retry({ tokenStdin, json }: { tokenStdin?: boolean; json?:
   const status = await readStatus();
   const was = typeof status === 'string' ? undefined : status.state;
   const saved = was === 'succeeded' ? undefined : token;
-  if (saved) saveNewToken(saved);
+  if (saved) saveNewToken(new FileReader(), new FileWriter(), saved);
   const retried = was !== 'succeeded' && (await tellRun(persistentPaths.socket, 'retry'));
 
   let message = 'No run is alive. The host starts one within 45 seconds, if the container is enabled.';

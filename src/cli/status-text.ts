@@ -1,5 +1,6 @@
 import { onNode } from '../diagnoses/diagnosis.ts';
 import { leadingStep, type StepRecord } from '../engine/state.ts';
+import { traitsOf } from '../node/roles.ts';
 import type { Status } from '../run/status.ts';
 import { formatDuration } from '../system/duration.ts';
 import { describeDiagnosis, paint, wrap } from './output.ts';
@@ -62,7 +63,7 @@ function headline(status: Status, time: number): string[] {
 
 function notices({ state, role, node, deaths }: Status): string[] {
   const notes: string[] = [];
-  if (state !== 'succeeded' && !role?.startsWith('Etcdadm') && !node?.registered) {
+  if (state !== 'succeeded' && traitsOf(role)?.kind !== 'etcd' && !node?.registered) {
     notes.push(
       'No Node has been seen for this machine. Cluster API by default deletes one that has none after 10 minutes, logs and all.',
     );

@@ -1,7 +1,5 @@
-import { HostSettings } from '../bottlerocket/host-settings.ts';
 import { makeSupportBundle } from '../doctor/support-bundle.ts';
-import { Kubeadm } from '../kubeadm/kubeadm.ts';
-import { writeAtomically } from '../system/files.ts';
+import { openMachine, realSystem } from '../node/machine.ts';
 import { silentLog } from '../system/log.ts';
 import { complain, exitCodes, print } from './output.ts';
 
@@ -13,9 +11,10 @@ export async function supportBundle({ output }: { output?: string }): Promise<nu
   // `apiclient exec` merges standard error into the archive, so not even a warning of Node's may be printed.
   process.removeAllListeners('warning');
   const scope = { signal: AbortSignal.timeout(15_000), log: silentLog };
-  const archive = await makeSupportBundle({ ...scope, host: new HostSettings(), kubeadm: new Kubeadm() });
+  const { senses, tools } = openMachine(realSystem(), scope.signal);
+  const archive = await makeSupportBundle({ ...senses, ...scope });
   if (output) {
-    writeAtomically(output, archive);
+    tools.disk.write(output, archive);
     print(`Wrote ${output}.`);
   } else process.stdout.write(archive);
   return exitCodes.fine;

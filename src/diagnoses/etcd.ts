@@ -5,7 +5,8 @@ export const etcdDiagnoses = {
     patience: 10,
   },
   'dead-voter': {
-    meaning: 'A voting member does not answer, so adding a member would risk the quorum.',
+    meaning:
+      'A voting member does not answer. etcd adds no member meanwhile, unless it is 3.5.30, 3.6.11 or later and the voters that answer would still be a quorum with one voter more.',
     cure: 'Bring that member back, or remove it if its machine is gone for good. The join then goes on by itself.',
     patience: 2,
   },
@@ -31,6 +32,11 @@ export const etcdDiagnoses = {
     meaning: 'No etcd member answers on its client port.',
     cure: 'Check that etcd runs on the other members and that port 2379 is open to this machine.',
     patience: 3,
+  },
+  'etcd-auth-enabled': {
+    meaning:
+      "etcd's user authentication is on, and its JSON gateway then refuses the certificates that kubeadm and etcdadm make.",
+    cure: 'Turn it off with `etcdctl auth disable` while this machine joins. The join then goes on by itself.',
   },
   'etcd-no-quorum': {
     meaning: 'etcd answers but has no quorum, so its member list cannot be trusted or changed.',

@@ -2,13 +2,13 @@ import { basename, dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { createTar } from 'nanotar';
 import { parseDocument, visit } from 'yaml';
-import { kubeletJournal } from '../bottlerocket/kubelet.ts';
 import { hostPaths, persistentPaths } from '../bottlerocket/paths.ts';
 import { podLogFiles } from '../bottlerocket/pod-logs.ts';
-import type { Machine } from '../checks/machine.ts';
 import { allManifests } from '../kubeadm/outputs.ts';
+import type { Senses } from '../node/machine.ts';
+import type { Scope } from '../system/command.ts';
 import { errorMessage } from '../system/errors.ts';
-import { listFolder, readFile, readTail } from '../system/files.ts';
+import type { FileReader } from '../system/files.ts';
 import { olderLog } from '../system/log-file.ts';
 import { isMapping } from '../system/mapping.ts';
 import {
@@ -20,7 +20,7 @@ import {
   rememberUrlPassword,
   withoutUserInfo,
 } from '../system/redact.ts';
-import { examine } from './checks.ts';
+import { examine } from './examine.ts';
 
 const bytesOfPodLog = 256 * 1024;
 const longestTarName = 100;
@@ -29,43 +29,44 @@ const longestTarName = 100;
 const withheld = /user-data|token|password|secret|credentials?$|^auth$|(?:^|[-_])key$|^config$|^manifest$|^username$/i;
 
 /** A gzipped tar. A part that cannot be collected holds the reason instead. */
-export async function makeSupportBundle(machine: Machine): Promise<Buffer> {
+export async function makeSupportBundle(machine: Senses & Scope): Promise<Buffer> {
+  const { files } = machine;
   const orReason = (work: Promise<string>) => work.catch((error: unknown) => `Not collected: ${errorMessage(error)}\n`);
   const [doctor, settings, kubelet] = await Promise.all([
     orReason(examine(machine).then((examination) => redactedJson(examination, 2))),
     orReason(machine.host.all(machine).then((all) => redactedJson(withoutSecrets(all), 2))),
-    orReason(kubeletJournal(2000, machine)),
+    orReason(machine.kubelet.journal(2000, machine)),
   ]);
   const parts: Record<string, string | undefined> = {
     'doctor.json': doctor,
     'settings.json': settings,
     'kubelet.log': kubelet,
-    'state.json': readFile(persistentPaths.state),
-    'config.yaml': readFile(persistentPaths.config),
-    'bootstrapctl.log': [olderLog(persistentPaths.log), persistentPaths.log].map(readFile).join(''),
+    'state.json': files.text(persistentPaths.state),
+    'config.yaml': files.text(persistentPaths.config),
+    'bootstrapctl.log': [olderLog(persistentPaths.log), persistentPaths.log].map((path) => files.text(path)).join(''),
   };
-  for (const [name, text] of Object.entries(allManifests()))
+  for (const [name, text] of Object.entries(allManifests(files)))
     parts[`kubeadm-manifests/${name}.yaml`] = withoutSecretEnv(text);
-  for (const name of listFolder(hostPaths.staticPods)) {
-    parts[`static-pods/${name}.yaml`] = withoutSecretEnv(readFile(join(hostPaths.staticPods, name)) ?? '');
+  for (const name of files.list(hostPaths.staticPods)) {
+    parts[`static-pods/${name}.yaml`] = withoutSecretEnv(files.text(join(hostPaths.staticPods, name)) ?? '');
   }
-  for (const [index, path] of podLogPaths().entries()) {
+  for (const [index, path] of podLogPaths(files).entries()) {
     const name = `pod-logs/${index}-${basename(dirname(path))}-${basename(path)}`;
-    parts[name] = readTail(path, bytesOfPodLog).map(lineRedactor()).join('\n');
+    parts[name] = files.tail(path, bytesOfPodLog).map(lineRedactor()).join('\n');
   }
-  const files = Object.entries(parts).flatMap(([name, text]) => {
+  const entries = Object.entries(parts).flatMap(([name, text]) => {
     const attrs = { mode: '644' };
     return text ? [{ name: `support-bundle/${name}`.slice(0, longestTarName), data: redact(text), attrs }] : [];
   });
-  return gzipSync(createTar(files));
+  return gzipSync(createTar(entries));
 }
 
 /** Of static pods only: what a workload logs is not ours to publish. Their UID is a hash, and has no dashes. */
-function podLogPaths(): string[] {
-  return podLogFiles((folder) => /_[0-9a-f]{32}$/.test(folder)).filter((path) => path.endsWith('.log'));
+function podLogPaths(files: FileReader): string[] {
+  return podLogFiles(files, (folder) => /_[0-9a-f]{32}$/.test(folder)).filter((path) => path.endsWith('.log'));
 }
 
-/** It also teaches the redactor what it finds, as the same values may show in logs. */
+/** The redactor is taught the secrets found here, since the same values may show in logs. */
 function withoutSecrets(value: unknown, key = ''): unknown {
   if (withheld.test(key) && typeof value !== 'boolean') {
     if (typeof value === 'string' && /password|secret/i.test(key)) rememberSecret(value);

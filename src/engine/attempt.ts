@@ -1,72 +1,88 @@
-import { BlockedError, DiagnosedError, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
-import { CommandError } from '../system/command.ts';
-import { formatDuration } from '../system/duration.ts';
+import { BlockedError, DiagnosedError, type Diagnosis, diagnose, FatalError } from '../diagnoses/diagnosis.ts';
+import type { Settings } from '../input/settings/table.ts';
+import { CommandError, type Scope } from '../system/command.ts';
 import { errorMessage } from '../system/errors.ts';
-import { childAbort, pause } from '../system/poll.ts';
+import { childAbort } from '../system/poll.ts';
+import type { Journal } from './journal.ts';
 import { Progress } from './progress.ts';
-import { type Attempt, act, type Blocked, blocked, type Done, type Run, type Step } from './step.ts';
+import type { Facts } from './state.ts';
+import { type Action, type Blocked, blocked, type Done, type Looker, type Looking, type Step } from './step.ts';
+
+export type Run<World, Tools> = Scope & {
+  settings: Settings;
+  journal: Journal;
+  /** Given to looks. It can only read. */
+  world: World;
+  /** Given to actions. */
+  tools: Tools;
+  /** Asked before every look. An action that it returns is performed instead of that look. */
+  interruption?(): Action<Tools> | undefined;
+};
 
 /** Looks, acts and looks again until the step is done or its time is up. Rejects with a DiagnosedError. */
-export async function runAttempt<Context>(
-  step: Step<Context>,
-  run: Context & Run,
+export async function runAttempt<World, Tools>(
+  step: Step<World, Tools>,
+  run: Run<World, Tools>,
   number: number,
   timeout: number,
 ): Promise<Done> {
+  const { name } = step;
+  const { journal } = run;
   const limit = childAbort(run.signal);
-  const log = run.log.child({ step: step.name, attempt: number });
-  const performed: string[] = [];
-  const memories = new Map<() => object, { stop?: () => Promise<void> }>();
-  const attempt: Context & Attempt = {
-    ...run,
-    signal: limit.signal,
-    log,
-    number,
-    once: (label, perform) => (performed.includes(label) ? undefined : act(label, perform)),
-    memory<T extends object>(create: () => T): T {
-      if (!memories.has(create)) memories.set(create, create());
-      return memories.get(create) as T;
-    },
-  };
-  run.journal.updateStep(step.name, { attempts: number });
-  const progress = new Progress(step.name, attempt, timeout, limit.abort);
+  const log = run.log.child({ step: name, attempt: number });
+  const scoped = { ...run, signal: limit.signal, log };
+  const previousError = journal.step(name)?.lastError;
+  const looker = 'begin' in step ? step.begin() : step;
+  journal.updateStep(name, { attempts: number });
+  const progress = new Progress(name, scoped, timeout, limit.abort);
   try {
-    return await converge(step, attempt, progress, performed);
-  } catch (error) {
-    const reason = limit.signal.aborted ? `timed out after ${formatDuration(timeout)}` : undefined;
-    if (reason && !run.signal.aborted) throw new DiagnosedError(timeoutOf(step.name, reason, error, progress));
-    throw error instanceof DiagnosedError ? error : new DiagnosedError(failureOf(step.name, error));
+    return await converge(looker, scoped, { number, previousError }, progress);
+  } catch (cause) {
+    const isOverdue = limit.signal.aborted && !run.signal.aborted;
+    if (isOverdue) throw new DiagnosedError(timeoutOf(name, cause, progress), { cause });
+    throw cause instanceof DiagnosedError ? cause : new DiagnosedError(failureOf(name, cause), { cause });
   } finally {
     progress.end();
     limit.abort();
-    for (const memory of memories.values()) await memory.stop?.();
+    await looker.end?.();
   }
 }
 
-async function converge<Context>(
-  step: Step<Context>,
-  attempt: Context & Attempt,
+async function converge<World, Tools>(
+  looker: Looker<World, Tools>,
+  run: Run<World, Tools>,
+  history: Omit<Looking['attempt'], 'performed'>,
   progress: Progress,
-  performed: string[],
 ): Promise<Done> {
+  const { world, settings, journal, signal, log } = run;
+  const performed: string[] = [];
+  const attempt = { ...history, performed };
+  const record = (facts: Facts): void => {
+    journal.update(facts);
+    journal.save();
+  };
+  const tools = { ...run.tools, signal, log, record };
   let justPerformed: string | undefined;
   for (;;) {
-    const found = await orBlocked(() => step.look(attempt));
+    const context = { ...world, settings, state: journal.state, attempt, signal, log };
+    const found = await orBlocked(() => run.interruption?.() ?? looker.look(context));
     // A look that was cut short has seen nothing.
-    attempt.signal.throwIfAborted();
+    signal.throwIfAborted();
+    if ('facts' in found && found.facts) journal.update(found.facts);
     if (found.kind === 'done') return found;
+    if (found.kind === 'hopeless') throw new FatalError(found.diagnosis);
     if (found.kind === 'act') {
       if (found.label === justPerformed) throw new Error(`${found.label} had no effect.`);
       progress.acting(found.label);
     }
-    const verdict = found.kind === 'act' ? await orBlocked(found.perform) : found;
+    const verdict = found.kind === 'act' ? await orBlocked(() => found.perform(tools)) : found;
+    signal.throwIfAborted();
     justPerformed = found.kind === 'act' && !verdict ? found.label : undefined;
     if (justPerformed) performed.push(justPerformed);
     if (!verdict) continue;
-    attempt.signal.throwIfAborted();
     if (verdict.kind === 'blocked') progress.blocked(verdict.diagnosis);
     else await progress.waiting(verdict);
-    await pause(progress.since, attempt.signal);
+    await progress.pause();
   }
 }
 
@@ -83,8 +99,8 @@ function failureOf(step: string, error: unknown): Diagnosis {
   return diagnose(error instanceof CommandError ? 'command-failed' : 'step-failed', `${step}: ${errorMessage(error)}`);
 }
 
-function timeoutOf(step: string, reason: string, error: unknown, { activity, explanation }: Progress): Diagnosis {
-  const seen = `${step} ${reason} waiting for ${activity}.`;
+function timeoutOf(step: string, error: unknown, { overdue, explanation }: Progress): Diagnosis {
+  const seen = `${step} ${overdue}.`;
   if (explanation) return { ...explanation, seen: `${seen} ${explanation.seen}` };
   const hung = error instanceof CommandError ? `\n${error.message}` : '';
   return diagnose('step-timed-out', seen + hung);

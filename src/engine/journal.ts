@@ -1,5 +1,5 @@
 import { errorMessage } from '../system/errors.ts';
-import { writeAtomically } from '../system/files.ts';
+import type { FileWriter } from '../system/files.ts';
 import type { Log } from '../system/log.ts';
 import { redactedJson } from '../system/redact.ts';
 import { leadingStep, type State, type StepRecord } from './state.ts';
@@ -9,14 +9,16 @@ const batchFor = 10;
 /** Keeps state.json in step with the run. */
 export class Journal {
   state: Readonly<State>;
-  /** Called with what is about to be saved, and so never with a state that lasted only an instant. */
+  /** Called before each save. Saves are batched, so it never sees a state that lasted only an instant. */
   onSave: () => void = () => {};
+  readonly #disk: FileWriter;
   readonly #path: string;
   readonly #log: Log;
   #saved = '';
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(path: string, state: State, log: Log) {
+  constructor(disk: FileWriter, path: string, state: State, log: Log) {
+    this.#disk = disk;
     this.#path = path;
     this.#log = log;
     this.state = state;
@@ -44,7 +46,7 @@ export class Journal {
     this.update({ steps: [...this.state.steps, ...added] });
   }
 
-  /** Call it where what comes next must not happen unrecorded. Otherwise changes are saved within moments. */
+  /** Saves at once. Without a call, changes are saved within moments. */
   save(): void {
     this.onSave();
     clearTimeout(this.#timer);
@@ -52,7 +54,7 @@ export class Journal {
     const text = `${redactedJson(this.state, 2)}\n`;
     if (text === this.#saved) return;
     try {
-      writeAtomically(this.#path, text);
+      this.#disk.write(this.#path, text);
       this.#saved = text;
     } catch (error) {
       // The steps look at the world and not at this file, so a full disk need not stop them.

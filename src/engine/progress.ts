@@ -1,105 +1,151 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type CatalogueEntry, catalogue } from '../diagnoses/catalogue.ts';
 import { type Diagnosis, oneLine } from '../diagnoses/diagnosis.ts';
-import type { Attempt, Waiting } from './step.ts';
+import type { Scope } from '../system/command.ts';
+import { formatDuration } from '../system/duration.ts';
+import { pauseAfter } from '../system/poll.ts';
+import type { Journal } from './journal.ts';
+import type { Waiting } from './step.ts';
 
 const explainEvery = 2000;
-/** Being blocked uses none of an attempt's time, but a single look must still end. */
-const longestBlockedLook = 60_000;
+/** While the attempt's clock stands still, a single look must end all the same. */
+const longestUntimedLook = 60_000;
+/** An action that is repeated after a block, and runs this long without meeting it again, has got past it. */
+const recoveryTime = 20_000;
+const blockedPause = 1000;
+/** A block that is normal for a moment is looked at sooner, but only at first. */
+const youngBlock = { age: 3000, pause: 250 };
+
+type Block = { id: string; isShown: boolean; action?: string };
 
 /** An attempt's clock, and what `status` shows of it. */
 export class Progress {
-  activity = 'a first look';
   explanation: Diagnosis | undefined;
-  /** When the present wait began. */
-  since = performance.now();
+  /** Which limit the clock is set for, in the words for when it runs out. */
+  overdue = '';
   readonly #step: string;
-  readonly #attempt: Attempt;
+  readonly #run: Scope & { journal: Journal };
   readonly #timeout: number;
   readonly #expire: () => void;
+  #activity = 'a first look';
+  /** When the present wait began. */
+  #since = performance.now();
   #deadline: number;
   #timer: NodeJS.Timeout | undefined;
-  #block: { id: string; shown: boolean; action?: string } | undefined;
+  #block: Block | undefined;
+  #isUntimed = false;
   #action: string | undefined;
   #explainedAt = 0;
   #furthest = 0;
 
-  constructor(step: string, attempt: Attempt, timeout: number, expire: () => void) {
+  constructor(step: string, run: Scope & { journal: Journal }, timeout: number, expire: () => void) {
     this.#step = step;
-    this.#attempt = attempt;
+    this.#run = run;
     this.#timeout = timeout;
     this.#expire = expire;
-    // The monotonic clock, because a node's wall clock may jump while it boots.
+    // A node's wall clock may jump while it boots, so this is the monotonic one.
     this.#deadline = performance.now() + timeout;
     this.#show();
   }
 
   acting(label: string): void {
     this.#action = label;
-    // Repeating the very action that was blocked is not yet news.
-    if (this.#block?.action !== label) this.#moveOn(label);
+    if (this.#block?.action !== label) {
+      this.#moveOn(label);
+      return;
+    }
+    // The action that was blocked is being tried again. `status` keeps showing the block until it has got past it.
+    const began = performance.now();
+    this.#setTimer(Math.min(recoveryTime, this.#timeout), () => {
+      this.#moveOn(label);
+      this.#deadline = began + this.#timeout;
+      this.#show();
+    });
   }
 
-  async waiting({ reason, explain, progress = 0 }: Waiting): Promise<void> {
+  async waiting({ reason, explain, progress = 0, isUntimed = false }: Waiting): Promise<void> {
     if (progress > this.#furthest) this.#deadline = performance.now() + this.#timeout;
     this.#furthest = Math.max(progress, this.#furthest);
-    this.#moveOn(reason);
+    this.#moveOn(reason, isUntimed);
     this.#action = undefined;
     const interval = Math.min(explainEvery, this.#timeout / 2);
-    if (!explain || performance.now() - Math.max(this.since, this.#explainedAt) < interval) return;
-    // It is only evidence, and its absence must not fail the step.
+    if (!explain || performance.now() - Math.max(this.#since, this.#explainedAt) < interval) return;
+    // An explanation is only evidence, so failing to get one must not fail the step.
     const explanation = await (async () => explain())().catch(() => this.explanation);
-    this.#attempt.signal.throwIfAborted();
-    if (explanation && explanation.id !== this.explanation?.id) this.#attempt.log.info(oneLine(explanation));
+    this.#run.signal.throwIfAborted();
+    if (explanation && explanation.id !== this.explanation?.id) this.#run.log.info(oneLine(explanation));
     this.explanation = explanation;
     this.#explainedAt = performance.now();
     this.#show();
   }
 
   blocked(diagnosis: Diagnosis): void {
-    if (!this.#block) this.since = performance.now();
+    const before = this.#block;
+    if (!before) this.#since = performance.now();
     const { patience = 0 }: CatalogueEntry = catalogue[diagnosis.id];
-    const shown = this.#block?.shown || performance.now() - this.since >= patience * 1000;
-    if (shown && !(this.#block?.shown && this.#block.id === diagnosis.id)) {
-      this.#attempt.log.warn(`blocked: ${oneLine(diagnosis)}`);
-    }
-    this.#block = { id: diagnosis.id, shown, action: this.#action };
+    const isShown = before?.isShown || performance.now() - this.#since >= patience * 1000;
+    const isNews = isShown && !(before?.isShown && before.id === diagnosis.id);
+    if (isNews) this.#run.log.warn(`blocked: ${oneLine(diagnosis)}`);
+    this.#block = { id: diagnosis.id, isShown, action: this.#action };
     this.#action = undefined;
-    this.#arm(longestBlockedLook);
-    const waitingFor = `${diagnosis.id} to clear`;
-    const record = shown ? ({ state: 'blocked', diagnosis, deadline: undefined } as const) : {};
-    this.#attempt.journal.updateStep(this.#step, { waitingFor, ...record });
+    this.#limitNextLook();
+    const record = isShown ? ({ state: 'blocked', diagnosis, deadline: undefined } as const) : {};
+    this.#run.journal.updateStep(this.#step, { waitingFor: `${diagnosis.id} to clear`, ...record });
+  }
+
+  /** The pause before the next look. */
+  async pause(): Promise<void> {
+    const waited = performance.now() - this.#since;
+    const isYoungBlock = !this.#block?.isShown && waited < youngBlock.age;
+    const blockPause = isYoungBlock ? youngBlock.pause : blockedPause;
+    await sleep(this.#block ? blockPause : pauseAfter(waited), undefined, { signal: this.#run.signal });
   }
 
   end(): void {
     clearTimeout(this.#timer);
   }
 
-  #moveOn(activity: string): void {
-    if (this.#block?.shown) {
-      this.#attempt.log.info(`no longer blocked by ${this.#block.id}`);
-      this.#deadline = performance.now() + this.#timeout;
-    } else if (this.#block) this.#deadline += performance.now() - this.since;
-    if (this.#block || activity !== this.activity) {
-      this.#attempt.log.debug(`waiting for ${activity}`);
-      this.since = performance.now();
+  #moveOn(activity: string, isUntimed = false): void {
+    const block = this.#block;
+    if (block?.isShown) this.#run.log.info(`no longer blocked by ${block.id}`);
+    if (block?.isShown || this.#isUntimed) this.#deadline = performance.now() + this.#timeout;
+    else if (block) this.#deadline += performance.now() - this.#since;
+    if (block || activity !== this.#activity) {
+      this.#run.log.debug(`waiting for ${activity}`);
+      this.#since = performance.now();
       this.explanation = undefined;
     }
     this.#block = undefined;
-    this.activity = activity;
+    this.#isUntimed = isUntimed;
+    this.#activity = activity;
     this.#show();
   }
 
   #show(): void {
-    this.#arm(this.#deadline - performance.now());
-    const deadline = new Date(
-      Math.round((Date.now() - performance.now() + this.#deadline) / 1000) * 1000,
-    ).toISOString();
-    const record = { waitingFor: this.activity, diagnosis: this.explanation, deadline };
-    this.#attempt.journal.updateStep(this.#step, { state: 'running', ...record });
+    const left = this.#deadline - performance.now();
+    // Whole seconds, so that the state file does not change at every look.
+    const wallClockDeadline = new Date(Math.round((Date.now() + left) / 1000) * 1000);
+    if (this.#isUntimed) this.#limitNextLook();
+    else {
+      this.overdue = `timed out after ${formatDuration(this.#timeout)} waiting for ${this.#activity}`;
+      this.#setTimer(left, this.#expire);
+    }
+    this.#run.journal.updateStep(this.#step, {
+      state: 'running',
+      waitingFor: this.#activity,
+      diagnosis: this.explanation,
+      deadline: this.#isUntimed ? undefined : wallClockDeadline.toISOString(),
+    });
   }
 
-  #arm(delay: number): void {
+  #limitNextLook(): void {
+    const awaited = this.#block ? `${this.#block.id} to clear` : this.#activity;
+    this.overdue = `was waiting for ${awaited} when one look took more than ${formatDuration(longestUntimedLook)}`;
+    this.#setTimer(longestUntimedLook, this.#expire);
+  }
+
+  #setTimer(delay: number, then: () => void): void {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(this.#expire, Math.max(0, delay));
+    this.#timer = setTimeout(then, Math.max(0, delay));
   }
 }

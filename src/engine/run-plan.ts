@@ -1,25 +1,25 @@
 import pRetry from 'p-retry';
 import { DiagnosedError, FatalError, oneLine } from '../diagnoses/diagnosis.ts';
 import { childAbort } from '../system/poll.ts';
-import { runAttempt } from './attempt.ts';
+import { type Run, runAttempt } from './attempt.ts';
 import { now } from './state.ts';
-import type { Plan, Run, Step } from './step.ts';
+import type { Plan, Step } from './step.ts';
 
 /** Resolves once every step is done. Rejects with the failed step's DiagnosedError, or because it was aborted. */
-export async function runPlan<Context>(plan: Plan<Context>, run: Context & Run): Promise<void> {
+export async function runPlan<World, Tools>(plan: Plan<World, Tools>, run: Run<World, Tools>): Promise<void> {
   if (Array.isArray(plan)) for (const part of plan) await runPlan(part, run);
   else if ('sideBySide' in plan) await runSideBySide(plan.sideBySide, run);
   else await runStep(plan, run);
 }
 
-async function runSideBySide<Context>(plans: Plan<Context>[], run: Context & Run): Promise<void> {
+async function runSideBySide<World, Tools>(plans: Plan<World, Tools>[], run: Run<World, Tools>): Promise<void> {
   const group = childAbort(run.signal);
   await Promise.all(plans.map((plan) => runPlan(plan, { ...run, signal: group.signal }).catch(group.abort)));
   group.signal.throwIfAborted();
   group.abort();
 }
 
-async function runStep<Context>(step: Step<Context>, run: Context & Run): Promise<void> {
+async function runStep<World, Tools>(step: Step<World, Tools>, run: Run<World, Tools>): Promise<void> {
   const { journal, settings, signal } = run;
   const { name } = step;
   const log = run.log.child({ step: name });

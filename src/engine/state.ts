@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { unlessThrows } from '../system/errors.ts';
-import { readFile } from '../system/files.ts';
+import type { FileReader } from '../system/files.ts';
 
 export const stateVersion = 1;
 
@@ -36,7 +36,7 @@ const stateSchema = z.object({
   /** What the node advertises, as it was when the prerequisites passed. */
   address: text,
   steps: z.array(stepSchema),
-  /** Of the latest run. One that has no end, and is not alive, died. */
+  /** When the latest run started. If it has no `endedAt` and is not alive, it died. */
   startedAt: z.string(),
   endedAt: text,
   deaths: z.array(z.looseObject({ startedAt: z.string(), step: text })),
@@ -50,13 +50,14 @@ const stateSchema = z.object({
     z.looseObject({
       role: z.enum(['none', 'learner', 'voter']),
       id: text,
+      hasStarted: z.optional(z.boolean()),
       voters: z.optional(z.number()),
       removeCommand: text,
     }),
   ),
   /** The latest change of members, while etcd has neither confirmed nor refused it. */
   unanswered: z.optional(z.looseObject({ change: z.string(), at: z.string() })),
-  /** Set once our member has served as a voter, so that its removal is known for what it is. */
+  /** Set once our member has served as a voter. If that member is later missing, someone removed it on purpose. */
   voterId: text,
   /** Where to ask for the member list while the API server is down. */
   etcdEndpoints: z.array(z.string()),
@@ -68,10 +69,17 @@ const stateSchema = z.object({
 
 /** History, identity and final success. It never stands in for looking. */
 export type State = z.infer<typeof stateSchema>;
+/** What a step may record. The rest of the state is the engine's. */
+export type Facts = Partial<
+  Pick<
+    State,
+    'node' | 'address' | 'begunAt' | 'succeededAt' | 'fallback' | 'member' | 'unanswered' | 'voterId' | 'etcdEndpoints'
+  >
+>;
 export type StepRecord = z.infer<typeof stepSchema>;
 
-export function readState(path: string): State | 'missing' | 'torn' | 'too-new' {
-  const content = readFile(path);
+export function readState(files: FileReader, path: string): State | 'missing' | 'torn' | 'too-new' {
+  const content = files.text(path);
   if (content === undefined) return 'missing';
   const json = unlessThrows((): unknown => JSON.parse(content));
   const version = z.object({ version: z.number() }).safeParse(json).data?.version ?? 0;
@@ -87,7 +95,7 @@ export function freshState(): State {
   return { version: stateVersion, state: 'running', startedAt: now(), ...lists };
 }
 
-/** The step that the run's state is the state of. */
+/** The step whose state and diagnosis stand for the whole run's. */
 export function leadingStep({ steps }: Pick<State, 'steps'>): StepRecord | undefined {
   const inState = (wanted: StepRecord['state']) => steps.filter(({ state }) => state === wanted);
   const running = inState('running');

@@ -1,59 +1,76 @@
 import { createHash } from 'node:crypto';
-import { existsSync } from 'node:fs';
 import { stringify } from 'yaml';
-import { CommandError, type CommandOptions, runCommand, type Scope } from '../system/command.ts';
-import { writeAtomically } from '../system/files.ts';
+import { CommandError, type CommandOptions, type RunCommand, type Scope } from '../system/command.ts';
+import type { FileWriter } from '../system/files.ts';
 import { withoutProxy } from '../system/proxy.ts';
-import { joinPhasesOf, rejectedPhase } from './phases.ts';
+import { joinPhasesOf, leavesNoPhase, rejectedPhase } from './phases.ts';
 
 export type KubeadmCall = Scope & Pick<CommandOptions, 'env'> & { documents: object[] };
 
+/** The questions that change nothing. */
+export type KubeadmQueries = Pick<Kubeadm, 'version' | 'images'>;
+
+const binary = '/opt/bin/kubeadm';
+const configFolder = '/tmp/bootstrapctl';
+
 /** The kubeadm in the image. It cannot change, so what it says of itself is asked once. */
 export class Kubeadm {
-  readonly #binary: string;
-  readonly #configFolder: string;
+  readonly #run: RunCommand;
+  readonly #disk: FileWriter;
+  readonly #writtenConfigs = new Set<string>();
   #version: string | undefined;
   #joinPhases: string[] | undefined;
 
-  constructor(binary = '/opt/bin/kubeadm', configFolder = '/tmp/bootstrapctl') {
-    this.#binary = binary;
-    this.#configFolder = configFolder;
+  constructor(run: RunCommand, disk: FileWriter) {
+    this.#run = run;
+    this.#disk = disk;
   }
 
-  async version(scope: Scope): Promise<string> {
-    this.#version ??= await runCommand(this.#binary, ['version', '--output=short'], { ...scope, quiet: true });
+  async version({ signal, log }: Scope): Promise<string> {
+    this.#version ??= await this.#run(binary, ['version', '--output=short'], { signal, log, quiet: true });
     return this.#version;
   }
 
-  /** At verbosity 5 it says why it is retrying, which is all there is to go on when it hangs. */
-  run(args: string[], { documents, env = withoutProxy(), signal, log }: KubeadmCall): Promise<string> {
-    return runCommand(this.#binary, [...args, '--config', this.#writeConfig(documents), '--v=5'], { signal, log, env });
+  async images(call: KubeadmCall): Promise<string[]> {
+    const output = await this.run(['config', 'images', 'list'], call);
+    return output.split('\n');
   }
 
-  /** A full `join`, less the phases that `choose` picks from those this kubeadm has. */
+  /** At verbosity 5 kubeadm says why it is retrying, which is the only evidence when it hangs. */
+  run(args: string[], { documents, env = withoutProxy(), signal, log }: KubeadmCall): Promise<string> {
+    return this.#run(binary, [...args, '--config', this.#writeConfig(documents), '--v=5'], { signal, log, env });
+  }
+
+  /** A full `join`, less the phases that `choose` picks from those that this kubeadm has. */
   async joinSkipping(choose: (phases: string[]) => string[], call: KubeadmCall): Promise<void> {
     const { signal, log } = call;
-    this.#joinPhases ??= joinPhasesOf(await runCommand(this.#binary, ['join', '--help'], { signal, log, quiet: true }));
+    this.#joinPhases ??= joinPhasesOf(await this.#run(binary, ['join', '--help'], { signal, log, quiet: true }));
     for (;;) {
       const phases: string[] = this.#joinPhases;
+      const skipped = choose(phases);
+      // kubeadm panics when it has no phase to run.
+      if (leavesNoPhase(phases, skipped)) return;
       try {
-        await this.run(['join', '--skip-phases', choose(phases).join(',')], call);
+        await this.run(['join', '--skip-phases', skipped.join(',')], call);
         return;
       } catch (error) {
-        // It rejects a name before it runs anything.
+        // kubeadm rejects an unknown name before it runs anything, so trying again is safe.
         const rejected = error instanceof CommandError ? rejectedPhase(error.output) : undefined;
         if (!rejected || !phases.includes(rejected)) throw error;
-        this.#joinPhases = this.#joinPhases.filter((phase) => phase !== rejected);
+        this.#joinPhases = phases.filter((phase) => phase !== rejected);
       }
     }
   }
 
-  /** Named by content, since phases that run side by side are given different configs. */
+  /** The file is named by its content, since phases that run side by side are given different configs. */
   #writeConfig(documents: object[]): string {
-    // kubeadm reads YAML 1.1, where a bare `on` or `no` is not a string.
-    const text = documents.map((document) => stringify(document, { version: '1.1' })).join('---\n');
-    const path = `${this.#configFolder}/kubeadm-${createHash('sha256').update(text).digest('hex').slice(0, 8)}.yaml`;
-    if (!existsSync(path)) writeAtomically(path, text);
+    // Go reads words such as `on`, `0o17` and `1_000` as other types, so every string is quoted.
+    const style = { defaultStringType: 'QUOTE_DOUBLE', defaultKeyType: 'QUOTE_DOUBLE', lineWidth: 0 } as const;
+    const text = documents.map((document) => stringify(document, style)).join('---\n');
+    const digest = createHash('sha256').update(text).digest('hex');
+    const path = `${configFolder}/kubeadm-${digest.slice(0, 8)}.yaml`;
+    if (!this.#writtenConfigs.has(path)) this.#disk.write(path, text);
+    this.#writtenConfigs.add(path);
     return path;
   }
 }

@@ -1,13 +1,13 @@
-import { existsSync } from 'node:fs';
 import { join, parse as parsePath } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod';
 import { hostPaths } from '../bottlerocket/paths.ts';
 import type { Manifests } from '../bottlerocket/static-pods.ts';
 import { type Kubeconfig, parseKubeconfig } from '../kubernetes/kubeconfig.ts';
-import { flagOf, parsePod } from '../kubernetes/manifest.ts';
+import { parsePod } from '../kubernetes/manifest.ts';
+import { bareHost } from '../system/addresses.ts';
 import { unlessThrows } from '../system/errors.ts';
-import { listFolder, readFile } from '../system/files.ts';
+import type { FileReader } from '../system/files.ts';
 import { parseCertificate } from '../system/pki.ts';
 
 export const components = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
@@ -16,32 +16,34 @@ export const pkiPath = (name: string): string => join(hostPaths.kubeadm, 'pki', 
 export const kubeconfigPath = (name: string): string => join(hostPaths.kubeadm, `${name}.conf`);
 export const manifestPath = (name: string): string => join(hostPaths.kubeadm, 'manifests', `${name}.yaml`);
 
-export function readCa(): string | undefined {
-  const pem = readFile(pkiPath('ca.crt'));
+export function readCa(files: FileReader): string | undefined {
+  const pem = files.text(pkiPath('ca.crt'));
   return parseCertificate(pem) && pem;
 }
 
-export function readKubeconfig(name: string): Kubeconfig | undefined {
-  return parseKubeconfig(readFile(kubeconfigPath(name)));
+export function readKubeconfig(files: FileReader, name: string): Kubeconfig | undefined {
+  return parseKubeconfig(files.text(kubeconfigPath(name)));
 }
 
-/** A manifest that kubeadm wrote, if it is whole. One cut short can still parse, but lacks its last key. */
-export function readManifest(name: string): string | undefined {
-  const text = readFile(manifestPath(name));
+/** A manifest that kubeadm wrote, if it is whole. One that was cut short can still parse, but lacks its last key. */
+export function readManifest(files: FileReader, name: string): string | undefined {
+  const text = files.text(manifestPath(name));
   return text?.endsWith('\nstatus: {}\n') && parsePod(text) ? text : undefined;
 }
 
-/** Everything in the manifests folder, the user-data's pods included. */
-export function allManifests(): Manifests {
-  const folder = join(hostPaths.kubeadm, 'manifests');
-  const files = listFolder(folder).filter((file) => /\.(?:yaml|manifest)$/.test(file));
-  return Object.fromEntries(files.map((file) => [parsePath(file).name, readFile(join(folder, file)) ?? '']));
+/** The address that kubeadm made the API server's or etcd's manifest for. It notes that in an annotation. */
+export function advertisedBy(manifest: string | undefined): string | undefined {
+  const annotations = parsePod(manifest)?.metadata.annotations ?? {};
+  const endpoint = annotations['kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint'];
+  const url = endpoint ? `https://${endpoint}` : annotations['kubeadm.kubernetes.io/etcd.advertise-client-urls'];
+  return unlessThrows(() => bareHost(String(url)));
 }
 
-/** Told from what kubeadm prepared, which can be read while the cluster is down. */
-export function preparedForStackedEtcd(): boolean {
-  const servers = flagOf(parsePod(readManifest('kube-apiserver')), 'etcd-servers') ?? '';
-  return existsSync(pkiPath('etcd/peer.key')) || /^https:\/\/(?:127\.0\.0\.1|\[::1\]):/.test(servers);
+/** Everything in the manifests folder, the user-data's pods included. */
+export function allManifests(files: FileReader): Manifests {
+  const folder = join(hostPaths.kubeadm, 'manifests');
+  const names = files.list(folder).filter((name) => /\.(?:yaml|manifest)$/.test(name));
+  return Object.fromEntries(names.map((name) => [parsePath(name).name, files.text(join(folder, name)) ?? '']));
 }
 
 const kubeletConfigSchema = z.object({
@@ -49,8 +51,8 @@ const kubeletConfigSchema = z.object({
   clusterDNS: z.array(z.string()).default([]),
 });
 
-/** From the kubelet config that `kubelet-start` writes. That file is in the container, and goes with it. */
-export function readClusterDns(): string[] | undefined {
-  const text = readFile('/var/lib/kubelet/config.yaml');
+/** `kubelet-start` writes this file inside the container, so a restart loses it. */
+export function readClusterDns(files: FileReader): string[] | undefined {
+  const text = files.text('/var/lib/kubelet/config.yaml');
   return text ? kubeletConfigSchema.safeParse(unlessThrows(() => parse(text))).data?.clusterDNS : undefined;
 }

@@ -7,10 +7,8 @@ const hiddenPhases = [
   'wait-control-plane',
 ];
 
-/** Which of the two is the live one depends on the version and on a feature gate; the other does nothing. */
+/** The version and a feature gate decide which of these joins etcd. The other does nothing. */
 export const etcdPhases = ['etcd-join', 'control-plane-join/etcd'];
-
-export const markPhase = 'control-plane-join/mark-control-plane';
 
 const skippedByFallback = [
   'preflight',
@@ -41,13 +39,23 @@ export function joinPhasesOf(help: string): string[] {
 /** The skip list that leaves only `wanted`: the one way to run a hidden phase. */
 export function skippingAllBut(phases: string[], wanted: string[]): string[] {
   const isKept = (phase: string) => wanted.some((name) => name === phase || name.startsWith(`${phase}/`));
-  const parentOf = (phase: string) => phase.split('/')[0] ?? phase;
   return phases.filter((phase) => !isKept(phase) && (phase === parentOf(phase) || isKept(parentOf(phase))));
 }
 
-/** The workaround that operators type by hand, adapted to these phases. */
-export function skippingForFallback(phases: string[]): string[] {
-  return skippedByFallback.filter((phase) => phases.includes(phase));
+/** The workaround that operators type by hand. The flag overrides the config's skipPhases, so those are added. */
+export function skippingForFallback(phases: string[], skipPhases: string[] = []): string[] {
+  return [...new Set([...skippedByFallback, ...skipPhases])].filter((phase) => phases.includes(phase));
+}
+
+export function leavesNoPhase(phases: string[], skipped: string[]): boolean {
+  const isSkipped = (phase: string) => skipped.includes(phase) || skipped.includes(parentOf(phase));
+  // A parent does nothing but run its children.
+  const isParent = (phase: string) => phases.some((other) => other.startsWith(`${phase}/`));
+  return phases.every((phase) => isSkipped(phase) || isParent(phase));
+}
+
+function parentOf(phase: string): string {
+  return phase.split('/')[0] ?? phase;
 }
 
 export function rejectedPhase(output: string[]): string | undefined {

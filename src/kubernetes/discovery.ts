@@ -1,21 +1,22 @@
 import { createHash, createHmac } from 'node:crypto';
 import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
 import { parseCertificate } from '../system/pki.ts';
-import { get, tokenExpired } from './api.ts';
+import { type Api, get, tokenExpired } from './api.ts';
 import { caOfKubeconfig } from './kubeconfig.ts';
 import { configMapSchema } from './resources.ts';
 
-export type Discovery = { server: string; token: string; caCertHashes: string[]; knownCa?: string };
+export type Discovery = { token: string; caCertHashes: string[]; knownCa?: string };
 
 /**
  * kubeadm's token discovery, so that a bad token is named at once instead of after its five minutes of retries.
  * No credential is sent; the CA is trusted for its signature by the token and its pin.
  */
 export async function discoverCa(
-  { server, token, caCertHashes, knownCa }: Discovery,
-  signal: AbortSignal,
+  connection: Omit<Api, 'tls' | 'token'>,
+  { token, caCertHashes, knownCa }: Discovery,
 ): Promise<string> {
-  const api = { server, signal, tls: knownCa ? { ca: knownCa } : ('unverified' as const) };
+  const { server } = connection;
+  const api = { ...connection, tls: knownCa ? { ca: knownCa } : ('unverified' as const) };
   const info = await get(api, '/api/v1/namespaces/kube-public/configmaps/cluster-info', configMapSchema);
   const kubeconfig = info?.data.kubeconfig;
   if (!kubeconfig) throw new BlockedError(diagnose('endpoint-unreachable', `${server} has no cluster-info ConfigMap.`));

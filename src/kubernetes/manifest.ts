@@ -1,7 +1,7 @@
 import { parse } from 'yaml';
 import * as z from 'zod';
+import { httpsUrl } from '../system/addresses.ts';
 import { unlessThrows } from '../system/errors.ts';
-import { httpsUrl } from '../system/network.ts';
 
 const probeSchema = z.object({
   httpGet: z
@@ -24,7 +24,7 @@ const containerSchema = z.object({
 });
 
 const podSchema = z.object({
-  metadata: z.object({ name: z.string() }),
+  metadata: z.object({ name: z.string(), annotations: z.record(z.string(), z.unknown()).nullish() }),
   spec: z.object({ hostNetwork: z.boolean().optional(), containers: z.tuple([containerSchema], containerSchema) }),
 });
 
@@ -44,11 +44,14 @@ export function flagOf(pod: Pod | undefined, name: string): string | undefined {
   return pod?.spec.containers[0].command?.findLast((argument) => argument.startsWith(prefix))?.slice(prefix.length);
 }
 
+export type ProbeKind = 'ready' | 'live';
+
 /** Each container's own HTTP probe, where it has one that can be reached from the host. */
-export function probeUrls({ spec }: Pod): string[] {
-  return spec.containers.flatMap(({ readinessProbe, livenessProbe, ports }) => {
-    const probe = readinessProbe?.httpGet ?? livenessProbe?.httpGet;
-    if (!probe || !spec.hostNetwork) return [];
+export function probeUrls(pod: Pod | undefined, kind: ProbeKind = 'ready'): string[] {
+  if (!pod?.spec.hostNetwork) return [];
+  return pod.spec.containers.flatMap(({ readinessProbe, livenessProbe, ports }) => {
+    const probe = (kind === 'ready' && readinessProbe?.httpGet) || livenessProbe?.httpGet;
+    if (!probe) return [];
     const port = ports?.find(({ name }) => name === probe.port)?.containerPort ?? probe.port;
     const origin = httpsUrl(probe.host ?? 'localhost', port).replace('https', probe.scheme.toLowerCase());
     return [`${origin}/${probe.path.replace(/^\//, '')}`];

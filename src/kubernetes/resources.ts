@@ -6,7 +6,12 @@ const strings = z.record(z.string(), z.string()).default({});
 const system = '/api/v1/namespaces/kube-system';
 
 const nodeSchema = z.object({
-  metadata: z.object({ name: z.string(), labels: strings }),
+  metadata: z.object({
+    name: z.string(),
+    labels: strings,
+    /** Each client that owns some field of the Node. */
+    managedFields: z.array(z.object({ manager: z.string().optional() })).default([]),
+  }),
   spec: z.object({
     providerID: z.string().optional(),
     unschedulable: z.boolean().optional(),

@@ -1,7 +1,5 @@
-import { type Plan, sideBySide } from '../engine/step.ts';
-import type { Bootstrap } from '../steps/context.ts';
+import { sideBySide } from '../engine/step.ts';
 import { files } from '../steps/files.ts';
-import { finish } from '../steps/finish.ts';
 import { addons, bootstrapToken, uploadConfig } from '../steps/init-cluster.ts';
 import { certs, kubeconfigs, manifests } from '../steps/init-files.ts';
 import { kubelet } from '../steps/kubelet.ts';
@@ -11,15 +9,17 @@ import { markControlPlane } from '../steps/mark-control-plane.ts';
 import { prerequisites } from '../steps/prerequisites.ts';
 import { controllerPods, firstStaticPods } from '../steps/static-pods.ts';
 import { waitApiServer, waitControlPlane } from '../steps/wait-control-plane.ts';
+import type { Role } from './role.ts';
 
-export const controlPlaneInit: Plan<Bootstrap> = [
-  files,
-  prerequisites,
-  sideBySide(certs, [kubeconfigs, manifests]),
-  firstStaticPods,
-  sideBySide(waitApiServer, kubeletStart),
-  sideBySide([controllerPods, waitControlPlane], bootstrapToken),
-  kubeletCertificate,
-  sideBySide([kubelet, sideBySide(uploadConfig, markControlPlane)], addons),
-  finish,
-];
+export const controlPlaneInit: Role = {
+  plan: [
+    files,
+    prerequisites,
+    sideBySide(certs, [kubeconfigs, manifests]),
+    firstStaticPods,
+    sideBySide(waitApiServer, kubeletStart),
+    sideBySide([controllerPods, waitControlPlane], bootstrapToken),
+    kubeletCertificate,
+    sideBySide([kubelet, sideBySide(uploadConfig, markControlPlane)], addons),
+  ],
+};

@@ -1,40 +1,23 @@
-import { type Plan, sideBySide } from '../engine/step.ts';
-import type { Bootstrap } from '../steps/context.ts';
+import { sideBySide } from '../engine/step.ts';
+import { etcdImage } from '../etcd/installers/image.ts';
+import { checkEtcd, removeLearner, resumeEtcd } from '../etcd/membership/steps.ts';
 import { controlPlanePrepare } from '../steps/control-plane-prepare.ts';
-import { checkEtcd } from '../steps/etcd/check.ts';
-import { etcdImage } from '../steps/etcd/image.ts';
-import { etcdJoin } from '../steps/etcd/join.ts';
-import { ifStacked } from '../steps/etcd/observe.ts';
-import { resumeEtcd } from '../steps/etcd/resume.ts';
+import { etcdJoin } from '../steps/etcd-join.ts';
 import { files } from '../steps/files.ts';
-import { finish } from '../steps/finish.ts';
 import { kubelet } from '../steps/kubelet.ts';
 import { kubeletStart } from '../steps/kubelet-start.ts';
-import { markControlPlane } from '../steps/mark-control-plane.ts';
+import { markOnceLive } from '../steps/mark-control-plane.ts';
 import { prerequisites } from '../steps/prerequisites.ts';
 import { staticPods } from '../steps/static-pods.ts';
 import { waitControlPlane } from '../steps/wait-control-plane.ts';
+import type { Role } from './role.ts';
 
-export const controlPlaneJoin: Plan<Bootstrap> = [
-  files,
-  resumeEtcd,
-  prerequisites,
-  sideBySide(controlPlanePrepare, kubeletStart),
-  sideBySide([kubelet, etcdImage], ifStacked(checkEtcd)),
-  ifStacked(etcdJoin),
-  staticPods,
-  waitControlPlane,
-  markControlPlane,
-  finish,
-];
+const prepare = [prerequisites, sideBySide(controlPlanePrepare, kubeletStart)];
+const startControlPlane = [staticPods, sideBySide(waitControlPlane, markOnceLive)];
 
-export const externalEtcdControlPlaneJoin: Plan<Bootstrap> = [
-  files,
-  prerequisites,
-  sideBySide(controlPlanePrepare, kubeletStart),
-  kubelet,
-  staticPods,
-  waitControlPlane,
-  markControlPlane,
-  finish,
-];
+export const stackedEtcdControlPlaneJoin: Role = {
+  plan: [files, resumeEtcd, prepare, sideBySide([kubelet, etcdImage], checkEtcd), etcdJoin, startControlPlane],
+  onGivingUp: removeLearner,
+};
+
+export const externalEtcdControlPlaneJoin: Role = { plan: [files, prepare, kubelet, startControlPlane] };

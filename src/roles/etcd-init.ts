@@ -1,8 +1,7 @@
-import type { Plan } from '../engine/step.ts';
-import type { Bootstrap } from '../steps/context.ts';
-import { etcdadmInit, etcdCertificates } from '../steps/etcd/etcdadm.ts';
+import { firstMember } from '../etcd/membership/first-member.ts';
+import { etcdadmCertificates } from '../steps/etcdadm-certificates.ts';
 import { files } from '../steps/files.ts';
-import { finish } from '../steps/finish.ts';
 import { prerequisites } from '../steps/prerequisites.ts';
+import type { Role } from './role.ts';
 
-export const etcdInit: Plan<Bootstrap> = [files, prerequisites, etcdCertificates, etcdadmInit, finish];
+export const etcdadmInit: Role = { plan: [files, prerequisites, etcdadmCertificates, firstMember] };

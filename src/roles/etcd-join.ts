@@ -1,17 +1,13 @@
-import { type Plan, sideBySide } from '../engine/step.ts';
-import type { Bootstrap } from '../steps/context.ts';
-import { checkEtcd } from '../steps/etcd/check.ts';
-import { etcdadmJoin, etcdCertificates } from '../steps/etcd/etcdadm.ts';
-import { etcdImage } from '../steps/etcd/image.ts';
+import { sideBySide } from '../engine/step.ts';
+import { etcdImage } from '../etcd/installers/image.ts';
+import { checkEtcd, removeLearner } from '../etcd/membership/steps.ts';
+import { etcdJoin } from '../steps/etcd-join.ts';
+import { etcdadmCertificates } from '../steps/etcdadm-certificates.ts';
 import { files } from '../steps/files.ts';
-import { finish } from '../steps/finish.ts';
 import { prerequisites } from '../steps/prerequisites.ts';
+import type { Role } from './role.ts';
 
-export const etcdJoin: Plan<Bootstrap> = [
-  files,
-  prerequisites,
-  sideBySide(etcdCertificates, etcdImage),
-  checkEtcd,
-  etcdadmJoin,
-  finish,
-];
+export const etcdadmJoin: Role = {
+  plan: [files, prerequisites, sideBySide(etcdadmCertificates, etcdImage), checkEtcd, etcdJoin],
+  onGivingUp: removeLearner,
+};

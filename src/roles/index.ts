@@ -1,30 +1,22 @@
-import { namesOf, type Plan } from '../engine/step.ts';
-import type { RoleName, UserData } from '../input/user-data/user-data.ts';
-import type { Bootstrap } from '../steps/context.ts';
+import { namesOf } from '../engine/step.ts';
+import type { UserData } from '../input/user-data/user-data.ts';
+import { type Profile, profileFromUserData } from '../node/profile.ts';
+import { finish } from '../steps/finish.ts';
 import { inspect } from '../steps/inspect.ts';
 import { controlPlaneInit } from './control-plane-init.ts';
-import { controlPlaneJoin, externalEtcdControlPlaneJoin } from './control-plane-join.ts';
-import { etcdInit } from './etcd-init.ts';
-import { etcdJoin } from './etcd-join.ts';
+import { externalEtcdControlPlaneJoin, stackedEtcdControlPlaneJoin } from './control-plane-join.ts';
+import { etcdadmInit } from './etcd-init.ts';
+import { etcdadmJoin } from './etcd-join.ts';
+import type { Role } from './role.ts';
 import { workerJoin } from './worker-join.ts';
 
-const plans: Record<RoleName, Plan<Bootstrap>> = {
-  ControlPlaneInit: controlPlaneInit,
-  ControlPlaneJoin: controlPlaneJoin,
-  WorkerJoin: workerJoin,
-  EtcdadmInit: etcdInit,
-  EtcdadmJoin: etcdJoin,
-};
-
-export function planOf({ role, files }: UserData): Plan<Bootstrap> {
-  const gives = (name: string) =>
-    files.some(({ path, content }) => path.endsWith(`/pki/${name}`) && content.toString().trim());
-  // A node that gets an etcd client key, but not the CA's, cannot make a member's certificates.
-  const isExternal = role === 'ControlPlaneJoin' && gives('apiserver-etcd-client.key') && !gives('etcd/ca.key');
-  return isExternal ? externalEtcdControlPlaneJoin : plans[role];
+export function roleOf({ kind, isFirst, etcd }: Profile): Role {
+  if (kind === 'worker') return workerJoin;
+  if (kind === 'etcd') return isFirst ? etcdadmInit : etcdadmJoin;
+  if (isFirst) return controlPlaneInit;
+  return etcd === 'stacked' ? stackedEtcdControlPlaneJoin : externalEtcdControlPlaneJoin;
 }
 
-/** `inspect` comes before the user-data is read, so it is in no role's list. */
 export function stepNames(userData: UserData): string[] {
-  return [inspect.name, ...namesOf(planOf(userData))];
+  return namesOf([inspect, roleOf(profileFromUserData(userData)).plan, finish]);
 }

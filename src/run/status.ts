@@ -1,5 +1,7 @@
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { readState, type State } from '../engine/state.ts';
+import { traitsOf } from '../node/roles.ts';
+import { FileReader } from '../system/files.ts';
 import { tellRun } from './control-socket.ts';
 
 export type Deletion = { safe: boolean; reason: string; removeFirst?: string; command?: string };
@@ -14,16 +16,17 @@ export type Status = Omit<State, 'announced' | 'etcdEndpoints' | 'voterId' | 'un
 /** From the state file alone, so that it answers at once whatever else is down. */
 export async function readStatus(): Promise<Status | 'missing' | 'torn' | 'too-new'> {
   const alive = await tellRun(persistentPaths.socket);
-  const state = readState(persistentPaths.state);
+  const state = readState(new FileReader(), persistentPaths.state);
   if (typeof state === 'string') return state;
   const { announced, etcdEndpoints, voterId, unanswered, ...shown } = state;
   return { ...shown, alive, deletion: deletionOf(state) };
 }
 
 export function deletionOf({ state, role, member, steps }: State): Deletion | undefined {
-  if (state === 'succeeded' || role === 'WorkerJoin') return undefined;
+  const traits = traitsOf(role);
+  if (state === 'succeeded' || traits?.kind === 'worker') return undefined;
   const stepState = (name: string) => steps.find((step) => step.name === name)?.state;
-  if (role?.endsWith('Init')) {
+  if (traits?.isFirst) {
     return { safe: false, reason: 'It is the first node: whatever the cluster holds goes with it.' };
   }
   if (!member) {

@@ -1,18 +1,16 @@
 import { once } from 'node:events';
 import packageJson from '../../package.json' with { type: 'json' };
-import { HostSettings } from '../bottlerocket/host-settings.ts';
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { DiagnosedError, diagnose, FatalError, onNode } from '../diagnoses/diagnosis.ts';
 import { Journal } from '../engine/journal.ts';
 import { freshState, leadingStep, now, readState, type State } from '../engine/state.ts';
-import { Kubeadm } from '../kubeadm/kubeadm.ts';
 import { readSettings } from '../node/input.ts';
+import { openMachine, type System } from '../node/machine.ts';
 import { finish } from '../steps/finish.ts';
 import { errorMessage } from '../system/errors.ts';
-import { moveAside } from '../system/files.ts';
 import { createLog, type Log } from '../system/log.ts';
 import { childAbort } from '../system/poll.ts';
-import { announce, announcementsSent } from './announce.ts';
+import { Announcer } from './announcer.ts';
 import { bootstrap } from './bootstrap.ts';
 import { listenForRequests } from './control-socket.ts';
 
@@ -21,29 +19,30 @@ export type Ending = 'stopped' | 'failed' | 'already-running';
 const rememberedDeaths = 20;
 
 /** The life of the process: bootstraps until `stop`, starting over at each `retry`. */
-export async function supervise(flags: Record<string, string>, stop: AbortSignal): Promise<Ending> {
+export async function supervise(system: System, flags: Record<string, string>, stop: AbortSignal): Promise<Ending> {
   let pass = childAbort(stop);
   let isFinished = (): boolean => false;
   const lock = await listenForRequests(persistentPaths.socket, () => isFinished() || pass.abort());
   if (!lock) return 'already-running';
 
-  let { settings } = readSettings(flags);
+  let { settings } = readSettings(system, flags);
   const settle = (labels?: Record<string, string>) => {
-    const resolved = readSettings(flags, labels);
+    const resolved = readSettings(system, flags, labels);
     settings = resolved.settings;
     return resolved;
   };
   const log = createLog(persistentPaths.log, () => settings);
   log.info({ uptime: Math.round(performance.now()) }, `bootstrapctl ${packageJson.version} has started.`);
-  const journal = new Journal(persistentPaths.state, stateAtStart(log), log);
-  const machine = { host: new HostSettings(stop), kubeadm: new Kubeadm(), log, signal: stop };
+  const journal = new Journal(system.disk, persistentPaths.state, stateAtStart(system, log), log);
+  const { senses, tools } = openMachine(system, stop);
+  const announcer = new Announcer(journal, { ...senses, log, signal: stop });
   isFinished = () => journal.state.succeededAt !== undefined;
-  journal.onSave = () => announce(journal, machine);
+  journal.onSave = () => announcer.announce();
   journal.save();
   try {
     for (;;) {
       const { signal } = pass;
-      await bootstrap({ ...machine, signal, settings, journal }, settle).catch((error: unknown) => {
+      await bootstrap({ world: senses, tools, log, signal, settings, journal }, settle).catch((error: unknown) => {
         if (!signal.aborted) recordFailure(journal, log, error);
       });
       if (!signal.aborted) {
@@ -55,7 +54,7 @@ export async function supervise(flags: Record<string, string>, stop: AbortSignal
       if (stop.aborted) return 'stopped';
       log.info('Starting over, as asked.');
       pass = childAbort(stop);
-      machine.host.forget();
+      tools.host.forget();
       journal.update({ steps: [], announced: [], voterId: undefined, fallback: undefined });
     }
   } finally {
@@ -64,16 +63,16 @@ export async function supervise(flags: Record<string, string>, stop: AbortSignal
     }
     journal.update({ endedAt: now() });
     journal.save();
-    await announcementsSent();
+    await announcer.allSent();
     lock.close();
   }
 }
 
-function stateAtStart(log: Log): State {
-  const previous = readState(persistentPaths.state);
+function stateAtStart({ files, disk }: System, log: Log): State {
+  const previous = readState(files, persistentPaths.state);
   if (previous === 'too-new')
     throw new FatalError(diagnose('state-too-new', `${persistentPaths.state} was left as it is.`));
-  if (previous === 'torn') log.warn(`The state was torn; moved it to ${moveAside(persistentPaths.state)}`);
+  if (previous === 'torn') log.warn(`The state was torn; moved it to ${disk.moveAside(persistentPaths.state)}`);
   if (typeof previous === 'string') return freshState();
   const deaths = [...previous.deaths];
   if (!previous.endedAt) {
@@ -93,7 +92,7 @@ function stateAtStart(log: Log): State {
 function recordFailure(journal: Journal, log: Log, error: unknown): void {
   log.error(`failed: ${errorMessage(error)}`);
   if (error instanceof DiagnosedError) return;
-  // A fault of ours, outside any step. The node must still say why it stopped.
+  // This is a bug of ours outside any step, and `status` must still say why the run stopped.
   const diagnosis = diagnose('step-failed', errorMessage(error));
   journal.update({ steps: [...journal.state.steps, { name: 'run', state: 'failed', attempts: 1, diagnosis }] });
 }

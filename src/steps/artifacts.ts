@@ -1,65 +1,94 @@
-import { existsSync } from 'node:fs';
-import { advertiseAddress } from '../checks/address.ts';
-import { act, done, type Verdict } from '../engine/step.ts';
-import { kubeconfigPath, manifestPath, pkiPath, readKubeconfig, readManifest } from '../kubeadm/outputs.ts';
-import { flush, moveAside, readFile } from '../system/files.ts';
-import { bareHost } from '../system/network.ts';
+import { hostView } from '../bottlerocket/paths.ts';
+import { act, done, once } from '../engine/step.ts';
+import {
+  advertisedBy,
+  kubeconfigPath,
+  manifestPath,
+  pkiPath,
+  readKubeconfig,
+  readManifest,
+} from '../kubeadm/outputs.ts';
+import { requireAddress } from '../node/profile.ts';
+import type { Context, Hands, Verdict } from '../node/step.ts';
+import { bareHost } from '../system/addresses.ts';
 import { isKeyPair, namesAddress } from '../system/pki.ts';
-import type { Context } from './context.ts';
 
 /** Files that kubeadm or etcdadm makes. Neither writes atomically, and neither replaces a torn key or kubeconfig. */
 export type Artifact = { paths: string[]; isWhole: boolean };
 
-export function keyPair(stem: string, address?: string): Artifact {
+export function keyPair({ files }: Context, stem: string, address?: string): Artifact {
   const paths = [stem.endsWith('/sa') ? `${stem}.pub` : `${stem}.crt`, `${stem}.key`];
-  const [certificate, key] = paths.map(readFile);
+  const [certificate, key] = paths.map((path) => files.text(path));
   return { paths, isWhole: isKeyPair(certificate, key) && (!address || namesAddress(certificate, address)) };
 }
 
-/** A serving certificate made for an address that has since been corrected is of no use either. */
-export function controlPlanePairs(context: Context, stackedEtcd: boolean): Artifact[] {
-  const address = advertiseAddress(context);
-  const serving = ['apiserver', ...(stackedEtcd ? ['etcd/server', 'etcd/peer'] : [])];
+/** A serving certificate counts as broken if it was made for an address that has since been corrected. */
+export function controlPlanePairs(context: Context): Artifact[] {
+  const address = requireAddress(context.profile);
+  const serving = ['apiserver'];
   const clients = ['apiserver-kubelet-client', 'front-proxy-client'];
-  if (stackedEtcd) clients.push('etcd/healthcheck-client', 'apiserver-etcd-client');
-  return [...serving.map((name) => keyPair(pkiPath(name), address)), ...clients.map((name) => keyPair(pkiPath(name)))];
-}
-
-export function kubeconfig(name: string): Artifact {
-  return { paths: [kubeconfigPath(name)], isWhole: readKubeconfig(name) !== undefined };
-}
-
-/** The controller manager and the scheduler may be pointed at this node's own API server, by its address. */
-export function componentKubeconfigs(context: Context): Artifact[] {
-  const hostOf = (name: string) => bareHost(readKubeconfig(name)?.server ?? 'https://none');
-  const fitting = [advertiseAddress(context), hostOf('admin')];
-  return ['controller-manager', 'scheduler'].map((name) => {
-    const { paths, isWhole } = kubeconfig(name);
-    return { paths, isWhole: isWhole && fitting.includes(hostOf(name)) };
-  });
-}
-
-export function manifest(name: string, address = ''): Artifact {
-  return { paths: [manifestPath(name)], isWhole: readManifest(name)?.includes(address) ?? false };
-}
-
-/** Done when all are whole. Otherwise moves the broken ones aside, unless the user-data gave them, and makes them. */
-export function ensure(context: Context, artifacts: Artifact[], label: string, make: () => Promise<void>): Verdict {
-  const isGiven = (path: string) => context.userData.files.some((file) => isSameFile(file.path, path));
-  const broken = artifacts.filter(({ isWhole, paths }) => !isWhole && !paths.some(isGiven));
-  if (broken.length === 0) {
-    // Once etcd counts on this node, the cluster may be down until it starts, and these could not be made again.
-    flush(artifacts.flatMap(({ paths }) => paths).filter(existsSync));
-    return done();
+  if (context.profile.etcd === 'stacked') {
+    serving.push('etcd/server', 'etcd/peer');
+    clients.push('etcd/healthcheck-client', 'apiserver-etcd-client');
   }
-  return act(label, () => {
-    for (const path of broken.flatMap(({ paths }) => paths).filter(existsSync)) {
-      context.log.warn(`${path} is torn or out of date; moved it to ${moveAside(path)}`);
-    }
-    return make();
+  return [
+    ...serving.map((name) => keyPair(context, pkiPath(name), address)),
+    ...clients.map((name) => keyPair(context, pkiPath(name))),
+  ];
+}
+
+export function kubeconfig({ files }: Context, name: string): Artifact {
+  return { paths: [kubeconfigPath(name)], isWhole: readKubeconfig(files, name) !== undefined };
+}
+
+/** The controller manager and the scheduler are pointed at the cluster's endpoint, or at this node's own address. */
+export function componentKubeconfigs({ files, profile }: Context): Artifact[] {
+  const hostOf = (name: string): string | undefined => {
+    const server = readKubeconfig(files, name)?.server;
+    return server && bareHost(server);
+  };
+  const fitting = [requireAddress(profile), hostOf('admin')];
+  return ['controller-manager', 'scheduler'].map((name) => {
+    const host = hostOf(name);
+    return { paths: [kubeconfigPath(name)], isWhole: host !== undefined && fitting.includes(host) };
   });
 }
 
-function isSameFile(inContainer: string, onHost: string): boolean {
-  return onHost.endsWith(inContainer.replace(/^\/etc\/kubernetes\//, '/var/lib/kubeadm/'));
+export function manifest({ files }: Context, name: string, address?: string): Artifact {
+  const text = readManifest(files, name);
+  return { paths: [manifestPath(name)], isWhole: text !== undefined && (!address || advertisedBy(text) === address) };
+}
+
+export function componentManifests(context: Context): Artifact[] {
+  return [
+    manifest(context, 'kube-apiserver', requireAddress(context.profile)),
+    manifest(context, 'kube-controller-manager'),
+    manifest(context, 'kube-scheduler'),
+  ];
+}
+
+/** Done when all are whole and on disk. Broken ones are moved aside and made again, unless the user-data gave them. */
+export function ensure(
+  context: Context,
+  artifacts: Artifact[],
+  label: string,
+  make: (hands: Hands) => Promise<void>,
+): Verdict {
+  const { files, profile, log } = context;
+  const given = profile.userFiles.map(({ path }) => path.replace(/^\/etc\/kubernetes\//, '/var/lib/kubeadm/'));
+  const isGiven = (path: string): boolean => given.includes(hostView(path));
+  const existingPaths = (some: Artifact[]): string[] =>
+    some.flatMap(({ paths }) => paths).filter((path) => files.exists(path));
+  const broken = artifacts.filter(({ isWhole, paths }) => !isWhole && !paths.some(isGiven));
+  if (broken.length > 0) {
+    return act(label, (hands) => {
+      for (const path of existingPaths(broken)) {
+        log.warn(`${path} is torn or out of date; moved it to ${hands.disk.moveAside(path)}`);
+      }
+      return make(hands);
+    });
+  }
+  // Once this node is a voter, the cluster may be down until it boots, and then these could not be made again.
+  const flush = act('writing files to disk', ({ disk }: Hands) => disk.flush(existingPaths(artifacts)));
+  return once(context, flush) ?? done();
 }

@@ -1,27 +1,23 @@
-import { advertiseAddress } from '../checks/address.ts';
-import { requireApi } from '../checks/cluster-access.ts';
-import { preparedForStackedEtcd } from '../kubeadm/outputs.ts';
 import { getClusterConfiguration } from '../kubernetes/resources.ts';
-import { bareHost } from '../system/network.ts';
+import { requireApi } from '../node/credentials.ts';
+import { clusterPhase } from '../node/kubeadm-call.ts';
+import type { Context, Step } from '../node/step.ts';
+import { bareHost } from '../system/addresses.ts';
 import { proxyUrl } from '../system/proxy.ts';
-import { componentKubeconfigs, controlPlanePairs, ensure, kubeconfig, manifest } from './artifacts.ts';
-import type { BootstrapStep, Context } from './context.ts';
-import { clusterPhase } from './kubeadm-call.ts';
+import { componentKubeconfigs, componentManifests, controlPlanePairs, ensure, kubeconfig } from './artifacts.ts';
 
-export const controlPlanePrepare: BootstrapStep = {
+export const controlPlanePrepare: Step = {
   name: 'control-plane-prepare',
   look(context) {
     const artifacts = [
-      ...controlPlanePairs(context, preparedForStackedEtcd()),
-      kubeconfig('admin'),
+      ...controlPlanePairs(context),
+      kubeconfig(context, 'admin'),
       ...componentKubeconfigs(context),
-      manifest('kube-apiserver', advertiseAddress(context)),
-      manifest('kube-controller-manager'),
-      manifest('kube-scheduler'),
+      ...componentManifests(context),
     ];
-    return ensure(context, artifacts, "kubeadm's control-plane-prepare", async () => {
-      const podsBypassing = proxyUrl() ? await externalEtcdHosts(context) : [];
-      await clusterPhase(context, ['join', 'phase', 'control-plane-prepare', 'all'], { podsBypassing });
+    return ensure(context, artifacts, "kubeadm's control-plane-prepare", async (hands) => {
+      const podsBypassing = proxyUrl(context.env) ? await externalEtcdHosts(context) : [];
+      await clusterPhase(context, hands, ['join', 'phase', 'control-plane-prepare', 'all'], { podsBypassing });
     });
   },
 };

@@ -1,79 +1,94 @@
-import { mkdirSync, readlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { hostPaths } from '../bottlerocket/paths.ts';
-import { diagnose, FatalError } from '../diagnoses/diagnosis.ts';
-import { act, blocked, done } from '../engine/step.ts';
-import type { UserData, UserFile } from '../input/user-data/user-data.ts';
-import { unlessThrows } from '../system/errors.ts';
-import { makeLink, moveAside, type Ownership, readBytes, readFile, stat, writeAtomically } from '../system/files.ts';
-import { isKeyPair } from '../system/pki.ts';
-import type { BootstrapStep } from './context.ts';
+import { diagnose } from '../diagnoses/diagnosis.ts';
+import { act, blocked, done, hopeless } from '../engine/step.ts';
+import type { UserFile } from '../input/user-data/user-data.ts';
+import type { Profile } from '../node/profile.ts';
+import type { Step } from '../node/step.ts';
+import type { FileReader, Ownership } from '../system/files.ts';
+import { holdsPartnerOf } from '../system/pki.ts';
 
-type Layout = { target: string; links: string[]; folders: string[] };
-
-const kubeadmLayout = { target: hostPaths.kubeadm, links: ['/var/lib/kubeadm', '/etc/kubernetes'], folders: ['pki'] };
-const etcdadmLayout = { target: hostPaths.etcd, links: ['/var/lib/etcd'], folders: ['pki'] };
+const kubeadmLayout = { target: hostPaths.kubeadm, links: ['/var/lib/kubeadm', '/etc/kubernetes'] };
+const etcdadmLayout = { target: hostPaths.etcd, links: ['/var/lib/etcd'] };
 
 /** Links the container's folders to the host's, and writes the user-data's files. */
-export const files: BootstrapStep = {
+export const files: Step = {
   name: 'files',
-  look({ userData }) {
-    const wanted = filesOf(userData).map((file) => ({ ...file, ids: ownerIds(file) }));
-    const layout = userData.role.startsWith('Etcdadm') ? etcdadmLayout : kubeadmLayout;
-    const unlinked = layout.links.filter((link) => unlessThrows(() => readlinkSync(link)) !== layout.target);
-    if (unlinked.length > 0) return act('linking folders', () => link({ ...layout, links: unlinked }));
+  look({ files, profile }) {
+    const wanted: (UserFile & { ids: Ownership })[] = [];
+    for (const file of filesOf(profile)) {
+      const ids = ownerIds(files, file.owner);
+      if (typeof ids === 'string')
+        return hopeless(diagnose('unknown-owner', `${file.path} is to belong to ${file.owner}, but ${ids}.`));
+      wanted.push({ ...file, ids });
+    }
 
-    const changed = wanted.filter((file) => !readBytes(file.path)?.equals(file.content));
-    const conflict = changed.find(replacesValidPair);
+    const { target, links } = profile.kind === 'etcd' ? etcdadmLayout : kubeadmLayout;
+    const unlinked = links.filter((link) => files.linkTarget(link) !== target);
+    if (unlinked.length > 0) {
+      return act('linking folders', ({ disk }) => {
+        disk.makeFolder(`${target}/pki`);
+        for (const link of unlinked) disk.makeLink(link, target);
+      });
+    }
+
+    const changed = wanted.filter((file) => !files.bytes(file.path)?.equals(file.content));
+    const conflict = changed.find((file) => breaksValidPair(files, file));
     if (conflict) return blocked(diagnose('key-conflict', `${conflict.path} is half of a valid pair that differs.`));
-    const stale = wanted.filter((file) => changed.includes(file) || !hasModeAndOwner(file, file.ids));
+    const stale = wanted.filter((file) => changed.includes(file) || !hasModeAndOwner(files, file, file.ids));
     if (stale.length === 0) return done();
-    return act('writing files', () => {
+    return act('writing files', ({ disk }) => {
       for (const file of stale) {
-        if (changed.includes(file) && file.path.endsWith('.key') && stat(file.path)) moveAside(file.path);
-        writeAtomically(file.path, file.content, file.mode, file.ids);
+        const replacesKey = changed.includes(file) && file.path.endsWith('.key') && files.exists(file.path);
+        if (replacesKey) disk.moveAside(file.path);
+        disk.write(file.path, file.content, file.mode, file.ids);
       }
     });
   },
 };
 
-function filesOf({ role, files }: UserData): UserFile[] {
-  if (role !== 'ControlPlaneInit') return files;
-  // admin.conf gets its rights through the endpoint that kube-vip is to bring up.
-  return files.map((file) => {
+function filesOf({ init, userFiles }: Profile): UserFile[] {
+  if (!init) return userFiles;
+  // admin.conf gets its rights through the endpoint, which needs kube-vip, so the first kube-vip needs other rights.
+  return userFiles.map((file) => {
     if (!file.path.endsWith('/manifests/kube-vip.yaml')) return file;
     const adminPath = /(?<![a-zA-Z])(path: ["']?\/(?:etc\/kubernetes|var\/lib\/kubeadm)\/)admin\.conf/g;
     return { ...file, content: Buffer.from(file.content.toString().replace(adminPath, '$1super-admin.conf')) };
   });
 }
 
-function link({ target, links, folders }: Layout): void {
-  for (const folder of folders) mkdirSync(`${target}/${folder}`, { recursive: true });
-  for (const path of links) makeLink(path, target);
+/** The halves of a pair are found by content. Their names need not match, and in EKS Anywhere one pair's do not. */
+function breaksValidPair(files: FileReader, { path, content }: UserFile): boolean {
+  const present = files.text(path);
+  if (!present?.includes('-----BEGIN')) return false;
+  const folder = dirname(path);
+  const neighbours = files
+    .list(folder)
+    .filter((name) => /\.(?:crt|pub|key|pem)$/.test(name))
+    .map((name) => join(folder, name))
+    .filter((other) => other !== path && files.stat(other)?.isFile());
+  const arePair = (a?: string, b?: string): boolean => holdsPartnerOf(a, b) || holdsPartnerOf(b, a);
+  return neighbours
+    .map((other) => files.text(other))
+    .some((partner) => arePair(partner, present) && !arePair(partner, content.toString()));
 }
 
-function replacesValidPair({ path, content }: UserFile): boolean {
-  if (!path.endsWith('.key')) return false;
-  const partner = readFile(path.replace(/key$/, 'crt')) ?? readFile(path.replace(/key$/, 'pub'));
-  return isKeyPair(partner, readFile(path)) && !isKeyPair(partner, content.toString());
-}
-
-function hasModeAndOwner({ path, mode }: UserFile, { uid, gid }: Ownership): boolean {
-  const stats = stat(path);
+function hasModeAndOwner(files: FileReader, { path, mode }: UserFile, { uid, gid }: Ownership): boolean {
+  const stats = files.stat(path);
   return stats !== undefined && (stats.mode & 0o7777) === mode && stats.uid === uid && stats.gid === gid;
 }
 
-function ownerIds({ path, owner }: UserFile): Ownership {
-  const idOf = (name: string, database: string): number => {
-    if (name === 'root' || name === '') return 0;
-    const entry = readFile(database)
-      ?.split('\n')
-      .find((line) => line.startsWith(`${name}:`));
-    const id = /^\d+$/.test(name) ? name : entry?.split(':')[2];
-    if (id) return Number(id);
-    throw new FatalError(
-      diagnose('unknown-owner', `${path} is to belong to ${owner}, but ${database} has no ${name}.`),
-    );
+/** The IDs, or else the words for which name is unknown. */
+function ownerIds(files: FileReader, owner: string): Ownership | string {
+  const idOf = (name: string, database: string): string | undefined => {
+    if (name === 'root' || name === '') return '0';
+    if (/^\d+$/.test(name)) return name;
+    const entries = files.text(database)?.split('\n') ?? [];
+    return entries.find((entry) => entry.startsWith(`${name}:`))?.split(':')[2];
   };
   const [user = '', group = ''] = owner.split(':');
-  return { uid: idOf(user, '/etc/passwd'), gid: idOf(group, '/etc/group') };
+  const uid = idOf(user, '/etc/passwd');
+  const gid = idOf(group, '/etc/group');
+  if (!uid) return `/etc/passwd has no ${user}`;
+  return gid ? { uid: Number(uid), gid: Number(gid) } : `/etc/group has no ${group}`;
 }

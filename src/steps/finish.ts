@@ -1,37 +1,31 @@
-import { existsSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { renderTimeout } from '../bottlerocket/host-settings.ts';
 import { containerName, persistentPaths } from '../bottlerocket/paths.ts';
-import type { Machine } from '../checks/machine.ts';
 import { now } from '../engine/state.ts';
-import { act, type Step, waiting } from '../engine/step.ts';
-import { writeAtomically } from '../system/files.ts';
+import { act, waiting } from '../engine/step.ts';
+import type { Action, Step } from '../node/step.ts';
 
-/** Never sees itself done: the proof that the host has acted is the SIGTERM that ends this process. */
-export const disableContainer: Step<Machine> = {
-  name: 'disable-container',
-  look(context) {
-    const label = 'the host to stop this container';
-    return act(label, async () => {
-      await context.host.send({ 'host-containers': { [containerName]: { enabled: false } } }, context);
-      await sleep(renderTimeout, undefined, { signal: context.signal });
-      return waiting(label);
-    });
-  },
-};
+const awaited = 'the host to stop this container';
 
-export const finish: Step<Machine> = {
+const disable: Action = act(awaited, async (hands) => {
+  await hands.host.send({ 'host-containers': { [containerName]: { enabled: false } } }, hands);
+  await sleep(renderTimeout, undefined, { signal: hands.signal });
+  return waiting(awaited);
+});
+
+/** This step is never done. The proof that the host has acted is the SIGTERM that ends the process. */
+export const disableContainer: Step = { name: 'disable-container', look: () => disable };
+
+export const finish: Step = {
   name: 'finish',
-  look(context) {
-    const { journal } = context;
-    if (journal.state.succeededAt && existsSync(persistentPaths.ranMarker)) return disableContainer.look(context);
-    return act('recording success', () => {
-      journal.update({ succeededAt: journal.state.succeededAt ?? now() });
-      journal.save();
-      // Should the stock image be put back, this keeps it from bootstrapping again.
-      writeAtomically(persistentPaths.ranMarker, '');
-      rmSync(persistentPaths.token, { force: true });
-      context.log.info('This node is bootstrapped.');
+  look({ files, state }) {
+    if (state.succeededAt && files.exists(persistentPaths.ranMarker)) return disable;
+    return act('recording success', ({ disk, record, log }) => {
+      record({ succeededAt: state.succeededAt ?? now() });
+      // If the stock image is put back, this marker keeps it from bootstrapping again.
+      disk.write(persistentPaths.ranMarker, '');
+      disk.discard(persistentPaths.token);
+      log.info('This node is bootstrapped.');
     });
   },
 };

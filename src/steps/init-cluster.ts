@@ -1,50 +1,51 @@
-import { kubeletCredential } from '../bottlerocket/kubelet.ts';
-import { requireApi } from '../checks/cluster-access.ts';
-import { initConfigOf } from '../checks/machine.ts';
-import { act, done, waiting } from '../engine/step.ts';
+import { kubeletCredential } from '../bottlerocket/kubelet-files.ts';
+import { act, done, once, waiting } from '../engine/step.ts';
 import { isAddonDisabled } from '../kubeadm/config.ts';
 import { deleteDnsDeployment, getClusterConfiguration, hasDnsService } from '../kubernetes/resources.ts';
-import type { BootstrapStep, Context } from './context.ts';
-import { clusterPhase, type PhaseOptions } from './kubeadm-call.ts';
+import { requireApi } from '../node/credentials.ts';
+import { clusterPhase, type PhaseOptions } from '../node/kubeadm-call.ts';
+import type { Action, Context, Step } from '../node/step.ts';
 
-/** These phases create many objects and are safe to repeat, so one that may have been cut short is run again. */
-function phaseOnce(context: Context, args: string[], options?: PhaseOptions) {
-  return context.once(`kubeadm's ${args.join(' ')}`, () => clusterPhase(context, ['init', 'phase', ...args], options));
+/** These phases create many objects and are safe to repeat, so each attempt runs them, in case one was cut short. */
+function phaseOnce(context: Context, args: string[], options?: PhaseOptions): Action | undefined {
+  const label = `kubeadm's ${args.join(' ')}`;
+  return once(
+    context,
+    act(label, (hands) => clusterPhase(context, hands, ['init', 'phase', ...args], options)),
+  );
 }
 
-export const bootstrapToken: BootstrapStep = {
+export const bootstrapToken: Step = {
   name: 'bootstrap-token',
-  look: (context) => (kubeletCredential() ? done() : (phaseOnce(context, ['bootstrap-token']) ?? done())),
+  look: (context) => (kubeletCredential(context.files) ? done() : (phaseOnce(context, ['bootstrap-token']) ?? done())),
 };
 
-export const uploadConfig: BootstrapStep = {
+export const uploadConfig: Step = {
   name: 'upload-config',
   async look(context) {
     const phase = phaseOnce(context, ['upload-config', 'all']);
     if (phase) return phase;
-    return (await getClusterConfiguration(await requireApi(context)))
-      ? done()
-      : waiting('the kubeadm-config ConfigMap');
+    const configuration = await getClusterConfiguration(await requireApi(context));
+    return configuration ? done() : waiting('the kubeadm-config ConfigMap');
   },
 };
 
-export const addons: BootstrapStep = {
+export const addons: Step = {
   name: 'addon',
   async look(context) {
-    const { documents = [], skipPhases = [] } = initConfigOf(context) ?? {};
-    const isWanted = (name: string, key: 'dns' | 'proxy') =>
+    const { documents = [], skipPhases = [] } = context.profile.init ?? {};
+    const isWanted = (name: string, key: 'dns' | 'proxy'): boolean =>
       !skipPhases.includes('addon') && !skipPhases.includes(`addon/${name}`) && !isAddonDisabled(documents, key);
     const api = await requireApi(context);
-    // The phase makes the Service last. Finding its own Deployment it attempts an upgrade, which fails for a CoreDNS
-    // newer than it knows; so it is not repeated, and what a run that was cut short has left is first taken away.
+    // The CoreDNS phase makes the Service last, so the Service shows that the phase is complete.
     if (isWanted('coredns', 'dns') && !(await hasDnsService(api))) {
-      return act("kubeadm's addon coredns", async () => {
-        if (context.number > 1) await deleteDnsDeployment(api);
-        await clusterPhase(context, ['init', 'phase', 'addon', 'coredns']);
+      return act("kubeadm's addon coredns", async (hands) => {
+        // kubeadm tries to upgrade a Deployment that an interrupted run left, and fails on a CoreDNS that it does not know.
+        if (context.attempt.number > 1) await deleteDnsDeployment(api);
+        await clusterPhase(context, hands, ['init', 'phase', 'addon', 'coredns']);
       });
     }
-    return (
-      (isWanted('kube-proxy', 'proxy') && phaseOnce(context, ['addon', 'kube-proxy'], { podsBypassing: [] })) || done()
-    );
+    if (!isWanted('kube-proxy', 'proxy')) return done();
+    return phaseOnce(context, ['addon', 'kube-proxy'], { podsBypassing: [] }) ?? done();
   },
 };

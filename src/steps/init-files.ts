@@ -1,51 +1,49 @@
-import { advertiseAddress } from '../checks/address.ts';
-import { initConfigOf } from '../checks/machine.ts';
 import { waiting } from '../engine/step.ts';
 import { externalEtcdEndpoints } from '../kubeadm/config.ts';
 import { pkiPath, readCa } from '../kubeadm/outputs.ts';
-import { bareHost } from '../system/network.ts';
-import { componentKubeconfigs, controlPlanePairs, ensure, keyPair, kubeconfig, manifest } from './artifacts.ts';
-import type { BootstrapStep, Context } from './context.ts';
-import { localPhase } from './kubeadm-call.ts';
+import { localPhase } from '../node/kubeadm-call.ts';
+import type { Step } from '../node/step.ts';
+import { bareHost } from '../system/addresses.ts';
+import {
+  componentKubeconfigs,
+  componentManifests,
+  controlPlanePairs,
+  ensure,
+  keyPair,
+  kubeconfig,
+  manifest,
+} from './artifacts.ts';
 
-const isStacked = (context: Context): boolean => !initConfigOf(context)?.externalEtcd;
-
-export const certs: BootstrapStep = {
+export const certs: Step = {
   name: 'certs',
   look(context) {
-    const authorities = ['ca', 'front-proxy-ca', 'sa', ...(isStacked(context) ? ['etcd/ca'] : [])];
-    const pairs = [
-      ...authorities.map((name) => keyPair(pkiPath(name))),
-      ...controlPlanePairs(context, isStacked(context)),
-    ];
-    return ensure(context, pairs, "kubeadm's certs", () => localPhase(context, ['certs', 'all']));
+    const authorities = ['ca', 'front-proxy-ca', 'sa', ...(context.profile.etcd === 'stacked' ? ['etcd/ca'] : [])];
+    const pairs = [...authorities.map((name) => keyPair(context, pkiPath(name))), ...controlPlanePairs(context)];
+    return ensure(context, pairs, "kubeadm's certs", (hands) => localPhase(context, hands, ['certs', 'all']));
   },
 };
 
-export const kubeconfigs: BootstrapStep = {
+export const kubeconfigs: Step = {
   name: 'kubeconfig',
   look(context) {
-    // Cluster API supplies the CA. Without it, the step beside this one is making it.
-    if (!readCa()) return waiting('the CA');
-    const files = [...['admin', 'super-admin', 'kubelet'].map(kubeconfig), ...componentKubeconfigs(context)];
-    return ensure(context, files, "kubeadm's kubeconfig", () => localPhase(context, ['kubeconfig', 'all']));
+    // Cluster API supplies the CA. If it has not, the `certs` step is making one.
+    if (!readCa(context.files)) return waiting('the CA');
+    const ofClients = ['admin', 'super-admin', 'kubelet'].map((name) => kubeconfig(context, name));
+    const all = [...ofClients, ...componentKubeconfigs(context)];
+    return ensure(context, all, "kubeadm's kubeconfig", (hands) => localPhase(context, hands, ['kubeconfig', 'all']));
   },
 };
 
-export const manifests: BootstrapStep = {
+export const manifests: Step = {
   name: 'manifests',
   look(context) {
-    const address = advertiseAddress(context);
-    const files = [
-      manifest('kube-apiserver', address),
-      manifest('kube-controller-manager'),
-      manifest('kube-scheduler'),
-    ];
-    if (isStacked(context)) files.push(manifest('etcd', address));
-    return ensure(context, files, "kubeadm's control-plane and etcd", async () => {
-      const podsBypassing = externalEtcdEndpoints(initConfigOf(context)?.documents ?? []).map(bareHost);
-      await localPhase(context, ['control-plane', 'all'], { podsBypassing });
-      if (isStacked(context)) await localPhase(context, ['etcd', 'local']);
+    const { etcd, address, init } = context.profile;
+    const all = componentManifests(context);
+    if (etcd === 'stacked') all.push(manifest(context, 'etcd', address));
+    return ensure(context, all, "kubeadm's control-plane and etcd", async (hands) => {
+      const podsBypassing = externalEtcdEndpoints(init?.documents ?? []).map(bareHost);
+      await localPhase(context, hands, ['control-plane', 'all'], { podsBypassing });
+      if (etcd === 'stacked') await localPhase(context, hands, ['etcd', 'local']);
     });
   },
 };

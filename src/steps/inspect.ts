@@ -1,31 +1,45 @@
-import { nodeNameOf } from '../bottlerocket/kubelet.ts';
 import { persistentPaths } from '../bottlerocket/paths.ts';
-import { doubtFinished } from '../checks/finished.ts';
-import { checkPrivileges } from '../checks/host.ts';
-import type { Machine } from '../checks/machine.ts';
-import { diagnose, FatalError } from '../diagnoses/diagnosis.ts';
+import { checkPrivileges } from '../checks/node/privileges.ts';
+import { diagnose } from '../diagnoses/diagnosis.ts';
 import { now } from '../engine/state.ts';
-import { blocked, done, type Step } from '../engine/step.ts';
-import { stat } from '../system/files.ts';
+import { act, blocked, done, hopeless } from '../engine/step.ts';
+import { doubtMember } from '../etcd/membership/doubt.ts';
+import { doubtFinished } from '../node/finished.ts';
+import { nodeName } from '../node/profile.ts';
+import type { Context, Step, Verdict } from '../node/step.ts';
 
-/** Decides, before anything is written, whether this node is already finished. It records its answer. */
-export const inspect: Step<Machine> = {
+/** Decides, before anything on the host is written, whether this node is already finished. */
+export const inspect: Step = {
   name: 'inspect',
-  async look(context) {
-    const { journal } = context;
-    const { problem } = checkPrivileges();
-    if (problem) throw new FatalError(problem);
-    journal.update({ node: { ...journal.state.node, name: nodeNameOf(await context.host.kubernetes(context)) } });
-
-    // We write the marker only after recording success, so a newer one means that stock has been here since.
-    const { begunAt } = journal.state;
-    const stockRanAt = stat(persistentPaths.ranMarker)?.mtimeMs ?? 0;
-    if (begunAt && stockRanAt <= Date.parse(begunAt)) return done('resuming');
-
-    const doubt = await doubtFinished(context);
-    context.signal.throwIfAborted();
-    if (doubt?.verdict === 'unknown') return blocked(diagnose('cannot-tell-if-finished', doubt.because));
-    journal.update(doubt ? { begunAt: now() } : { succeededAt: now() });
-    return done(doubt ? doubt.because : 'this node was already finished');
+  begin() {
+    let note = 'resuming';
+    const look = async (context: Context): Promise<Verdict> => {
+      if (context.state.succeededAt) return done('this node was already finished');
+      if (context.attempt.performed.length > 0 || wasInterrupted(context)) return done(note);
+      const doubt = await doubtFinished(context, doubtMember);
+      if (!doubt) return act('recording success', ({ record }) => record({ succeededAt: now() }));
+      if (doubt.verdict === 'unknown') return blocked(diagnose('cannot-tell-if-finished', doubt.because));
+      note = doubt.because;
+      return act('recording the start', ({ record, disk }) => {
+        record({ begunAt: now() });
+        disk.write(persistentPaths.begunMarker, '');
+      });
+    };
+    return {
+      async look(context) {
+        const privileges = checkPrivileges(context);
+        if (privileges.result === 'problem') return hopeless(privileges.problem);
+        const node = { ...context.state.node, name: await nodeName(context) };
+        return { ...(await look(context)), facts: { node } };
+      },
+    };
   },
 };
+
+/** Whether a run of ours began here and never succeeded. */
+function wasInterrupted({ files, state }: Context): boolean {
+  const begunAt = state.begunAt ? Date.parse(state.begunAt) : files.stat(persistentPaths.begunMarker)?.mtimeMs;
+  // A later marker means that we succeeded and lost our state, or that stock has run since.
+  const ranAt = files.stat(persistentPaths.ranMarker)?.mtimeMs ?? 0;
+  return begunAt !== undefined && ranAt <= begunAt;
+}

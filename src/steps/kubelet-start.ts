@@ -1,42 +1,41 @@
-import { existsSync, rmSync } from 'node:fs';
-import { kubeletCredential } from '../bottlerocket/kubelet.ts';
-import { knownCa } from '../checks/cluster-access.ts';
-import { initConfigOf } from '../checks/machine.ts';
+import { kubeletCredential } from '../bottlerocket/kubelet-files.ts';
 import { act, done } from '../engine/step.ts';
 import { kubeconfigPath, pkiPath, readCa, readClusterDns } from '../kubeadm/outputs.ts';
-import { moveAside } from '../system/files.ts';
+import { knownCa } from '../node/credentials.ts';
+import { localPhase, withCluster } from '../node/kubeadm-call.ts';
+import type { Context, Hands, Step } from '../node/step.ts';
 import { becomesTrue, childAbort } from '../system/poll.ts';
-import type { BootstrapStep, Context } from './context.ts';
-import { localPhase, withCluster } from './kubeadm-call.ts';
+
+const label = "kubeadm's kubelet-start";
 
 /** The host runs the kubelet, so this phase serves only to learn the cluster's CA and DNS address. */
-export const kubeletStart: BootstrapStep = {
+export const kubeletStart: Step = {
   name: 'kubelet-start',
   async look(context) {
-    const knowsDns = (await context.host.kubernetes(context))['cluster-dns-ip'] || readClusterDns();
-    const label = "kubeadm's kubelet-start";
-    if (initConfigOf(context)) return knowsDns ? done() : act(label, () => localPhase(context, ['kubelet-start']));
+    const { files, host, profile } = context;
+    const knowsDns = (await host.kubernetes(context))['cluster-dns-ip'] || readClusterDns(files);
+    if (profile.init) return knowsDns ? done() : act(label, (hands) => localPhase(context, hands, ['kubelet-start']));
     // Once the kubelet has joined, the phase would refuse its Node, and the token may be gone.
-    if ((await knownCa(context)) && (knowsDns || kubeletCredential())) return done();
-    return act(label, () => runUntilOutputs(context));
+    if ((await knownCa(context)) && (knowsDns || kubeletCredential(files))) return done();
+    return act(label, (hands) => runUntilOutputs(context, hands));
   },
 };
 
-/** The phase goes on to wait for files that Bottlerocket's kubelet never writes, so it is stopped. */
-async function runUntilOutputs(context: Context): Promise<void> {
-  const hasOutputs = () => readCa() !== undefined && readClusterDns() !== undefined;
-  if (existsSync(pkiPath('ca.crt')) && !readCa()) moveAside(pkiPath('ca.crt'));
+/** The phase goes on to wait for files that Bottlerocket's kubelet never writes, so we stop it. */
+async function runUntilOutputs(context: Context, { files, disk, kubeadm }: Hands): Promise<void> {
+  const hasOutputs = (): boolean => readCa(files) !== undefined && readClusterDns(files) !== undefined;
+  if (files.exists(pkiPath('ca.crt')) && !readCa(files)) disk.moveAside(pkiPath('ca.crt'));
   await withCluster(context, { byToken: true }, async (call) => {
     const phase = childAbort(call.signal);
     becomesTrue(hasOutputs, Number.POSITIVE_INFINITY, phase.signal).then(phase.abort, () => {});
     try {
-      await context.kubeadm.run(['join', 'phase', 'kubelet-start'], { ...call, signal: phase.signal });
+      await kubeadm.run(['join', 'phase', 'kubelet-start'], { ...call, signal: phase.signal });
     } catch (error) {
       if (!hasOutputs()) throw error;
     } finally {
       phase.abort();
-      // It holds the token, and nothing reads it.
-      rmSync(kubeconfigPath('bootstrap-kubelet'), { force: true });
+      // This file holds the token, and nothing reads it.
+      disk.discard(kubeconfigPath('bootstrap-kubelet'));
     }
   });
 }

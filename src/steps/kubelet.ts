@@ -1,83 +1,86 @@
 import type { KubernetesSettings } from '../bottlerocket/host-settings.ts';
-import { kubeletCredential } from '../bottlerocket/kubelet.ts';
+import { kubeletCredential } from '../bottlerocket/kubelet-files.ts';
 import { hostPaths } from '../bottlerocket/paths.ts';
-import { checkToken, joinToken, knownCa, requireApi } from '../checks/cluster-access.ts';
-import { checkKubelet } from '../checks/host.ts';
-import { joinConfigOf, nodeName } from '../checks/machine.ts';
-import { ownNode, providerProblem } from '../checks/node.ts';
+import { runCheck } from '../checks/finding.ts';
+import { checkKubelet } from '../checks/node/kubelet.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
-import { act, blocked, done, waiting } from '../engine/step.ts';
+import { act, blocked, done, once, waiting } from '../engine/step.ts';
 import { pkiPath, readClusterDns } from '../kubeadm/outputs.ts';
-import { errorMessage } from '../system/errors.ts';
-import { readFile } from '../system/files.ts';
-import type { BootstrapStep, Context } from './context.ts';
-import { initToken } from './kubeadm-call.ts';
+import { assertTokenWorks, joinToken, knownCa, requireApi } from '../node/credentials.ts';
+import { initToken } from '../node/kubeadm-call.ts';
+import { lookUpNode, providerProblem } from '../node/own-node.ts';
+import type { Action, Context, Step, Verdict } from '../node/step.ts';
+import { listsAddress } from '../system/addresses.ts';
 
-const switching = 'taking the kubelet out of standalone mode';
-
-export const kubelet: BootstrapStep = {
+/** Gives the kubelet the cluster, and waits for its Node. */
+export const kubelet = {
   name: 'kubelet',
-  async look(context) {
-    const { host, journal } = context;
+  async look(context: Context): Promise<Verdict> {
+    const { host, profile, settings, attempt } = context;
     const current = await host.kubernetes(context);
     const wanted = await wantedSettings(context, current);
-    const isRendered = () => showsInFiles({ ...current, ...wanted });
-    const write = async (): Promise<void> => {
-      await checkToken(context);
-      await host.write(wanted, isRendered, context);
-    };
+    const isRendered = (): boolean => showsInFiles(context, { ...current, ...wanted });
+    const write: Action = act('taking the kubelet out of standalone mode', async (hands) => {
+      await assertTokenIfNeeded(context);
+      await hands.host.write(wanted, isRendered, hands);
+    });
     // Every write restarts the kubelet, even one that changes nothing.
     const differs = Object.entries(wanted).some(([key, value]) => current[key as keyof KubernetesSettings] !== value);
-    if (differs || !isRendered()) return act(switching, write);
+    if (differs || !isRendered()) return write;
 
-    const node = await ownNode(context);
+    const { name, node, conflict } = await lookUpNode(context);
+    if (conflict) return blocked(conflict);
     if (!node) {
-      await checkToken(context);
+      await assertTokenIfNeeded(context);
       // The host may have rendered the files and failed to restart the kubelet.
-      const again = context.number > 1 && context.once(switching, write);
-      return again || waiting('the Node to register', () => explainNoNode(context));
+      const again = attempt.number > 1 && once(context, write);
+      return again || waiting('the Node to register', () => explainNoNode(context, name));
     }
-    journal.update({ node: { name: node.metadata.name, registered: true } });
-    // The first node cannot wait: the cloud provider is installed only once the cluster is up.
-    const problem = context.settings.waitForProviderId && joinConfigOf(context) && providerProblem(node);
-    return problem ? blocked(problem) : done();
+    // The first node cannot wait, because the cloud provider is installed only once the cluster is up.
+    const problem = settings.waitForProviderId && !profile.isFirst && providerProblem(node);
+    return { ...(problem ? blocked(problem) : done()), facts: { node: { name, registered: true } } };
   },
-};
+} satisfies Step;
+
+async function assertTokenIfNeeded(context: Context): Promise<void> {
+  const { join } = context.profile;
+  if (join && !kubeletCredential(context.files)) await assertTokenWorks(context, join);
+}
 
 async function wantedSettings(context: Context, current: KubernetesSettings): Promise<KubernetesSettings> {
-  const base64 = (text = '') => Buffer.from(text).toString('base64');
-  const join = joinConfigOf(context);
+  const { files, profile } = context;
+  const { join } = profile;
+  const base64 = (text = ''): string => Buffer.from(text).toString('base64');
   const wanted: KubernetesSettings = { 'authentication-mode': 'tls', 'standalone-mode': false };
-  if (!kubeletCredential() || !current['api-server'] || !current['cluster-certificate']) {
+  if (!kubeletCredential(files) || !current['api-server'] || !current['cluster-certificate']) {
     const server = join ? `https://${join.endpoint}` : (await requireApi(context)).server;
     // The host may store the URL with a slash added.
     wanted['api-server'] = current['api-server'] === `${server}/` ? current['api-server'] : server;
     wanted['cluster-certificate'] = base64(await knownCa(context));
-    wanted['bootstrap-token'] = join ? joinToken(join) : await initToken(context);
+    wanted['bootstrap-token'] = join ? joinToken(context, join) : await initToken(context);
   }
-  const dns = current['cluster-dns-ip'] ? [] : (readClusterDns() ?? []);
+  const dns = current['cluster-dns-ip'] ? [] : (readClusterDns(files) ?? []);
   if (dns.length > 0) wanted['cluster-dns-ip'] = dns.length === 1 ? dns[0] : dns;
-  const [certificate, key] = ['kubelet-serving.crt', 'kubelet-serving.key'].map((name) => readFile(pkiPath(name)));
-  if (context.userData.role !== 'WorkerJoin' && certificate && key) {
-    Object.assign(wanted, { 'server-certificate': base64(certificate), 'server-key': base64(key) });
+  const [certificate, key] = ['kubelet-serving.crt', 'kubelet-serving.key'].map((name) => files.text(pkiPath(name)));
+  if (profile.kind === 'control-plane' && certificate && key) {
+    wanted['server-certificate'] = base64(certificate);
+    wanted['server-key'] = base64(key);
   }
   return wanted;
 }
 
-/** Whether the host has rendered them, judged by the values that show in the kubelet's files. */
-function showsInFiles(wanted: KubernetesSettings): boolean {
-  const shows = (path: string, value: string | undefined) => !value || (readFile(path)?.includes(value) ?? false);
-  return (
-    shows(hostPaths.kubeletBootstrapConfig, wanted['bootstrap-token']) &&
-    shows(hostPaths.kubeletCa, wanted['cluster-certificate'] && 'END CERTIFICATE') &&
-    shows(hostPaths.kubeletConfig, [wanted['cluster-dns-ip']].flat()[0])
-  );
+/** Whether the host has rendered the settings, judged by the values that show in the kubelet's files. */
+function showsInFiles({ files }: Context, wanted: KubernetesSettings): boolean {
+  const read = (path: string): string => files.text(path) ?? '';
+  const [dns] = [wanted['cluster-dns-ip']].flat();
+  const hasToken = read(hostPaths.kubeletBootstrapConfig).includes(wanted['bootstrap-token'] ?? '');
+  const hasCa = !wanted['cluster-certificate'] || read(hostPaths.kubeletCa).includes('END CERTIFICATE');
+  const hasDns = !dns || listsAddress(read(hostPaths.kubeletConfig), dns);
+  return hasToken && hasCa && hasDns;
 }
 
-async function explainNoNode(context: Context): Promise<Diagnosis> {
-  const { problem, evidence } = await checkKubelet(context).catch((error: unknown) => ({
-    problem: undefined,
-    evidence: errorMessage(error),
-  }));
-  return problem ?? diagnose('node-not-registered', `Node ${await nodeName(context)} has not registered. ${evidence}`);
+async function explainNoNode(context: Context, name: string): Promise<Diagnosis> {
+  const finding = await runCheck(checkKubelet, context);
+  if (finding.result === 'problem') return finding.problem;
+  return diagnose('node-not-registered', `Node ${name} has not registered. ${finding.evidence}`);
 }

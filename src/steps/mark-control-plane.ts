@@ -1,37 +1,52 @@
-import { initConfigOf, kubeadmConfigOf } from '../checks/machine.ts';
-import { marksOf, ownNode, wantsRoleTaint } from '../checks/node.ts';
 import { diagnose } from '../diagnoses/diagnosis.ts';
 import { now } from '../engine/state.ts';
-import { act, blocked, done } from '../engine/step.ts';
-import { markPhase, skippingForFallback } from '../kubeadm/phases.ts';
-import type { BootstrapStep, Context } from './context.ts';
-import { clusterPhase, withCluster } from './kubeadm-call.ts';
+import { act, blocked, done, waitingUntimed } from '../engine/step.ts';
+import { skippingForFallback } from '../kubeadm/phases.ts';
+import { clusterPhase, withCluster } from '../node/kubeadm-call.ts';
+import { lookUpNode, marksOf, wantsRoleTaint } from '../node/own-node.ts';
+import { probe } from '../node/pods.ts';
+import type { Context, Hands, Step, Verdict } from '../node/step.ts';
 
-export const markControlPlane: BootstrapStep = {
-  name: 'mark-control-plane',
-  async look(context) {
-    const { skipPhases = [] } = kubeadmConfigOf(context) ?? {};
-    const isSkipped = skipPhases.some((phase) => phase.endsWith('mark-control-plane'));
-    const node = await ownNode(context);
-    if (!node) return blocked(diagnose('node-not-registered', 'The Node has been deleted since it registered.'));
+export const markControlPlane: Step = { name: 'mark-control-plane', look: lookAtMarks };
 
-    const { fallback } = context.journal.state;
-    if (fallback && !fallback.completedAt) {
-      return act("kubeadm's join with --skip-phases", () => runFallback(context, fallback.evidence, isSkipped));
-    }
-    if (isSkipped) return done('in skipPhases');
-    // Other taints are set with these, but may be lifted at once by whoever they wait for.
-    const { role, taint, byKubeadm } = marksOf(node);
-
-    if (role && byKubeadm && (taint || !wantsRoleTaint(context)))
-      return done(fallback && 'by the --skip-phases fallback');
-    const phase = initConfigOf(context) ? ['init', 'phase'] : ['join', 'phase', 'control-plane-join'];
-    return act("kubeadm's mark-control-plane", () => clusterPhase(context, [...phase, 'mark-control-plane']));
+/**
+ * Runs beside `wait-control-plane`, which has the time limit. The API server's readiness may need a pod, such as a
+ * KMS plugin, that is scheduled only once the Node has its role label. So the mark waits for liveness alone.
+ */
+export const markOnceLive: Step = {
+  ...markControlPlane,
+  async look(context: Context) {
+    const failure = await probe(context, 'kube-apiserver', 'live');
+    return failure ? waitingUntimed('kube-apiserver to start') : lookAtMarks(context);
   },
 };
 
-async function runFallback(context: Context, evidence: string, skipsMark: boolean): Promise<void> {
-  const choose = (phases: string[]) => [...skippingForFallback(phases), ...(skipsMark ? [markPhase] : [])];
-  await withCluster(context, {}, (call) => context.kubeadm.joinSkipping(choose, call));
-  context.journal.update({ fallback: { evidence, completedAt: now() } });
+async function lookAtMarks(context: Context): Promise<Verdict> {
+  const { profile, state } = context;
+  const { node, conflict } = await lookUpNode(context);
+  if (!node)
+    return blocked(conflict ?? diagnose('node-not-registered', 'The Node has been deleted since it registered.'));
+
+  const { fallback } = state;
+  const skipPhases = profile.kubeadm?.skipPhases ?? [];
+  if (fallback && !fallback.completedAt) {
+    return act("kubeadm's join with --skip-phases", async (hands) => {
+      await runFallback(context, hands, skipPhases);
+      hands.record({ fallback: { ...fallback, completedAt: now() } });
+    });
+  }
+  if (skipPhases.some((phase) => phase.endsWith('mark-control-plane'))) return done('in skipPhases');
+  // kubeadm sets the config's other taints too, but a controller may lift those at once, so they are not checked.
+  const { hasRole, hasTaint, isExcluded } = marksOf(node);
+  const isMarked = hasRole && isExcluded && (hasTaint || !wantsRoleTaint(profile));
+  if (isMarked) return done(fallback && 'by the --skip-phases fallback');
+  const parent = profile.isFirst ? ['init', 'phase'] : ['join', 'phase', 'control-plane-join'];
+  return act("kubeadm's mark-control-plane", (hands) =>
+    clusterPhase(context, hands, [...parent, 'mark-control-plane']),
+  );
+}
+
+function runFallback(context: Context, { kubeadm }: Hands, skipPhases: string[]): Promise<void> {
+  const choose = (phases: string[]): string[] => skippingForFallback(phases, skipPhases);
+  return withCluster(context, {}, (call) => kubeadm.joinSkipping(choose, call));
 }

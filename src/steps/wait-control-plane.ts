@@ -1,39 +1,44 @@
-import { checkEndpoint } from '../checks/cluster-access.ts';
-import { crashLoop, explainUnhealthy, probeFailure } from '../checks/static-pods.ts';
 import { BlockedError } from '../diagnoses/diagnosis.ts';
-import { blocked, done, type Verdict, waiting } from '../engine/step.ts';
-import { etcdPod } from '../etcd/pod.ts';
+import { type Budget, blocked, done, waiting } from '../engine/step.ts';
+import { etcdPod } from '../etcd/client/pod.ts';
+import type { Settings } from '../input/settings/table.ts';
 import { allManifests } from '../kubeadm/outputs.ts';
-import type { BootstrapStep, Context } from './context.ts';
-import { handOverMissing, kubeVip } from './static-pods.ts';
+import { assertReady } from '../kubernetes/api.ts';
+import { requireApi } from '../node/credentials.ts';
+import { crashLoop, explainUnhealthy, kubeVip, podFailure } from '../node/pods.ts';
+import { type Context, handOverMissing, type Step, type Verdict } from '../node/step.ts';
 
 /** Each of these needs the one before it, so the first that fails is the cause. */
 const upToTheEndpoint = [etcdPod, 'kube-apiserver', kubeVip];
 
+function budget(settings: Settings): Budget {
+  return { timeout: settings.waitControlPlaneTimeout, attempts: settings.waitControlPlaneAttempts };
+}
+
 /** kubeadm's phase of this name waits for nothing on most versions, and cannot be run alone on the rest. */
-export const waitControlPlane: BootstrapStep = {
+export const waitControlPlane: Step = {
   name: 'wait-control-plane',
-  budget: (settings) => ({ timeout: settings.waitControlPlaneTimeout, attempts: settings.waitControlPlaneAttempts }),
-  look: (context) => lookAtPods(context, [...new Set([...upToTheEndpoint, ...Object.keys(allManifests())])]),
+  budget,
+  look: (context) => lookAtPods(context, [...upToTheEndpoint, ...Object.keys(allManifests(context.files))]),
 };
 
-export const waitApiServer: BootstrapStep = {
-  ...waitControlPlane,
+export const waitApiServer: Step = {
   name: 'wait-api-server',
+  budget,
   look: (context) => lookAtPods(context, upToTheEndpoint),
 };
 
 async function lookAtPods(context: Context, keys: string[]): Promise<Verdict> {
-  const manifests = allManifests();
+  const manifests = allManifests(context.files);
   const vip = manifests[kubeVip];
-  for (const key of keys.filter((name) => name in manifests)) {
-    const handOver = key === kubeVip && vip && handOverMissing(context, { [kubeVip]: vip });
-    if (handOver) return handOver;
-    const failure = await probeFailure(key, context.signal);
+  for (const key of new Set(keys.filter((name) => name in manifests))) {
+    const handing = key === kubeVip && vip && handOverMissing(context, { [kubeVip]: vip });
+    if (handing) return handing;
+    const failure = await podFailure(context, key);
     if (failure) return waiting(`${key} to be healthy`, () => explainUnhealthy(context, key, failure));
   }
   try {
-    await checkEndpoint(context);
+    await assertReady(await requireApi(context));
     return done();
   } catch (error) {
     const crash = error instanceof BlockedError && vip && (await crashLoop(context, kubeVip));

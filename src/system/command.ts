@@ -14,6 +14,8 @@ export type CommandOptions = Scope & {
   quiet?: boolean;
 };
 
+export type RunCommand = typeof runCommand;
+
 export class CommandError extends Error {
   readonly command: string;
   /** Unset when it was stopped or could not start. */
@@ -38,7 +40,7 @@ export async function runCommand(file: string, args: string[], options: CommandO
   const command = redact([file, ...args].join(' '));
   if (!quiet) log.info(`running ${command}`);
   const child = execa(file, args, { input, env, extendEnv: false, all: true, reject: false, detached: true });
-  // Its own process group, so that whatever it started ends with it.
+  // The program has its own process group, so that whatever it started ends with it.
   const kill = (): void => void unlessThrows(() => child.pid && process.kill(-child.pid, 'SIGKILL'));
   signal.addEventListener('abort', kill);
   const output: string[] = [];

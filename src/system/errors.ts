@@ -7,6 +7,13 @@ export function errorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** The other side was reached, but gave no answer in time. A busy machine can cause that, so it proves no fault. */
+export class SlowAnswerError extends Error {}
+
+export function ranOutOfTime(error: unknown): boolean {
+  return error instanceof SlowAnswerError || (error instanceof Error && ranOutOfTime(error.cause));
+}
+
 /** For parsing what may be torn, where "does not parse" is an answer. */
 export function unlessThrows<T>(parse: () => T): T | undefined {
   try {

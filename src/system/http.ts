@@ -2,7 +2,9 @@ import { request as httpRequest } from 'node:http';
 import { Agent, request as httpsRequest } from 'node:https';
 import { isIP } from 'node:net';
 import { createSecureContext } from 'node:tls';
-import { bareHost } from './network.ts';
+import { bareHost } from './addresses.ts';
+import { SlowAnswerError } from './errors.ts';
+import { startDeadline } from './poll.ts';
 
 export type Tls = { ca: string; cert?: string; key?: string };
 
@@ -24,16 +26,9 @@ export const connectTimeout = 1500;
 const defaultTimeout = 5000;
 const largestBody = 8 * 1024 * 1024;
 
-/** One request, never through a proxy. Rejects if no whole answer arrives. */
-export function request({
-  url,
-  tls,
-  signal,
-  token,
-  body,
-  method,
-  timeout = defaultTimeout,
-}: HttpRequest): Promise<HttpResponse> {
+/** One request, never through a proxy. Rejects if no whole answer arrives. `patience` multiplies its timeout. */
+export function request(sent: HttpRequest, patience = 1): Promise<HttpResponse> {
+  const { url, tls, signal, token, body, method, timeout = defaultTimeout } = sent;
   return new Promise((resolve, reject) => {
     const isSecure = url.startsWith('https:');
     const options = {
@@ -51,34 +46,34 @@ export function request({
       });
       response.on('end', () => resolve({ status: response.statusCode ?? 0, body: text }));
     });
-    let timer: NodeJS.Timeout | undefined;
-    const limit = (ms: number, message: string): void => {
-      clearTimeout(timer);
-      timer = setTimeout(() => outgoing.destroy(new Error(message)), ms);
+    let cancelDeadline = (): void => {};
+    const limit = (delay: number, error: Error): void => {
+      cancelDeadline();
+      cancelDeadline = startDeadline(delay, () => outgoing.destroy(error));
     };
     // Dropped packets are given up on early, so that a fresh try soon notices when they flow again.
-    const awaitConnection = (): void => limit(connectTimeout, 'connection timed out');
+    const awaitConnection = (): void => limit(connectTimeout, new Error('connection timed out'));
+    const awaitAnswer = (): void => limit(timeout * patience, new SlowAnswerError('no answer in time'));
     if (isIP(bareHost(url))) awaitConnection();
-    else limit(3 * defaultTimeout, 'name lookup timed out');
+    else limit(3 * defaultTimeout, new Error('name lookup timed out'));
     outgoing.on('socket', (socket) => {
-      const awaitAnswer = (): void => limit(timeout, 'no answer in time');
       if (outgoing.reusedSocket) awaitAnswer();
       else socket.once('lookup', awaitConnection).once('connect', awaitAnswer);
     });
-    outgoing.on('error', reject).on('close', () => clearTimeout(timer));
+    outgoing.on('error', reject).on('close', () => cancelDeadline());
     outgoing.end(body === undefined ? undefined : JSON.stringify(body));
   });
 }
 
 const agents = new Map<string, Agent>();
 
-/** One for each identity: a TLS context lives outside the heap, and making one per request would swell a long wait. */
+/** Each identity has one agent. A TLS context lives outside the heap, so one for each request would leak memory. */
 function agentFor(tls: HttpRequest['tls']): Agent {
   const key = JSON.stringify(tls);
   let agent = agents.get(key);
   if (!agent) {
     const secureContext = createSecureContext(tls === 'unverified' ? { ca: [] } : tls);
-    // Quick polling shares a connection. Slow polling does not, so it never waits on one that has died meanwhile.
+    // An idle connection is closed soon, so that a slow poll never waits on one that has died meanwhile.
     const reuse = { keepAlive: true, timeout: 300, maxCachedSessions: 0 };
     agent = new Agent({ ...reuse, secureContext, rejectUnauthorized: tls !== 'unverified' });
     agents.set(key, agent);

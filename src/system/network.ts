@@ -1,18 +1,46 @@
-import { connect, isIP, isIPv6 } from 'node:net';
-import { networkInterfaces } from 'node:os';
-import { readFile } from './files.ts';
+import { connect, isIPv6 } from 'node:net';
+import { hostname, networkInterfaces } from 'node:os';
+import { bareHost } from './addresses.ts';
+import { FileReader } from './files.ts';
+import { connectTimeout, type HttpRequest, type HttpResponse, request } from './http.ts';
+import { Pacer } from './pacer.ts';
+import { startDeadline } from './poll.ts';
 
-export function httpsUrl(host: string, port: number | string): string {
-  return `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+/** This machine's view of the network. All of our traffic goes through one, which paces it. */
+export type Network = {
+  hostname(): string;
+  ownAddresses(): string[];
+  /** The address that kubeadm and etcdadm choose when given none: the first on the default route's interface. */
+  defaultAddress(): string | undefined;
+  request(sent: HttpRequest): Promise<HttpResponse>;
+  /** Opens and closes a TCP connection. Resolves to the address that it left from, or undefined if none was made. */
+  tryConnect(url: string, signal: AbortSignal, from?: string): Promise<string | undefined>;
+};
+
+/** `patience` multiplies the time that a server has to answer. */
+export function createNetwork(patience = 1): Network {
+  const pacer = new Pacer();
+  const pace = async (url: string, detail: unknown, signal: AbortSignal): Promise<void> => {
+    if (!isThisMachine(bareHost(url))) await pacer.awaitTurn(JSON.stringify([url, detail]), signal);
+  };
+  return {
+    hostname,
+    ownAddresses,
+    defaultAddress,
+    async request(sent) {
+      await pace(sent.url, sent.body, sent.signal);
+      return request(sent, patience);
+    },
+    async tryConnect(url, signal, from) {
+      await pace(url, from, signal);
+      return tryConnect(url, from);
+    },
+  };
 }
 
-export function bareHost(url: string): string {
-  return new URL(url).hostname.replace(/^\[|\]$/g, '');
-}
-
-/** One spelling for each IPv6 address. */
-export function canonicalAddress(address: string): string {
-  return isIP(address) ? bareHost(httpsUrl(address, 1)) : address;
+/** The cluster's virtual address may be on this machine for now, but it counts as another machine's. */
+function isThisMachine(host: string): boolean {
+  return ['localhost', '127.0.0.1', '::1'].includes(host) || host === defaultAddress();
 }
 
 function addressesOf(interfaceName: string): string[] {
@@ -21,13 +49,15 @@ function addressesOf(interfaceName: string): string[] {
     .map(({ address }) => address);
 }
 
-export function ownAddresses(): string[] {
+function ownAddresses(): string[] {
   return Object.keys(networkInterfaces()).flatMap(addressesOf);
 }
 
-/** The address that kubeadm and etcdadm choose when given none: the first on the default route's interface. */
-export function defaultAddress(): string | undefined {
-  const table = (path: string) => (readFile(path) ?? '').split('\n').map((line) => line.trim().split(/\s+/));
+function defaultAddress(): string | undefined {
+  const table = (path: string): string[][] => {
+    const lines = (new FileReader().text(path) ?? '').split('\n');
+    return lines.map((line) => line.trim().split(/\s+/));
+  };
   const v4 = table('/proc/net/route').filter((route) => route[1] === '00000000' && route[7] === '00000000');
   const v6 = table('/proc/net/ipv6_route').filter((route) => /^0{32}$/.test(route[0] ?? '') && route[1] === '00');
   return [
@@ -36,20 +66,17 @@ export function defaultAddress(): string | undefined {
   ][0];
 }
 
-/** Opens and closes a TCP connection. Resolves to the address it left from, or undefined if none was made. */
-export function tryConnect(url: string, timeout: number, from?: string): Promise<string | undefined> {
+function tryConnect(url: string, localAddress: string | undefined): Promise<string | undefined> {
   return new Promise((resolve) => {
-    const socket = connect({
-      host: bareHost(url),
-      port: Number(new URL(url).port || 443),
-      localAddress: from,
-      timeout,
-    });
+    const port = Number(new URL(url).port || 443);
+    const socket = connect({ host: bareHost(url), port, localAddress });
     const end = (source?: string): void => {
+      cancelDeadline();
       socket.destroy();
       resolve(source);
     };
+    const cancelDeadline = startDeadline(connectTimeout, end);
     socket.on('connect', () => end(socket.localAddress));
-    socket.on('error', () => end()).on('timeout', () => end());
+    socket.on('error', () => end());
   });
 }

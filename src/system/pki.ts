@@ -11,6 +11,12 @@ export function isKeyPair(publicPem: string | undefined, keyPem: string | undefi
   return unlessThrows(() => createPublicKey(publicPem).equals(createPublicKey(createPrivateKey(keyPem)))) ?? false;
 }
 
+/** Whether the key belongs to any of the certificates or public keys in a file. A CA's file has two during a rotation. */
+export function holdsPartnerOf(text: string | undefined, keyPem: string | undefined): boolean {
+  const blocks = text?.match(/-----BEGIN (CERTIFICATE|[A-Z ]*PUBLIC KEY)-----[^-]+-----END \1-----/g) ?? [];
+  return blocks.some((block) => isKeyPair(`${block}\n`, keyPem));
+}
+
 export function namesAddress(pem: string | undefined, address: string): boolean {
   return parseCertificate(pem)?.checkIP(address) !== undefined;
 }

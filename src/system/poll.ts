@@ -1,12 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** Quick while the wait is young, so that little time is lost; once a second when it is old. */
+/** A young wait is polled quickly, so that little time is lost, and an old one once a second. */
 export function pauseAfter(waited: number): number {
   return Math.min(1000, Math.max(10, waited / 100));
 }
 
-export async function pause(waitingSince: number, signal: AbortSignal): Promise<void> {
-  await sleep(pauseAfter(performance.now() - waitingSince), undefined, { signal });
+/**
+ * Calls `expire` after the delay, unless the returned function has been called. A process that was kept off the CPU
+ * runs its timers before it reads its sockets, so `expire` also waits until those have been read.
+ */
+export function startDeadline(delay: number, expire: () => void): () => void {
+  let afterReading: NodeJS.Immediate | undefined;
+  const timer = setTimeout(() => {
+    afterReading = setImmediate(expire);
+  }, delay);
+  return () => {
+    clearTimeout(timer);
+    clearImmediate(afterReading);
+  };
 }
 
 /** Whether the condition came true in time. */
@@ -14,7 +25,7 @@ export async function becomesTrue(condition: () => boolean, timeout: number, sig
   const start = performance.now();
   while (!condition()) {
     if (performance.now() - start > timeout) return false;
-    await pause(start, signal);
+    await sleep(pauseAfter(performance.now() - start), undefined, { signal });
   }
   return true;
 }

@@ -1,16 +1,42 @@
-import { readFileSync } from 'node:fs';
 import { unlessThrows } from './errors.ts';
-import { listFolder } from './files.ts';
+import type { FileReader } from './files.ts';
 
-/** Looks among the host's processes, which a superpowered container sees, for a program with that argument or variable. */
-export function isRunning(program: string, mentioning = ''): boolean {
-  const longestComm = 15;
-  const read = (pid: string, file: string) => unlessThrows(() => readFileSync(`/proc/${pid}/${file}`, 'utf8')) ?? '';
-  return listFolder('/proc')
-    .filter((pid) => /^\d+$/.test(pid) && read(pid, 'comm').trim() === program.slice(0, longestComm))
+// A superpowered container sees the host's processes. Any of them may end while it is being read.
+
+const longestProgramName = 15;
+const ticksPerSecond = 100;
+
+function processIds(files: FileReader): string[] {
+  return files.list('/proc').filter((name) => /^\d+$/.test(name));
+}
+
+function readProcess(files: FileReader, pid: string, file: string): string {
+  return unlessThrows(() => files.text(`/proc/${pid}/${file}`)) ?? '';
+}
+
+/** Whether the program runs with that text among its arguments or variables. */
+export function isRunning(files: FileReader, program: string, mentioning = ''): boolean {
+  return processIds(files)
+    .filter((pid) => readProcess(files, pid, 'comm').trim() === program.slice(0, longestProgramName))
     .some((pid) => {
-      // A zombie has no command line.
-      const commandLine = read(pid, 'cmdline');
-      return commandLine !== '' && (commandLine + read(pid, 'environ')).includes(mentioning);
+      const commandLine = readProcess(files, pid, 'cmdline');
+      const isZombie = commandLine === '';
+      return !isZombie && (commandLine + readProcess(files, pid, 'environ')).includes(mentioning);
     });
+}
+
+/** The age in milliseconds of the oldest process that has a mount from that folder, if there is one. */
+export function ageOfProcessMounting(files: FileReader, folder: string): number | undefined {
+  const secondsSinceBoot = Number.parseFloat(files.text('/proc/uptime') ?? '');
+  const ages = processIds(files)
+    .filter((pid) => readProcess(files, pid, 'mountinfo').includes(folder))
+    .map((pid) => {
+      // The start time is the 20th field after the program's name, which may itself hold spaces.
+      const fields = readProcess(files, pid, 'stat')
+        .replace(/^.*\) /s, '')
+        .split(' ');
+      return 1000 * (secondsSinceBoot - Number(fields[19]) / ticksPerSecond);
+    })
+    .filter(Number.isFinite);
+  return ages.length > 0 ? Math.max(...ages) : undefined;
 }

@@ -9,16 +9,18 @@ const layers = [
   ['run', 'doctor', 'workstation'],
   ['roles'],
   ['steps'],
-  ['node'],
   ['checks'],
+  ['etcd/membership'],
+  ['etcd/installers'],
+  ['node'],
   ['engine'],
   ['input'],
-  ['bottlerocket', 'kubeadm', 'etcd', 'etcdadm', 'kubernetes'],
+  ['bottlerocket', 'kubeadm', 'etcd/client', 'kubernetes'],
   ['diagnoses'],
   ['system'],
 ];
 
-const folderOf = (path) => path.split('/')[0];
+const folderOf = (path) => /^(?:etcd\/)?[^/]+/.exec(path)[0];
 const layerOf = (path) => layers.findIndex((layer) => layer.includes(folderOf(path)));
 const imports = sources.flatMap(({ path, text }) =>
   [...text.matchAll(/(?:from |import[( ])'(\.[^']*\.ts)'/g)].map(([, target]) => [path, join(dirname(path), target)]),
@@ -37,4 +39,20 @@ test('no two folders import each other', () => {
   const edges = imports.map((paths) => paths.map(folderOf)).filter(([from, to]) => from !== to);
   const known = new Set(edges.map(String));
   expect(edges.filter(([from, to]) => known.has(`${to},${from}`))).toEqual([]);
+});
+
+test("only the profile and the user-data's readers know the roles by name", () => {
+  const naming = sources.filter(({ text }) =>
+    /(?:ControlPlane|Worker|Etcdadm)(?:Init|Join)\b(?<!EtcdControlPlaneJoin)/.test(text),
+  );
+  const outside = naming.map(({ path }) => path).filter((path) => !/^(?:input|diagnoses)\//.test(path));
+  expect(outside.sort()).toEqual(['node/profile.ts', 'node/roles.ts']);
+});
+
+test('checks, steps and the join reach the outside only through what they are given', () => {
+  const given = sources.filter(({ path }) => /^(?:checks|steps|etcd)\//.test(path));
+  const reaching = given.filter(({ text }) =>
+    /'node:(?:fs|os|https?|child_process)'|new File(?:Reader|Writer)|process\.env/.test(text),
+  );
+  expect(reaching.map(({ path }) => path)).toEqual([]);
 });

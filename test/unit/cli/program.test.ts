@@ -6,7 +6,7 @@ import { persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { createProgram } from '../../../src/cli/program.ts';
 import { freshState } from '../../../src/engine/state.ts';
 import { listenForRequests } from '../../../src/run/control-socket.ts';
-import { writeAtomically } from '../../../src/system/files.ts';
+import { FileWriter } from '../../../src/system/files.ts';
 
 vi.mock('../../../src/bottlerocket/paths.ts', async (original) => {
   const [paths, { mkdtempSync }, { tmpdir }] = await Promise.all([original(), import('node:fs'), import('node:os')]);
@@ -38,7 +38,7 @@ test.each(['', ...commands])('`%s --help` has examples and fits 80 columns', asy
 });
 
 describe('on a node', () => {
-  const save = (state) => writeAtomically(persistentPaths.state, JSON.stringify({ ...freshState(), state }));
+  const save = (state) => new FileWriter().write(persistentPaths.state, JSON.stringify({ ...freshState(), state }));
 
   test.each([
     ['running', true, 0],
@@ -54,7 +54,7 @@ describe('on a node', () => {
   });
 
   test('status says so when the state is torn', async () => {
-    writeAtomically(persistentPaths.state, '{"vers');
+    new FileWriter().write(persistentPaths.state, '{"vers');
     expect(await run('status')).toEqual({ code: 1, output: expect.stringContaining('cannot be read') });
   });
 
@@ -72,7 +72,7 @@ describe('on a node', () => {
 
   test('logs shows one step, and suggests a name for a mistyped one', async () => {
     const line = (step) => `${JSON.stringify({ level: 'info', time: 'then', step, msg: 'done' })}\n`;
-    writeAtomically(persistentPaths.log, line('kubelet') + line('etcd-join'));
+    new FileWriter().write(persistentPaths.log, line('kubelet') + line('etcd-join'));
     expect(await run('logs', '--step', 'etcd-join')).toEqual({ code: 0, output: 'then INFO  [etcd-join] done\n' });
     expect(await run('logs', '--step', 'etcdjoin')).toEqual({ code: 2, output: expect.stringContaining('etcd-join?') });
   });

@@ -1,36 +1,28 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { rmSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { parseTar } from 'nanotar';
-import { afterAll, expect, test, vi } from 'vitest';
-import { hostPaths, persistentPaths } from '../../../src/bottlerocket/paths.ts';
+import { beforeEach, expect, test } from 'vitest';
+import { hostPaths } from '../../../src/bottlerocket/paths.ts';
 import { makeSupportBundle } from '../../../src/doctor/support-bundle.ts';
-import { writeAtomically } from '../../../src/system/files.ts';
-import { scope } from '../system/scratch.ts';
+import { FakeNode } from '../fakes/node.ts';
 
-vi.mock('../../../src/bottlerocket/paths.ts', async (original) => {
-  const [paths, { mkdtempSync }, { tmpdir }] = await Promise.all([original(), import('node:fs'), import('node:os')]);
-  const root = mkdtempSync(`${tmpdir()}/bundle-`);
-  const moved = (group) => Object.fromEntries(Object.entries(group).map(([name, path]) => [name, root + path]));
-  const persistentPaths = { ...moved(paths.persistentPaths), folder: root };
-  return { ...paths, hostPaths: moved(paths.hostPaths), persistentPaths };
+let node: FakeNode;
+
+beforeEach(() => {
+  node = new FakeNode();
 });
-vi.mock('../../../src/doctor/checks.ts', () => ({ examine: async () => ({ ok: true }) }));
-vi.mock('../../../src/bottlerocket/kubelet.ts', () => ({
-  kubeletJournal: () => Promise.reject(new Error('no journal')),
-}));
-
-afterAll(() => rmSync(persistentPaths.folder, { recursive: true }));
 
 async function bundle(settings = {}) {
-  const archive = await makeSupportBundle({ ...scope, host: { all: async () => settings } });
+  const host = { all: async () => settings, kubernetes: async () => ({ 'standalone-mode': true }) };
+  node.kubeletJournal = undefined;
+  const archive = await makeSupportBundle({ ...node.context, host });
   const files = parseTar(gunzipSync(archive));
   return Object.fromEntries(files.map(({ name, text }) => [name.replace('support-bundle/', ''), text]));
 }
 
 test('a part that cannot be collected says why, and the rest is there', async () => {
   expect(await bundle({ motd: 'hello' })).toMatchObject({
-    'kubelet.log': 'Not collected: no journal\n',
+    'kubelet.log': expect.stringMatching(/^Not collected: `chroot` exited/),
     'settings.json': expect.stringContaining('hello'),
     'doctor.json': expect.stringContaining('"ok": true'),
   });
@@ -55,7 +47,7 @@ test.each([
   ["kube-vip's list of peers", '- name: bgp_peers\n  value: 10.0.0.1:65000:private-c:false'],
 ])("withholds %s from a pod's variables", async (_, variable) => {
   const env = `${variable}\n- name: port\n  value: "6443"`.replace(/^/gm, '    ');
-  writeAtomically(`${hostPaths.staticPods}/kube-vip`, `spec:\n  containers:\n  - env:\n${env}\n`);
+  node.write(`${hostPaths.staticPods}/kube-vip`, `spec:\n  containers:\n  - env:\n${env}\n`);
   const text = (await bundle())['static-pods/kube-vip.yaml'];
   expect(text).toContain('6443');
   expect(text).not.toContain('private');
@@ -64,8 +56,8 @@ test.each([
 test("has static pods' logs without their secrets, and no workload's", async () => {
   const key = generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' });
   const log = `${key}dialling with from-the-settings\nready`.replace(/^/gm, '2026-12-01T10:00:00Z stderr F ');
-  writeAtomically(`${hostPaths.podLogs}/kube-system_etcd-a_${'0f'.repeat(16)}/etcd/0.log`, log);
-  writeAtomically(`${hostPaths.podLogs}/shop_web_11111111-2222-3333-4444-555555555555/web/0.log`, 'an order');
+  node.write(`${hostPaths.podLogs}/kube-system_etcd-a_${'0f'.repeat(16)}/etcd/0.log`, log);
+  node.write(`${hostPaths.podLogs}/shop_web_11111111-2222-3333-4444-555555555555/web/0.log`, 'an order');
   const text = Object.values(await bundle({ network: { 'https-proxy': 'http://me:from-the-settings@proxy' } })).join();
   expect(text).toContain('F ready');
   for (const secret of [key.split('\n')[1], 'from-the-settings', 'an order']) expect(text).not.toContain(secret);

@@ -1,42 +1,47 @@
-import { join } from 'node:path';
-import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { BlockedError, diagnose, FatalError } from '../../../src/diagnoses/diagnosis.ts';
 import { Journal } from '../../../src/engine/journal.ts';
 import { runPlan } from '../../../src/engine/run-plan.ts';
 import { freshState } from '../../../src/engine/state.ts';
-import { act, blocked, done, namesOf, sideBySide, waiting } from '../../../src/engine/step.ts';
+import {
+  act,
+  blocked,
+  done,
+  hopeless,
+  namesOf,
+  once,
+  sideBySide,
+  waiting,
+  waitingUntimed,
+} from '../../../src/engine/step.ts';
 import { defaultSettings } from '../../../src/input/settings/table.ts';
 import { CommandError } from '../../../src/system/command.ts';
 import { silentLog } from '../../../src/system/log.ts';
-import { scratch } from '../system/scratch.ts';
+import { setTimeout as delay, pass, useFakeTime } from '../fakes/timers.ts';
 
-// Fake timers do not reach this module.
-vi.mock('node:timers/promises', () => ({ setTimeout: (ms, _, { signal }) => sleep(ms, signal) }));
+vi.mock('node:timers/promises', () => import('../fakes/timers.ts'));
+useFakeTime();
 
-function sleep(ms, signal) {
-  return new Promise((resolve, reject) => {
-    signal.throwIfAborted();
-    const abort = () => reject(signal.reason);
-    signal.addEventListener('abort', abort);
-    setTimeout(() => resolve(signal.removeEventListener('abort', abort)), ms);
-  });
-}
-
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
-
-const pass = (seconds) => vi.advanceTimersByTimeAsync(seconds * 1000);
+const sleep = (ms, signal) => delay(ms, undefined, { signal });
 const step = (look, name = 'step') => ({ name, look });
 const cordoned = diagnose('node-cordoned', 'Node a is cordoned.');
 
 /** Each step gets 3 attempts of 30 seconds. */
-function start(plan) {
+function start(plan, changes = {}) {
+  const disk = { write: vi.fn() };
   const stop = new AbortController();
-  const journal = new Journal(join(scratch(), 'state.json'), freshState(), silentLog);
+  const journal = new Journal(disk, 'state.json', freshState(), silentLog);
   journal.addSteps(namesOf(plan));
-  const settings = { ...defaultSettings, phaseTimeout: 30_000, phaseAttempts: 3 };
-  const run = { journal, stop, outcome: undefined, step: (name = 'step') => journal.step(name) };
-  runPlan(plan, { journal, settings, signal: stop.signal, log: silentLog }).then(
+  const settings = { ...defaultSettings, phaseTimeout: 30_000, phaseAttempts: 3, ...changes };
+  const run = { journal, disk, stop, outcome: undefined, step: (name = 'step') => journal.step(name) };
+  runPlan(plan, {
+    world: { sight: 1 },
+    tools: { hammer: 1 },
+    journal,
+    settings,
+    signal: stop.signal,
+    log: silentLog,
+  }).then(
     () => Object.assign(run, { outcome: 'done' }),
     (error) => Object.assign(run, { outcome: error }),
   );
@@ -79,22 +84,60 @@ describe('a step', () => {
   });
 
   test('is not retried after a fatal error', async () => {
-    const run = start(step(() => Promise.reject(new FatalError(diagnose('member-removed', 'Gone.')))));
+    const run = start(step(() => hopeless(diagnose('member-removed', 'Gone.'))));
     await pass(0);
     expect(run.step()).toMatchObject({ state: 'failed', attempts: 1, diagnosis: { id: 'member-removed' } });
   });
 
-  test('has `once` and `memory` for each attempt, and its memory is stopped before the next', async () => {
+  test('begins afresh in each attempt, and is ended before the next', async () => {
     const events = [];
-    const create = () => ({ stop: async () => events.push('stop') });
-    const look = (attempt) => {
-      attempt.memory(create);
-      const action = attempt.once('phase', () => void events.push('phase'));
-      return action ?? (attempt.number > 1 ? done() : waiting('x'));
+    const look = (context) => {
+      const action = once(
+        context,
+        act('phase', () => void events.push('phase')),
+      );
+      return action ?? (context.attempt.previousError ? done() : waiting('x'));
     };
-    start(step(look));
+    const begin = () => {
+      events.push('begin');
+      return { look, end: async () => events.push('end') };
+    };
+    start({ name: 'step', begin });
     await pass(35);
-    expect(events).toEqual(['phase', 'stop', 'phase', 'stop']);
+    expect(events).toEqual(['begin', 'phase', 'end', 'begin', 'phase', 'end']);
+  });
+
+  test('gets no tool and no journal in its look; the engine records the facts that it returns', async () => {
+    const look = vi.fn(() => ({ ...done(), facts: { address: '10.0.0.1' } }));
+    const run = start(step(look));
+    await pass(0);
+    expect(Object.keys(look.mock.calls[0][0]).sort()).toEqual([
+      'attempt',
+      'log',
+      'settings',
+      'sight',
+      'signal',
+      'state',
+    ]);
+    expect(run.journal.state.address).toBe('10.0.0.1');
+  });
+
+  test('has what its action records on disk before the action goes on', async () => {
+    let saved = '';
+    const perform = ({ record, hammer }) => {
+      record({ voterId: `ff${hammer}` });
+      saved = run.disk.write.mock.lastCall[1];
+    };
+    const run = start(step((context) => once(context, act('x', perform)) ?? done()));
+    await pass(0);
+    expect(JSON.parse(saved).voterId).toBe('ff1');
+  });
+
+  test('keeps the error behind its failure as the cause', async () => {
+    const cause = new Error('no');
+    const run = start(step(() => Promise.reject(cause)));
+    await pass(10);
+    expect(run.outcome.cause).toBe(cause);
   });
 });
 
@@ -130,6 +173,19 @@ describe('a wait', () => {
     await pass(125);
     expect(run.step().attempts).toBe(1);
     await pass(10);
+    expect(run.step().attempts).toBe(2);
+  });
+
+  test('that is untimed uses no attempt, shows no deadline, and leaves the whole time for what follows', async () => {
+    let verdict = waitingUntimed('the Node');
+    const run = start(step(() => verdict));
+    await pass(600);
+    expect(run.step()).toMatchObject({ state: 'running', attempts: 1, waitingFor: 'the Node', deadline: undefined });
+    expect(run.disk.write.mock.calls.length).toBeLessThan(3);
+    verdict = waiting('the pod');
+    await pass(29);
+    expect(run.step().attempts).toBe(1);
+    await pass(4);
     expect(run.step().attempts).toBe(2);
   });
 
@@ -171,6 +227,43 @@ describe('a block', () => {
     const run = start(step(look));
     await pass(65);
     expect(run.step().attempts).toBe(2);
+    expect(run.step().lastError).toBe('step was waiting for node-cordoned to clear when one look took more than 1m.');
+  });
+
+  test.each([
+    [cordoned, 11],
+    [diagnose('foreign-learner', 'In the way.'), 20],
+  ])('like %j is looked at no more than %i times in 10 s, and then once a second', async (diagnosis, most) => {
+    const look = vi.fn(() => blocked(diagnosis));
+    const run = start(step(look));
+    await pass(10);
+    expect(look.mock.calls.length).toBeLessThanOrEqual(most);
+    look.mockClear();
+    await pass(100);
+    expect(look).toHaveBeenCalledTimes(100);
+    expect(run.disk.write.mock.calls.length).toBeLessThan(4);
+  });
+
+  test.each([
+    [590, { state: 'done' }],
+    [610, { state: 'failed', diagnosis: { seen: 'step timed out after 10m waiting for kubeadm.' } }],
+  ])('leaves the whole timeout to an action that is retried and takes %i s', async (seconds, record) => {
+    let isMade = false;
+    const perform = vi.fn(async ({ signal }) => {
+      await sleep(seconds * 1000, signal);
+      isMade = true;
+    });
+    perform.mockRejectedValueOnce(new BlockedError(cordoned));
+    const run = start(
+      step(() => (isMade ? done() : act('kubeadm', perform))),
+      { phaseTimeout: 600_000, phaseAttempts: 1 },
+    );
+    await pass(10);
+    expect(run.step().state).toBe('blocked');
+    await pass(570);
+    expect(run.step()).toMatchObject({ state: 'running', waitingFor: 'kubeadm' });
+    await pass(25);
+    expect(run.step()).toMatchObject(record);
   });
 });
 

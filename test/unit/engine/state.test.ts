@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Journal } from '../../../src/engine/journal.ts';
 import { freshState, readState, stateVersion } from '../../../src/engine/state.ts';
+import { FileReader, FileWriter } from '../../../src/system/files.ts';
 import { silentLog } from '../../../src/system/log.ts';
 import { scratch } from '../system/scratch.ts';
 
@@ -11,7 +12,7 @@ const version1 = readFileSync(new URL('fixtures/state-v1.json', import.meta.url)
 
 function read(text, path = join(scratch(), 'state.json')) {
   writeFileSync(path, text);
-  return readState(path);
+  return readState(new FileReader(), path);
 }
 
 test('opens format 1 and loses nothing', () => {
@@ -38,26 +39,29 @@ test.each(['\0'.repeat(4), 'null', '[]', '{"version":1}'])('%j is torn', (text) 
 
 test('tells a later format and a missing file from a torn one', () => {
   expect(read(JSON.stringify({ version: stateVersion + 1 }))).toBe('too-new');
-  expect(readState(join(scratch(), 'state.json'))).toBe('missing');
+  expect(readState(new FileReader(), join(scratch(), 'state.json'))).toBe('missing');
 });
 
 test('what the journal saves can be read back, by root only, without its secrets', () => {
   const path = join(scratch(), 'state.json');
-  const journal = new Journal(path, freshState(), silentLog);
+  const journal = new Journal(new FileWriter(), path, freshState(), silentLog);
   journal.addSteps(['kubelet']);
   journal.updateStep('kubelet', { state: 'failed', lastError: 'bad token abcdef.0123456789abcdef' });
   journal.save();
-  expect(readState(path)).toMatchObject({ state: 'failed', steps: [{ lastError: 'bad token abcdef.[redacted]' }] });
+  expect(readState(new FileReader(), path)).toMatchObject({
+    state: 'failed',
+    steps: [{ lastError: 'bad token abcdef.[redacted]' }],
+  });
   expect(statSync(path).mode & 0o777).toBe(0o600);
 });
 
 test('a state that could not be saved stops nothing, and is saved at the next chance', () => {
   const folder = join(scratch(), 'folder');
   writeFileSync(folder, 'a file in the way');
-  const journal = new Journal(join(folder, 'state.json'), freshState(), silentLog);
+  const journal = new Journal(new FileWriter(), join(folder, 'state.json'), freshState(), silentLog);
   journal.update({ succeededAt: '2026-12-01T10:04:00.000Z' });
   journal.save();
   rmSync(folder);
   journal.save();
-  expect(readState(join(folder, 'state.json'))).toMatchObject({ state: 'succeeded' });
+  expect(readState(new FileReader(), join(folder, 'state.json'))).toMatchObject({ state: 'succeeded' });
 });

@@ -3,10 +3,12 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { Kubeadm } from '../../../src/kubeadm/kubeadm.ts';
 import { etcdPhases, skippingAllBut, skippingForFallback } from '../../../src/kubeadm/phases.ts';
+import { runCommand } from '../../../src/system/command.ts';
+import { FileWriter } from '../../../src/system/files.ts';
 import { scope, scratch } from '../system/scratch.ts';
 import { fakeKubeadm, phasesByVersion } from './fake-kubeadm.ts';
 
-const call = { ...scope, documents: [{ kind: 'JoinConfiguration', value: 'on' }] };
+const call = { ...scope, documents: [{ kind: 'JoinConfiguration' }] };
 const onlyEtcd = (phases) => skippingAllBut(phases, etcdPhases);
 const onlyCheck = (phases) => skippingAllBut(phases, ['check-etcd']);
 const [oldEtcd, mark] = ['control-plane-join/etcd', 'control-plane-join/mark-control-plane'];
@@ -15,7 +17,9 @@ const updateStatus = 'control-plane-join/update-status';
 function setUp(phases) {
   const folder = scratch();
   const fake = fakeKubeadm(folder, phases);
-  return { ...fake, folder, kubeadm: new Kubeadm(fake.binary, folder) };
+  const inFolder = (argument) => argument.replace(/^\/tmp\//, `${folder}$&`);
+  const run = (_, args, options) => runCommand(fake.binary, args.map(inFolder), options);
+  return { ...fake, folder, kubeadm: new Kubeadm(run, new FileWriter(folder)) };
 }
 
 async function phasesRun(phases, choose) {
@@ -78,8 +82,26 @@ test('nothing is run when --help lists no phases', async () => {
   expect(lines('calls')).toEqual([]);
 });
 
-test('a string that YAML 1.1 would read as a boolean reaches kubeadm quoted', async () => {
-  const { kubeadm, lines } = setUp(phasesByVersion['1.34']);
-  await kubeadm.joinSkipping(onlyEtcd, call);
-  expect(lines('config')).toContain('value: "on"');
-});
+test.each(['on', '0o17', '0777', '1_000', '0b11', '1e3', '.inf', '~', '2026-12-01', '<<'])(
+  'the string %s reaches kubeadm quoted, as a key and as a value',
+  async (text) => {
+    const { kubeadm, lines } = setUp(phasesByVersion['1.34']);
+    await kubeadm.joinSkipping(onlyEtcd, { ...call, documents: [{ [text]: text, port: 17, isOn: true }] });
+    expect(lines('config')).toEqual([`"${text}": "${text}"`, '"port": 17', '"isOn": true']);
+  },
+);
+
+test.each([
+  ['1.29', [mark], [updateStatus]],
+  ['1.29', [updateStatus], [mark]],
+  ['1.29', [mark, updateStatus], undefined],
+  ['1.34', [mark], undefined],
+  ['1.36', [mark, updateStatus], undefined],
+])(
+  'on %s with skipPhases %j, the fallback runs %j, and kubeadm never runs without a phase',
+  async (version, skipPhases, left) => {
+    const { kubeadm, lines, ran } = setUp(phasesByVersion[version]);
+    await kubeadm.joinSkipping((phases) => skippingForFallback(phases, skipPhases), call);
+    expect(left ? ran() : lines('calls')).toEqual(left ?? []);
+  },
+);

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { BlockedError } from '../../../src/diagnoses/diagnosis.ts';
 import { call } from '../../../src/kubernetes/api.ts';
 import { discoverCa } from '../../../src/kubernetes/discovery.ts';
+import { createNetwork } from '../../../src/system/network.ts';
 import { discoveryHash } from '../../lab/cluster/pki.ts';
 import { makePki, serve } from '../system/https-server.ts';
 import { scope } from '../system/scratch.ts';
@@ -25,8 +26,13 @@ function clusterInfo(ca, key = secret) {
 
 async function discover(data, options = {}) {
   const { url, requests } = await serve(ours, () => [200, { data }]);
-  const discovery = { server: url, token, caCertHashes: [pin], ...options };
-  return { requests, result: await discoverCa(discovery, scope.signal).catch((error) => error) };
+  const discovery = { token, caCertHashes: [pin], ...options };
+  return {
+    requests,
+    result: await discoverCa({ server: url, network: createNetwork(), signal: scope.signal }, discovery).catch(
+      (error) => error,
+    ),
+  };
 }
 
 function expectBlock(error, id) {
@@ -61,6 +67,6 @@ test.each([
   [undefined, 'endpoint-unreachable'],
 ])('status %s from the API server blocks with %s', async (status, id) => {
   const { url } = await serve(ours, () => [status, { message: 'no' }]);
-  const api = { server: url, tls: { ca: ours.ca }, token, signal: scope.signal };
+  const api = { server: url, network: createNetwork(), tls: { ca: ours.ca }, token, signal: scope.signal };
   expectBlock(await call(api, '/version').catch((error) => error), id);
 });

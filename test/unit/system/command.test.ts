@@ -2,7 +2,7 @@ import { pino } from 'pino';
 import { describe, expect, test, vi } from 'vitest';
 import { runCommand } from '../../../src/system/command.ts';
 import { explainingLines } from '../../../src/system/command-output.ts';
-import { readFile } from '../../../src/system/files.ts';
+import { FileReader } from '../../../src/system/files.ts';
 import { scope } from './scratch.ts';
 
 const failureOf = (...call) => runCommand(...call).then(expect.unreachable, (error) => error);
@@ -47,7 +47,7 @@ test('an abort leaves no process, not even a child that ignores SIGTERM', async 
   const failure = failureOf('sh', [], { signal: stop.signal, log, input: 'trap "" TERM; sleep 60 & echo $$ $!; wait' });
   await vi.waitUntil(() => lines[1], 10_000);
   // A zombie has no command line.
-  const alive = () => lines[1].split(' ').filter((pid) => readFile(`/proc/${pid}/cmdline`));
+  const alive = () => lines[1].split(' ').filter((pid) => new FileReader().text(`/proc/${pid}/cmdline`));
   await vi.waitUntil(() => alive().length === 2, 10_000);
   stop.abort();
   expect((await failure).message).toContain('had not ended and was stopped');

@@ -1,0 +1,46 @@
+import { resolve } from 'node:path';
+import { unlessThrows } from '../system/errors.ts';
+import type { FileReader, FileWriter } from '../system/files.ts';
+import { isKeyPair } from '../system/pki.ts';
+import { onHost } from './paths.ts';
+
+const pkiFolder = '/var/lib/kubelet/pki';
+const currentCredential = `${pkiFolder}/kubelet-client-current.pem`;
+
+/** Deleting the current certificate is the usual cure for an expired one, so an older one counts too. */
+export function kubeletHasEverJoined(files: FileReader): boolean {
+  return files.list(onHost(pkiFolder)).some((name) => /^kubelet-client-.*\.pem$/.test(name));
+}
+
+/** The kubelet's own certificate and key, once it has them. */
+export function kubeletCredential(files: FileReader): string | undefined {
+  // The link is absolute, so it must be followed on the host's side.
+  const target = files.linkTarget(onHost(currentCredential)) ?? currentCredential;
+  const pem = files.text(onHost(resolve(pkiFolder, target)));
+  return isKeyPair(pem, pem) ? pem : undefined;
+}
+
+/** The current certificate must be a link, or the kubelet refuses to replace it with its next one. */
+export function giveKubeletCredential(disk: FileWriter, pem: string): void {
+  const file = `${pkiFolder}/kubelet-client-kubeadm.pem`;
+  disk.write(onHost(file), pem);
+  disk.makeLink(onHost(currentCredential), file);
+  disk.flush([onHost(file)]);
+}
+
+/** The kubelet keeps a pod's folder until it has finished tearing the pod down. */
+export function holdsStaticPodWith(files: FileReader, container: string): boolean {
+  const folder = onHost('/var/lib/kubelet/pods');
+  // A static pod's UID is a hash, with no dashes.
+  const staticPods = files.list(folder).filter((uid) => !uid.includes('-'));
+  return staticPods.some((uid) => files.list(`${folder}/${uid}/containers`).includes(container));
+}
+
+/** What the kubelet reports in its Node's `nodeInfo`. */
+export function machineIdentity(files: FileReader): { machineId?: string; systemUuid?: string } {
+  const read = (path: string): string | undefined => {
+    const text = unlessThrows(() => files.text(path)) ?? '';
+    return text.trim().toLowerCase() || undefined;
+  };
+  return { machineId: read(onHost('/etc/machine-id')), systemUuid: read('/sys/class/dmi/id/product_uuid') };
+}

@@ -1,0 +1,36 @@
+import { diagnose } from '../../diagnoses/diagnosis.ts';
+import type { EtcdAccess } from '../../etcd/client/gateway.ts';
+import { findMembers, type Survey, surveyMembers } from '../../etcd/client/survey.ts';
+import { deadVoter, foreignLearner, noList, silentVoters } from '../../etcd/membership/obstacles.ts';
+import type { Installer } from '../../etcd/membership/site.ts';
+import type { NoList } from '../../etcd/membership/view.ts';
+import { type Finding, fine, found, tooLate } from '../finding.ts';
+
+export type EtcdCluster = { installer: Installer; access: EtcdAccess; endpoints: string[] };
+
+export async function checkEtcd({ etcd }: { etcd: EtcdCluster }): Promise<Finding> {
+  const listing = await findMembers(etcd.endpoints, etcd.access);
+  if (!listing.list) return judgeSilence({ cause: listing.silence, asked: etcd.endpoints });
+  const survey = await surveyMembers(listing.list, etcd.access);
+  return { ...judgeMembers(etcd.installer, survey), survey };
+}
+
+export function judgeSilence(silence: NoList): Finding {
+  const problem = noList(silence);
+  return silence.cause === 'slow'
+    ? tooLate('etcd took the connection, but gave no answer in time.', problem)
+    : found(problem);
+}
+
+export function judgeMembers(installer: Installer, survey: Survey): Finding {
+  const { list, statuses, slow } = survey;
+  const dead = deadVoter(installer, survey);
+  const areOnlySlow = silentVoters(survey).every(({ id }) => slow.includes(id));
+  if (dead) return areOnlySlow ? tooLate(`No answer in time from member ${slow.join(' and ')}.`, dead) : found(dead);
+  const learner = foreignLearner(installer, survey);
+  if (learner) return found(learner);
+  if (list.linearizable) return fine(`All ${list.members.length} members are voters and answer.`);
+  const problem = diagnose('etcd-no-quorum', 'No member gives a linearizable list.');
+  const hasLeader = [...statuses.values()].some((status) => status.hasLeader);
+  return hasLeader ? tooLate('etcd has a leader, but gave no linearizable list in time.', problem) : found(problem);
+}

@@ -1,0 +1,47 @@
+import { DiagnosedError, type Diagnosis } from '../diagnoses/diagnosis.ts';
+import type { Survey } from '../etcd/client/survey.ts';
+import { errorMessage, ranOutOfTime } from '../system/errors.ts';
+
+/** A check's answer. A check that has asked etcd's members about themselves adds the `survey`. */
+export type Finding = { evidence: string; survey?: Survey } & (
+  | { result: 'fine' | 'skipped' }
+  | { result: 'problem'; problem: Diagnosis }
+  | CouldNotTell
+);
+
+type CouldNotTell = {
+  result: 'could-not-tell';
+  /** What kept the check from its input. */
+  cause?: Diagnosis;
+  /** The input was late, which a busy machine can cause, so the `cause` is not proven. */
+  isLate: boolean;
+};
+
+export type Check<Inputs> = (inputs: Inputs) => Finding | Promise<Finding>;
+
+export const fine = (evidence: string): Finding => ({ result: 'fine', evidence });
+export const skipped = (evidence: string): Finding => ({ result: 'skipped', evidence });
+export const found = (problem: Diagnosis): Finding => ({ result: 'problem', evidence: problem.seen, problem });
+
+export function tooLate(evidence: string, cause?: Diagnosis): Finding {
+  return { result: 'could-not-tell', evidence, cause, isLate: true };
+}
+
+/** For an input that could not be read. */
+export function couldNotTell(error: unknown): Finding {
+  const cause = error instanceof DiagnosedError ? error.diagnosis : undefined;
+  return { result: 'could-not-tell', evidence: cause?.seen ?? errorMessage(error), cause, isLate: ranOutOfTime(error) };
+}
+
+/** For a check whose subject is the request that failed. A late answer, or an error that is not understood, is no problem. */
+export function foundIn(error: unknown): Finding {
+  return error instanceof DiagnosedError && !ranOutOfTime(error) ? found(error.diagnosis) : couldNotTell(error);
+}
+
+export async function runCheck<Inputs>(check: Check<Inputs>, inputs: Inputs): Promise<Finding> {
+  try {
+    return await check(inputs);
+  } catch (error) {
+    return couldNotTell(error);
+  }
+}

@@ -1,0 +1,55 @@
+import { join } from 'node:path';
+import { kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
+import { etcdadmPkiPath, hostView } from '../../bottlerocket/paths.ts';
+import { diagnose } from '../../diagnoses/diagnosis.ts';
+import { pkiPath, readKubeconfig } from '../../kubeadm/outputs.ts';
+import { knownCa } from '../../node/credentials.ts';
+import type { Machine } from '../../node/machine.ts';
+import { parseCertificate } from '../../system/pki.ts';
+import { type Finding, fine, found, skipped } from '../finding.ts';
+
+export type Validity = { name: string; from: Date; to: Date };
+
+function validities(pems: Record<string, string | undefined>): Validity[] {
+  return Object.entries(pems).flatMap(([name, pem]) => {
+    const certificate = parseCertificate(pem);
+    return certificate ? [{ name, from: new Date(certificate.validFrom), to: new Date(certificate.validTo) }] : [];
+  });
+}
+
+export function judgeValidity(certificates: Validity[], time: Date): Finding | undefined {
+  const here = `this machine's clock says ${time.toISOString().replace(/\.\d+/, '')}`;
+  const early = certificates.find(({ from }) => from > time);
+  if (early)
+    return found(diagnose('clock-skew', `${early.name} is valid from ${early.from.toISOString()}, but ${here}.`));
+  const late = certificates.find(({ to }) => to < time);
+  return late && found(diagnose('certificate-expired', `${late.name} expired at ${late.to.toISOString()}; ${here}.`));
+}
+
+export async function checkClock(machine: Machine): Promise<Finding> {
+  const { files, profile } = machine;
+  const authorities = validities({
+    'The cluster CA': (await knownCa(machine)) ?? profile.join?.discoveryCa,
+    'The etcd CA': files.text(pkiPath('etcd/ca.crt')) ?? files.text(etcdadmPkiPath('ca.crt')),
+  });
+  const time = new Date();
+  if (authorities.length === 0) return skipped(`It is ${time.toISOString()}; there is no CA here to compare with.`);
+  return judgeValidity(authorities, time) ?? fine(`${time.toISOString()} is within the validity of every CA.`);
+}
+
+export function checkCertificates({ files }: Pick<Machine, 'files'>): Finding {
+  const paths = [pkiPath(''), pkiPath('etcd'), etcdadmPkiPath('')]
+    .flatMap((folder) => files.list(folder).map((name) => join(folder, name)))
+    .filter((path) => path.endsWith('.crt'));
+  const all = validities({
+    ...Object.fromEntries(paths.map((path) => [hostView(path), files.text(path)])),
+    'admin.conf': readKubeconfig(files, 'admin')?.tls.cert,
+    "the kubelet's client certificate": kubeletCredential(files),
+  }).sort((a, b) => a.to.getTime() - b.to.getTime());
+  const [first] = all;
+  if (!first) return skipped('There are no certificates yet.');
+  const day = first.to.toISOString().slice(0, 10);
+  return (
+    judgeValidity(all, new Date()) ?? fine(`${all.length} are valid; the first to expire is ${first.name}, on ${day}.`)
+  );
+}

@@ -1,0 +1,89 @@
+import * as z from 'zod';
+import { ranOutOfTime, unlessThrows } from '../../system/errors.ts';
+import type { Tls } from '../../system/http.ts';
+import type { Network } from '../../system/network.ts';
+import type { MemberList, MemberStatus } from './members.ts';
+
+export type EtcdAccess = { network: Network; tls: Tls; signal: AbortSignal };
+
+/** One member's JSON gateway. */
+export type Gateway = EtcdAccess & { endpoint: string };
+
+/** etcd said no, and did nothing. Any other error leaves the outcome of a change unknown. */
+export class RefusedError extends Error {}
+
+/** With user authentication on, the gateway turns away every certificate that has a common name. */
+class UserAuthError extends RefusedError {}
+
+/** Why a member gave no answer. */
+export type Silence = 'unreachable' | 'slow' | 'user-auth';
+
+export function silenceOf(error: unknown): Silence {
+  if (error instanceof UserAuthError) return 'user-auth';
+  return ranOutOfTime(error) ? 'slow' : 'unreachable';
+}
+
+const refusals =
+  /can only promote|too many learner|already exist|unhealthy cluster|not supported for learner|member not found|not enough started/;
+
+const readTimeout = 2500;
+const changeTimeout = 5000;
+
+// IDs are decimal strings beyond 2^53, and empty fields are left out.
+const id = z.string().transform((decimal) => BigInt(decimal).toString(16));
+const count = z.coerce.number().default(0);
+const urls = z.array(z.string()).default([]);
+const isLearner = z.boolean().default(false);
+const header = z.object({ cluster_id: id, member_id: id });
+
+const listSchema = z.object({
+  header,
+  members: z.array(z.object({ ID: id, name: z.string().default(''), peerURLs: urls, clientURLs: urls, isLearner })),
+});
+const statusSchema = z.object({
+  header,
+  leader: id.optional(),
+  isLearner,
+  raftIndex: count,
+  raftAppliedIndex: count,
+  dbSize: count,
+  version: z.string().default(''),
+});
+
+async function post(gateway: Gateway, path: string, body: object, timeout: number): Promise<unknown> {
+  const { network, endpoint, tls, signal } = gateway;
+  const response = await network.request({ url: `${endpoint}/v3/${path}`, tls, signal, body, timeout });
+  const answer = unlessThrows((): unknown => JSON.parse(response.body));
+  if (response.status === 200) return answer;
+  if (response.body.startsWith('CommonName of client')) throw new UserAuthError(response.body.trim());
+  const message = z.object({ message: z.string() }).safeParse(answer).data?.message ?? `HTTP ${response.status}`;
+  throw refusals.test(message) ? new RefusedError(message) : new Error(message);
+}
+
+export async function listMembers(gateway: Gateway, linearizable: boolean): Promise<MemberList> {
+  const list = listSchema.parse(await post(gateway, 'cluster/member/list', { linearizable }, readTimeout));
+  const members = list.members.map(({ ID, name, peerURLs, clientURLs, isLearner }) => {
+    return { id: ID, name, peerUrls: peerURLs, clientUrls: clientURLs, isLearner };
+  });
+  return { clusterId: list.header.cluster_id, members, linearizable };
+}
+
+export async function memberStatus(gateway: Gateway): Promise<MemberStatus> {
+  const answer = await post(gateway, 'maintenance/status', {}, readTimeout);
+  const { header, leader, raftAppliedIndex: appliedIndex, ...rest } = statusSchema.parse(answer);
+  const { member_id: memberId, cluster_id: clusterId } = header;
+  return { ...rest, memberId, clusterId, appliedIndex, isLeader: leader === memberId, hasLeader: leader !== undefined };
+}
+
+export function servesLinearizableRead(gateway: Gateway): Promise<boolean> {
+  const key = Buffer.from('health').toString('base64');
+  return post(gateway, 'kv/range', { key }, readTimeout).then(Boolean, () => false);
+}
+
+export async function addLearner(gateway: Gateway, peerUrl: string): Promise<void> {
+  await post(gateway, 'cluster/member/add', { peerURLs: [peerUrl], isLearner: true }, changeTimeout);
+}
+
+export async function changeMember(gateway: Gateway, change: 'promote' | 'remove', memberId: string): Promise<void> {
+  await post(gateway, `cluster/member/${change}`, { ID: BigInt(`0x${memberId}`).toString() }, changeTimeout);
+}

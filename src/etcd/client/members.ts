@@ -1,0 +1,44 @@
+export type Member = {
+  /** In hex, as etcdctl prints it. */
+  id: string;
+  /** Empty until the member has started. */
+  name: string;
+  peerUrls: string[];
+  clientUrls: string[];
+  isLearner: boolean;
+};
+
+export type MemberList = {
+  clusterId: string;
+  members: Member[];
+  /** A list that is not linearizable may be out of date. */
+  linearizable: boolean;
+};
+
+export type MemberStatus = {
+  memberId: string;
+  clusterId: string;
+  isLearner: boolean;
+  isLeader: boolean;
+  hasLeader: boolean;
+  version: string;
+  raftIndex: number;
+  appliedIndex: number;
+  dbSize: number;
+};
+
+export function memberAt(list: MemberList | undefined, peerUrl: string): Member | undefined {
+  return list?.members.find(({ peerUrls }) => peerUrls.includes(peerUrl));
+}
+
+export function votersOf({ members }: MemberList): Member[] {
+  return members.filter(({ isLearner }) => !isLearner);
+}
+
+export function quorumOf(voters: number): number {
+  return Math.floor(voters / 2) + 1;
+}
+
+export function describeMember({ id, name, peerUrls }: Member): string {
+  return `${id} (${name || 'never started'}, ${peerUrls.join(', ')})`;
+}

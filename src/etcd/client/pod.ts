@@ -1,0 +1,45 @@
+import { createHash } from 'node:crypto';
+import { flagOf, parsePod } from '../../kubernetes/manifest.ts';
+import type { Member } from './members.ts';
+
+/** The key of the etcd pod in the host's settings, and its name. */
+export const etcdPod = 'etcd';
+
+export type EtcdManifest = { text: string; peerUrl: string; initialPeerUrls: string[]; dataDir?: string };
+
+/** Reads kubeadm's manifest, which uses flags, and etcdadm's, which uses variables. Undefined for any other pod. */
+export function parseEtcdManifest(text: string | undefined): EtcdManifest | undefined {
+  const pod = parsePod(text);
+  const option = (flag: string): string | undefined => {
+    const variable = `ETCD_${flag.toUpperCase().replaceAll('-', '_')}`;
+    return flagOf(pod, flag) ?? pod?.spec.containers[0].env?.find(({ name }) => name === variable)?.value;
+  };
+  const peerUrl = option('initial-advertise-peer-urls');
+  if (!text || !peerUrl) return undefined;
+  const initialPeerUrls = (option('initial-cluster') ?? '').split(',').flatMap((entry) => entry.split('=')[1] ?? []);
+  return { text, peerUrl, initialPeerUrls, dataDir: option('data-dir') };
+}
+
+/** An etcd without data refuses to start unless its manifest lists exactly the cluster's members. */
+export function listsExactly(manifest: EtcdManifest, members: Member[]): boolean {
+  const sorted = (urls: string[]) => urls.toSorted().join();
+  return sorted(manifest.initialPeerUrls) === sorted(members.flatMap(({ peerUrls }) => peerUrls));
+}
+
+/** A pod that only makes the kubelet pull the image. Its name is the image's, so its log proves which was pulled. */
+export function pullPod(image: string): { name: string; manifest: string } {
+  const name = `etcd-pull-${createHash('sha256').update(image).digest('hex').slice(0, 8)}`;
+  const spec = {
+    hostNetwork: true,
+    restartPolicy: 'Never',
+    terminationGracePeriodSeconds: 1,
+    containers: [{ name: 'pull', image, imagePullPolicy: 'IfNotPresent', command: ['etcd', '--version'] }],
+  };
+  const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name, namespace: 'kube-system' }, spec };
+  return { name, manifest: `${JSON.stringify(pod, undefined, 2)}\n` };
+}
+
+/** Whether the manifest under the etcd key is a real etcd's. Only our pull pod is not. */
+export function isRealManifest(text: string | undefined): boolean {
+  return text !== undefined && !parsePod(text)?.metadata.name.startsWith('etcd-pull-');
+}

@@ -1,0 +1,54 @@
+import type { EtcdadmConfig } from '../../input/user-data/user-data.ts';
+import type { Machine, Tools } from '../../node/machine.ts';
+import { requireAddress } from '../../node/profile.ts';
+import type { FileReader } from '../../system/files.ts';
+import { withoutProxy } from '../../system/proxy.ts';
+
+const etcdadmPki = '/var/lib/etcd/pki';
+export const etcdadmData = '/var/lib/etcd/data';
+const manifestFolder = '/tmp/bootstrapctl/manifests';
+
+function configOf({ profile }: Machine): EtcdadmConfig {
+  if (!profile.etcdadm) throw new Error('This is no etcdadm role.');
+  return profile.etcdadm;
+}
+
+/**
+ * Only two of etcdadm's phases are ever run. Of the rest, `init install` wipes the data directory, `join membership`
+ * and `join configure` repeat what `join start` does, and the others do nothing when the kubelet runs etcd.
+ */
+async function runPhase(machine: Machine, { run }: Tools, phase: 'certificates' | 'start'): Promise<void> {
+  const { profile, env, signal, log } = machine;
+  const { repository, version, cipherSuites, endpoints } = configOf(machine);
+  const args = [
+    ...(profile.isFirst ? ['init', 'phase', phase] : ['join', 'phase', phase, endpoints.join(',')]),
+    ...['--version', version, '--init-system', 'kubelet', '--image-repository', repository],
+    ...['--certs-dir', etcdadmPki, '--data-dir', etcdadmData, '--kubelet-pod-manifest-path', manifestFolder],
+    ...['--bind-address', requireAddress(profile), ...(cipherSuites ? ['--cipher-suites', cipherSuites] : [])],
+  ];
+  await run('/opt/bin/etcdadm', args, { signal, log, env: withoutProxy(env) });
+}
+
+export function makeCertificates(machine: Machine, tools: Tools): Promise<void> {
+  return runPhase(machine, tools, 'certificates');
+}
+
+/** On a join, etcdadm wipes the data directory unless our member has started, and adds a voter unless it is listed. */
+export async function makeManifest(machine: Machine, tools: Tools): Promise<string> {
+  tools.disk.discard(manifestFolder);
+  tools.disk.makeFolder(manifestFolder);
+  await runPhase(machine, tools, 'start');
+  const manifest = etcdadmManifest(machine.files);
+  if (!manifest) throw new Error('etcdadm wrote no manifest.');
+  return manifest;
+}
+
+/** The file is inside the container, so a restart loses it. */
+export function etcdadmManifest(files: FileReader): string | undefined {
+  return files.text(`${manifestFolder}/etcd.manifest`);
+}
+
+export function etcdadmImage(machine: Machine): string {
+  const { repository, version } = configOf(machine);
+  return `${repository}:v${version}`;
+}

@@ -1,0 +1,86 @@
+import { hostView } from '../../bottlerocket/paths.ts';
+import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import type { Machine } from '../../node/machine.ts';
+import { crashLoop } from '../../node/pods.ts';
+import { isRunning } from '../../system/processes.ts';
+import { receivedBytes } from '../client/data-directory.ts';
+import { memberStatus } from '../client/gateway.ts';
+import { describeMember, type Member } from '../client/members.ts';
+import { etcdPod } from '../client/pod.ts';
+import { surveyMembers } from '../client/survey.ts';
+import { deadVoter, noList, peerSourceProblem, unreachableQuorum } from './obstacles.ts';
+import { removeCommand } from './site.ts';
+import { type Impasse, ownMember } from './standing.ts';
+import type { EtcdView } from './view.ts';
+
+// Why our member is not a healthy voter. Finding out takes further requests.
+
+export async function whyStuck(view: EtcdView, impasse: Impasse): Promise<Diagnosis> {
+  const { site, list, data } = view;
+  if ('member' in impasse) {
+    const member = describeMember(impasse.member);
+    const seen =
+      impasse.because === 'reused-address'
+        ? `Member ${member} has started before and holds our peer URL, but this machine does not have its data.`
+        : `The data here belongs to member ${member}, but our peer URL is now ${site.peerUrl}.`;
+    return diagnose(impasse.because, seen, { command: list && removeCommand(site.installer, list, impasse.member.id) });
+  }
+  if (impasse.because !== 'foreign-etcd-data') return whyNoCurrentList(view);
+  const whose =
+    typeof data === 'object' ? `belongs to cluster ${data.clusterId}, not ${list?.clusterId}` : 'cannot be read';
+  return diagnose('foreign-etcd-data', `The write-ahead log in ${hostView(site.dataDir)} ${whose}.`);
+}
+
+async function whyNoCurrentList(view: EtcdView): Promise<Diagnosis> {
+  if (!view.list) return noList(view.silence);
+  const { installer, access } = view.site;
+  const dead = deadVoter(installer, await surveyMembers(view.list, access));
+  return dead ?? diagnose('etcd-no-quorum', 'Every voter answers, but none gives a linearizable member list.');
+}
+
+/** Without a quorum, neither kubeadm nor etcdadm can write a manifest. */
+export async function whyCannotStart(view: EtcdView): Promise<Diagnosis> {
+  const member = ownMember(view);
+  if (!member || member.isLearner) return whyNoCurrentList(view);
+  const seen = `Voter ${describeMember(member)} is not running, and no manifest for it is left.`;
+  return diagnose('voter-never-started', seen);
+}
+
+export async function whyStillLearner(machine: Machine, view: EtcdView, member: Member): Promise<Diagnosis> {
+  const ours = `Our learner ${member.id}`;
+  const unreachable = await unreachableQuorum(view);
+  if (unreachable)
+    return diagnose('learner-unreachable', `${ours} cannot reach the voters at ${unreachable.join(', ')}.`);
+  const progress = await describeCatchUp(machine, view, member);
+  if (progress) return diagnose('learner-catching-up', `${ours} is catching up: ${progress}.`);
+
+  const state = member.name
+    ? `${ours} has started, but ${view.site.clientUrl} does not answer.`
+    : `${ours} has not started.`;
+  const cause = (await peerSourceProblem(view)) ?? (await crashLoop(machine, etcdPod));
+  if (cause) return { ...cause, seen: `${state} ${cause.seen}` };
+  const errors = await machine.kubelet.errors(machine, `${etcdPod}-`);
+  return diagnose(member.name ? 'learner-unreachable' : 'learner-unstarted', [state, ...errors].join('\n'));
+}
+
+/** Undefined unless the learner is running and taking in the cluster's data. */
+async function describeCatchUp({ files }: Machine, view: EtcdView, member: Member): Promise<string | undefined> {
+  const { site, local, data, gateway } = view;
+  const voter = gateway && (await memberStatus(gateway).catch(() => undefined));
+  if (data === 'none' || !voter) return undefined;
+  if (local) return `it has applied ${local.appliedIndex} of ${voter.raftIndex} log entries`;
+  // A learner gets its name when the voters first hear from it, but answers only once it has their data.
+  const received = receivedBytes(files, site.dataDir);
+  const isReceiving = isRunning(files, 'etcd', site.peerUrl) && (!member.name || received < voter.dbSize);
+  const megabytes = (bytes: number): string => (bytes / 1e6).toFixed(0);
+  return isReceiving ? `it holds ${megabytes(received)} of about ${megabytes(voter.dbSize)} MB` : undefined;
+}
+
+export async function whyVoterUnhealthy(
+  machine: Machine,
+  { site, local }: Pick<EtcdView, 'site' | 'local'>,
+): Promise<Diagnosis> {
+  const state = local ? 'answers, but serves no linearizable read' : 'does not answer';
+  const crash = await crashLoop(machine, etcdPod);
+  return diagnose('voter-unhealthy', `Our voter at ${site.clientUrl} ${state}.${crash ? ` ${crash.seen}` : ''}`);
+}

@@ -1,0 +1,220 @@
+import type { Member, MemberList } from '../client/members.ts';
+import { type Change, changeSettles, type JoinMemory } from './memory.ts';
+import type { Move } from './moves.ts';
+import type { Goal, Observation } from './observe.ts';
+import { isHealthyVoter, ownMember, standingOf } from './standing.ts';
+
+// Every move of the join is decided here, from what was observed and nothing else.
+
+/** Some releases of kubeadm fail if anyone else promotes first, so kubeadm gets this long to do it. */
+const promotionGrace = 2500;
+/** Those releases then retry for minutes. A kubeadm that has run this long beside a healthy voter is stopped. */
+const exitGrace = 12_000;
+/** Cluster API cordons a Node before it deletes the machine, so a cordon rarely ends well. */
+const longestCordon = 15_000;
+const restAfterWithdrawal = 30_000;
+const longestBackOff = 8000;
+
+/** The next move, and what to remember for the look after it. */
+export function decide(goal: Goal, seen: Observation, before: JoinMemory): { move: Move; memory: JoinMemory } {
+  const move = moveTowards(goal, seen, before);
+  const member = ownMember(seen);
+  // A learner cannot be removed without a quorum, so time without one is no stall.
+  const isStalled = goal === 'join' && member?.isLearner && seen.list?.linearizable && isHoldUp(move);
+  const memory = {
+    ...before,
+    listedAt: member ? seen.time : before.listedAt,
+    stalledSince: isStalled ? (before.stalledSince ?? seen.time) : undefined,
+    voterIndex: seen.catchUp?.voterIndex,
+  };
+  const mustGiveWay = memory.withdrawingSince === undefined && hasStalledTooLong(seen, memory);
+  return { move: mustGiveWay ? (stopKubeadm(seen) ?? { do: 'begin-withdrawal' }) : move, memory };
+}
+
+function moveTowards(goal: Goal, seen: Observation, memory: JoinMemory): Move {
+  const { list, voterId } = seen;
+  // Cluster API removes a voter just before it deletes the machine. Adding it again would leave a member behind.
+  const wasRemoved = voterId && list?.linearizable && !list.members.some(({ id }) => id === voterId);
+  if (wasRemoved) return { do: 'fail', because: 'member-removed' };
+  if (goal === 'resume') return resume(seen);
+  if (goal === 'check') return check(seen);
+  if (goal === 'join' && memory.withdrawingSince === undefined) return join(seen, memory);
+  const move = withdraw(seen, memory);
+  return goal === 'join' && move.do === 'finish' ? { do: 'end-withdrawal' } : move;
+}
+
+/** A member of ours that is not running may be what the quorum lacks, so it is started before anything else. */
+function resume(seen: Observation): Move {
+  const { list, pod, local } = seen;
+  const isDown = needsStarting(seen);
+  if (isDown && pod.ready) return { do: 'hand-over', manifest: pod.ready };
+  if (list?.linearizable) return { do: 'finish' };
+  if (isDown) return { do: 'block', because: 'cannot-start' };
+  const standing = standingOf(seen);
+  if (standing.is === 'listed' && !standing.member.isLearner && !local) return { do: 'block', because: 'voter-down' };
+  return { do: 'block', because: list ? 'no-quorum' : 'no-list' };
+}
+
+function check(seen: Observation): Move {
+  const standing = standingOf(seen);
+  if (standing.is === 'stuck' && !needsStarting(seen)) return { do: 'block', ...standing };
+  if (standing.is === 'stuck' || ownMember(seen)) return { do: 'finish', note: 'our member exists' };
+  return seen.obstacle ? { do: 'block', because: 'diagnosed', problem: seen.obstacle } : { do: 'finish' };
+}
+
+function join(seen: Observation, memory: JoinMemory): Move {
+  if (needsStarting(seen)) return start(seen);
+  const standing = standingOf(seen);
+  if (standing.is === 'listed') {
+    const { member, list } = standing;
+    return member.isLearner ? raiseLearner(seen, memory, member, list) : settleVoter(seen, member);
+  }
+  // Our learner may be gone. Stop kubeadm before it adds a replacement, which could be a voter.
+  const stopping = stopKubeadm(seen);
+  if (stopping) return stopping;
+  if (standing.is === 'stuck') return { do: 'block', ...standing };
+  return standing.is === 'removed' ? (stopPod(seen) ?? { do: 'retire-data' }) : add(seen, memory);
+}
+
+/**
+ * Once the Machine has a Node, Cluster API removes a learner that has no name yet. So the learner is added while the
+ * kubelet is held back. If the Node exists already, we pause after each lost learner until the controller is idle.
+ */
+function add(seen: Observation, memory: JoinMemory): Move {
+  const { admission, obstacle, time } = seen;
+  const problem = admission?.is === 'refused' ? admission.problem : obstacle;
+  if (problem) return { do: 'block', because: 'diagnosed', problem };
+  if (admission?.is !== 'held-back' && admission?.is !== 'granted') return { do: 'wait', for: 'node' };
+  const { adds, listedAt = -Infinity, withdrawnAt = -Infinity } = memory;
+  const isResting = time < withdrawnAt + restAfterWithdrawal || time < listedAt + backOff(adds + 1);
+  if (isResting) return { do: 'wait', for: 'pause-before-adding' };
+  return backingOff('add', seen, memory) ?? { do: 'add-learner' };
+}
+
+function needsStarting(seen: Observation): boolean {
+  const { data, pod } = seen;
+  const standing = standingOf(seen);
+  // A member that has data can always be started again, even while nobody answers.
+  const isOurs = standing.is === 'listed' || (standing.is === 'stuck' && standing.because === 'no-list');
+  if (data !== 'none') return isOurs && pod.manifest === 'absent';
+  return standing.is === 'listed' && pod.manifest !== 'current';
+}
+
+function start(seen: Observation): Move {
+  const { site, list, data, pod, kubeadm, admission } = seen;
+  // kubeadm would promote the learner as soon as it runs, without our checks, so it is stopped first.
+  if (pod.ready) return stopKubeadm(seen) ?? { do: 'hand-over', manifest: pod.ready };
+  if (kubeadm?.state === 'running' && !list?.linearizable) return { do: 'wait', for: 'manifest' };
+  if (!list?.linearizable) return { do: 'block', because: 'cannot-start' };
+  if (site.installer === 'etcdadm') {
+    // etcdadm wipes the data directory, so it runs only when that is empty and no pod could be filling it.
+    return data === 'none' ? (stopPod(seen) ?? { do: 'run-etcdadm' }) : { do: 'block', because: 'cannot-start' };
+  }
+  const ranForThese = kubeadm?.purpose === 'manifest' && kubeadm.members === memberIds(list);
+  if (ranForThese && kubeadm.state === 'running') return { do: 'wait', for: 'manifest' };
+  if (ranForThese && kubeadm.state === 'failed') return { do: 'fail', because: 'kubeadm-failed' };
+  if (ranForThese && kubeadm.state === 'succeeded') return { do: 'fail', because: 'no-manifest' };
+  if (admission?.is === 'refused') return { do: 'block', because: 'diagnosed', problem: admission.problem };
+  return stopKubeadm(seen) ?? { do: 'run-kubeadm', purpose: 'manifest' };
+}
+
+function raiseLearner(seen: Observation, memory: JoinMemory, member: Member, list: MemberList): Move {
+  const { site, kubeadm, time } = seen;
+  const hindrance = hindranceToPromotion(seen, memory, member, list);
+  if (hindrance) return stopKubeadm(seen) ?? hindrance;
+  if (site.installer === 'kubeadm') {
+    const hasHadItsTurn = kubeadm?.purpose === 'promotion' && kubeadm.members === memberIds(list);
+    if (!hasHadItsTurn || kubeadm.state === 'stopped') return { do: 'run-kubeadm', purpose: 'promotion' };
+    const mayPromote = kubeadm.state === 'running' && kubeadm.promotes && time < kubeadm.startedAt + promotionGrace;
+    if (mayPromote) return { do: 'wait', for: 'kubeadm-to-promote' };
+  }
+  return backingOff('promote', seen, memory) ?? { do: 'promote', member };
+}
+
+function hindranceToPromotion(
+  seen: Observation,
+  memory: JoinMemory,
+  member: Member,
+  list: MemberList,
+): Move | undefined {
+  const { local, admission, catchUp, unanswered } = seen;
+  if (!list.linearizable) return { do: 'block', because: 'no-quorum' };
+  if (admission?.is === 'refused') return { do: 'block', because: 'diagnosed', problem: admission.problem };
+  if (local?.memberId !== member.id || !member.name) return { do: 'wait', for: 'learner-to-start', member };
+  // etcd accepts a learner that has 90% of the log, even one that has since been cut off. We ask for all of the log
+  // that a voter had at the look before.
+  const wantedIndex = Math.min(memory.voterIndex ?? Infinity, catchUp?.voterIndex ?? Number.NaN);
+  const hasCaughtUp = !catchUp?.isCutOff && local.appliedIndex >= wantedIndex;
+  if (!hasCaughtUp) return { do: 'wait', for: 'learner-to-catch-up', member };
+  if (admission?.is !== 'granted') return { do: 'wait', for: 'node' };
+  return unanswered === 'remove' ? { do: 'wait', for: 'change-to-land', change: 'remove' } : undefined;
+}
+
+/** Our member is a voter. What remains is whether kubeadm agrees, or the fallback must finish the join. */
+function settleVoter(seen: Observation, member: Member): Move {
+  const { site, kubeadm, allowsFallback, time } = seen;
+  if (!isHealthyVoter(seen, member)) return { do: 'wait', for: 'voter-to-serve' };
+  const finish: Move = { do: 'finish', note: `member ${member.id} is a healthy voter` };
+  if (site.installer === 'etcdadm' || kubeadm?.state === 'succeeded') return finish;
+  const isEnding = kubeadm?.state === 'running' && (!allowsFallback || time < kubeadm.startedAt + exitGrace);
+  if (isEnding) return { do: 'wait', for: 'kubeadm-to-end' };
+  if (allowsFallback) return seen.hasFallback ? finish : { do: 'choose-fallback', member };
+  return kubeadm?.state === 'failed'
+    ? { do: 'fail', because: 'kubeadm-failed' }
+    : { do: 'run-kubeadm', purpose: 'promotion' };
+}
+
+/** Frees etcd's only learner slot. A removal must never race a promotion, or it could remove a voter. */
+function withdraw(seen: Observation, memory: JoinMemory): Move {
+  const { list, data, unanswered, time } = seen;
+  const { withdrawingSince } = memory;
+  if (withdrawingSince === undefined) return stopKubeadm(seen) ?? { do: 'begin-withdrawal' };
+  const member = ownMember(seen);
+  if (member && !member.isLearner) return { do: 'finish', note: 'it has become a voter, so the join goes on' };
+  if (!list?.linearizable) return { do: 'block', because: list ? 'no-quorum' : 'no-list' };
+  if (member) {
+    // A learner without data has acknowledged nothing, so etcd cannot have accepted its promotion.
+    const promotionMayLand = data !== 'none' && time < withdrawingSince + changeSettles;
+    if (promotionMayLand) return { do: 'wait', for: 'change-to-land', change: 'promote' };
+    return backingOff('remove', seen, memory) ?? { do: 'remove', member };
+  }
+  if (unanswered === 'add') return { do: 'wait', for: 'change-to-land', change: 'add' };
+  // The pod is stopped last. Had the learner been promoted after all, stopping it could have cost the quorum.
+  const stopping = standingOf(seen).is === 'stuck' ? undefined : stopPod(seen);
+  return stopping ?? { do: 'finish', note: 'no member of ours is left' };
+}
+
+/** The other waits use up the attempt's time, and giving up withdraws the learner too. An action may be blocked. */
+function isHoldUp(move: Move): boolean {
+  if (move.do === 'wait') return move.for === 'node';
+  return ['block', 'hand-over', 'stop-pod', 'stop-kubeadm', 'run-kubeadm', 'run-etcdadm'].includes(move.do);
+}
+
+function hasStalledTooLong({ admission, longestStall, time }: Observation, { stalledSince }: JoinMemory): boolean {
+  const isCordoned = admission?.is === 'refused' && admission.problem.id === 'node-cordoned';
+  return stalledSince !== undefined && time - stalledSince >= (isCordoned ? longestCordon : longestStall);
+}
+
+function stopKubeadm({ kubeadm }: Observation): Move | undefined {
+  return kubeadm?.state === 'running' ? { do: 'stop-kubeadm' } : undefined;
+}
+
+/** Undefined once our etcd is neither running nor about to be. */
+function stopPod({ pod }: Observation): Move | undefined {
+  if (pod.process === 'gone') return undefined;
+  return pod.process === 'wanted' ? { do: 'stop-pod' } : { do: 'wait', for: 'pod-to-stop' };
+}
+
+function backingOff(change: Change, { time }: Observation, { setback }: JoinMemory): Move | undefined {
+  const isTooSoon = setback?.change === change && time < setback.at + backOff(setback.count);
+  return isTooSoon ? { do: 'wait', for: 'back-off', change } : undefined;
+}
+
+/** One second after the first setback, and twice as long after each further one. */
+function backOff(setbacks: number): number {
+  return Math.min(longestBackOff, 1000 * 2 ** (setbacks - 1));
+}
+
+export function memberIds({ members }: MemberList): string {
+  return members.map(({ id }) => id).join();
+}

@@ -1,0 +1,19 @@
+import { type Doubt, unfinished, unknown } from '../../node/finished.ts';
+import type { Machine } from '../../node/machine.ts';
+import { etcdSite } from './site.ts';
+import { isHealthyVoter, ownMember, standingOf } from './standing.ts';
+import { viewEtcd } from './view.ts';
+
+/** What this machine's member says about whether its bootstrap was finished. Undefined for a healthy voter. */
+export async function doubtMember(machine: Machine): Promise<Doubt | undefined> {
+  const site = etcdSite(machine);
+  if (!site) return unknown('There is no usable etcd client certificate.');
+  const view = await viewEtcd(machine, site);
+  const member = ownMember(view);
+  const standing = standingOf(view);
+  if (member?.isLearner || view.local?.isLearner) return unfinished('its etcd member is a learner');
+  if (member && !member.name) return unfinished('its etcd member has never started');
+  if (standing.is === 'unlisted') return unfinished('it has no etcd member and no etcd data');
+  const isHealthy = standing.is === 'listed' && isHealthyVoter(view, standing.member);
+  return isHealthy ? undefined : unknown('Its etcd member is not a healthy voter.');
+}

@@ -1,0 +1,45 @@
+import { join } from 'node:path';
+import { hostPaths } from '../../bottlerocket/paths.ts';
+import { disablePod, handOver } from '../../bottlerocket/static-pods.ts';
+import type { Context, Hands } from '../../node/step.ts';
+import { identifyData } from '../client/data-directory.ts';
+import { addLearner, changeMember, type Gateway } from '../client/gateway.ts';
+import { etcdPod } from '../client/pod.ts';
+import { makeManifest } from '../installers/etcdadm.ts';
+import type { EtcdPhase } from '../installers/kubeadm.ts';
+import { memberIds } from './decide.ts';
+import type { Effects } from './perform.ts';
+import type { EtcdSite } from './site.ts';
+import type { EtcdView } from './view.ts';
+
+export function nodeEffects(context: Context, hands: Hands, view: EtcdView, phase: EtcdPhase): Effects {
+  const { site, list } = view;
+  return {
+    addLearner: () => addLearner(gatewayOf(view), site.peerUrl),
+    changeMember: (change, id) => changeMember(gatewayOf(view), change, id),
+    handOver: (manifest) => handOver(hands, { [etcdPod]: manifest }),
+    disablePod: () => disablePod(hands, etcdPod),
+    hasData: () => identifyData(hands.files, site.dataDir) !== 'none',
+    moveDataAside: () => moveDataAside(hands, site),
+    runEtcdadm: () => makeManifest(context, hands),
+    startKubeadm: (purpose) => phase.start(context, hands, purpose, list ? memberIds(list) : ''),
+    stopKubeadm: () => phase.stop().then(() => phase.latest),
+    record: hands.record,
+    earlier: { unanswered: context.state.unanswered, error: context.attempt.previousError },
+    time: () => performance.now(),
+    log: hands.log,
+  };
+}
+
+function gatewayOf({ gateway }: EtcdView): Gateway {
+  if (!gateway) throw new Error('The members cannot be changed without a member list.');
+  return gateway;
+}
+
+function moveDataAside({ files, disk, log }: Hands, { installer, dataDir }: EtcdSite): void {
+  const data = join(dataDir, 'member');
+  if (!files.exists(data)) return;
+  // etcdadm wipes its data directory, so the data must leave it. kubeadm's may be a disk of its own, so there it stays.
+  const folder = installer === 'etcdadm' ? hostPaths.etcd : dataDir;
+  log.warn(`Moved unused etcd data to ${disk.moveAside(data, join(folder, 'removed-member'))}`);
+}

@@ -1,0 +1,80 @@
+import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { blocked, done, hopeless, type Waiting, waiting, waitingUntimed } from '../../engine/step.ts';
+import type { Machine } from '../../node/machine.ts';
+import type { Verdict } from '../../node/step.ts';
+import { receivedBytes } from '../client/data-directory.ts';
+import { whyCannotStart, whyStillLearner, whyStuck, whyVoterUnhealthy } from './causes.ts';
+import type { JoinMemory } from './memory.ts';
+import type { Block, Deed, Pause, Wait } from './moves.ts';
+import type { Observation } from './observe.ts';
+import { describeChange } from './perform.ts';
+
+/** Turns a move that changes nothing into a verdict for the engine. A failure that another attempt may cure is thrown. */
+export async function explain(machine: Machine, seen: Observation, memory: JoinMemory, move: Pause): Promise<Verdict> {
+  if (move.do === 'finish') return done(move.note);
+  if (move.do === 'wait') return explainWait(machine, seen, memory, move);
+  if (move.do === 'block') return blocked(await explainBlock(machine, seen, move));
+  if (move.because === 'kubeadm-failed') throw seen.kubeadm?.error;
+  if (move.because === 'no-manifest') throw new Error('kubeadm wrote no manifest that would start our member.');
+  return hopeless(diagnose('member-removed', `Our member ${seen.voterId} was a voter, and is no longer listed.`));
+}
+
+async function explainBlock(machine: Machine, seen: Observation, move: Block): Promise<Diagnosis> {
+  switch (move.because) {
+    case 'diagnosed':
+      return move.problem;
+    case 'cannot-start':
+      return whyCannotStart(seen);
+    case 'voter-down':
+      return whyVoterUnhealthy(machine, seen);
+    default:
+      return whyStuck(seen, move);
+  }
+}
+
+function explainWait(machine: Machine, seen: Observation, { setback }: JoinMemory, move: Wait): Waiting {
+  switch (move.for) {
+    case 'learner-to-start':
+    case 'learner-to-catch-up': {
+      const reason = move.for === 'learner-to-start' ? 'our learner to start' : 'our learner to catch up';
+      // This rises while the learner takes in a snapshot or applies the log.
+      const progress = receivedBytes(machine.files, seen.site.dataDir) + (seen.local?.appliedIndex ?? 0);
+      return waiting(reason, () => whyStillLearner(machine, seen, move.member), seen.catchUp?.isCutOff ? 0 : progress);
+    }
+    case 'voter-to-serve':
+      return waiting('our voter to serve reads', () => whyVoterUnhealthy(machine, seen));
+    case 'back-off':
+      return waiting(describeChange(move.change), setback && (() => setback.diagnosis));
+    case 'manifest':
+      return waiting('kubeadm to write the etcd manifest');
+    case 'pod-to-stop':
+      return waiting('the etcd pod to stop');
+    case 'pause-before-adding':
+      return waiting('a pause before our learner is added again');
+    // The kubelet step has the time limit for this wait, and `decide` ends the three after it.
+    case 'node':
+      return waitingUntimed('the Node to register');
+    case 'change-to-land':
+      return waitingUntimed(`any earlier request to ${move.change} our learner to land`);
+    case 'kubeadm-to-promote':
+      return waitingUntimed('kubeadm to promote our learner');
+    case 'kubeadm-to-end':
+      return (seen.allowsFallback ? waitingUntimed : waiting)("kubeadm's etcd phase to end");
+  }
+}
+
+/** What `status` and the log call each deed. */
+export const deedLabels: Record<Deed['do'], string> = {
+  'add-learner': describeChange('add'),
+  promote: describeChange('promote'),
+  remove: describeChange('remove'),
+  'hand-over': 'handing over etcd',
+  'stop-pod': 'disabling the etcd pod',
+  'retire-data': "moving a removed member's data aside",
+  'run-etcdadm': "etcdadm's start",
+  'run-kubeadm': "kubeadm's etcd phase",
+  'stop-kubeadm': 'stopping kubeadm',
+  'choose-fallback': 'choosing the fallback',
+  'begin-withdrawal': 'withdrawing our learner',
+  'end-withdrawal': 'going back to the join',
+};

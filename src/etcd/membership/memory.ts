@@ -1,0 +1,22 @@
+import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
+
+export type Change = 'add' | 'promote' | 'remove';
+
+/** Longer than etcd holds a request. After this long, a change has landed or never will. */
+export const changeSettles = 8000;
+
+/** What one attempt carries from look to look. Times are on the monotonic clock. */
+export type JoinMemory = {
+  /** How many learners etcd has added for us. */
+  adds: number;
+  /** When our member was last in the list. */
+  listedAt?: number;
+  /** Since when our learner has been held up by something other than its own progress. */
+  stalledSince?: number;
+  /** How far the log of a voter had come at the look before. */
+  voterIndex?: number;
+  /** The latest change that etcd did not confirm, and how many times in a row that has happened. */
+  setback?: { change: Change; count: number; at: number; diagnosis: Diagnosis };
+  withdrawingSince?: number;
+  withdrawnAt?: number;
+};

@@ -1,0 +1,37 @@
+import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
+import type { Member } from '../client/members.ts';
+import type { Purpose } from '../installers/kubeadm.ts';
+import type { Change } from './memory.ts';
+import type { Impasse } from './standing.ts';
+
+/** A move that changes something. `perform` carries it out. */
+export type Deed =
+  | { do: 'add-learner' | 'stop-pod' | 'retire-data' | 'run-etcdadm' | 'stop-kubeadm' }
+  | { do: 'begin-withdrawal' | 'end-withdrawal' }
+  | { do: 'promote' | 'remove' | 'choose-fallback'; member: Member }
+  | { do: 'hand-over'; manifest: string }
+  | { do: 'run-kubeadm'; purpose: Purpose };
+
+export type Wait =
+  | { do: 'wait'; for: 'pod-to-stop' | 'manifest' | 'node' | 'voter-to-serve' }
+  | { do: 'wait'; for: 'kubeadm-to-promote' | 'kubeadm-to-end' | 'pause-before-adding' }
+  | { do: 'wait'; for: 'learner-to-start' | 'learner-to-catch-up'; member: Member }
+  | { do: 'wait'; for: 'back-off' | 'change-to-land'; change: Change };
+
+export type Block =
+  | ({ do: 'block' } & Impasse)
+  | { do: 'block'; because: 'cannot-start' | 'voter-down' }
+  | { do: 'block'; because: 'diagnosed'; problem: Diagnosis };
+
+/** A move that changes nothing. `explain` puts it into words. */
+export type Pause =
+  | Wait
+  | Block
+  | { do: 'finish'; note?: string }
+  | { do: 'fail'; because: 'member-removed' | 'kubeadm-failed' | 'no-manifest' };
+
+export type Move = Deed | Pause;
+
+export function isDeed(move: Move): move is Deed {
+  return !['wait', 'block', 'finish', 'fail'].includes(move.do);
+}

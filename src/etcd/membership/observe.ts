@@ -1,0 +1,173 @@
+import type { KubernetesSettings } from '../../bottlerocket/host-settings.ts';
+import { holdsStaticPodWith } from '../../bottlerocket/kubelet-files.ts';
+import { renderedManifest, storedManifest } from '../../bottlerocket/static-pods.ts';
+import { BlockedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import type { State } from '../../engine/state.ts';
+import { readManifest } from '../../kubeadm/outputs.ts';
+import { lookUpNode, providerProblem } from '../../node/own-node.ts';
+import type { Context } from '../../node/step.ts';
+import type { FileReader } from '../../system/files.ts';
+import { isRunning } from '../../system/processes.ts';
+import { memberStatus } from '../client/gateway.ts';
+import type { MemberList } from '../client/members.ts';
+import { etcdPod, isRealManifest, listsExactly, parseEtcdManifest } from '../client/pod.ts';
+import { surveyMembers } from '../client/survey.ts';
+import { etcdadmManifest } from '../installers/etcdadm.ts';
+import type { EtcdPhase, PhaseRun } from '../installers/kubeadm.ts';
+import { type Change, changeSettles } from './memory.ts';
+import { obstacleTo, silentVoters, unreachableQuorum } from './obstacles.ts';
+import { type EtcdSite, requireSite } from './site.ts';
+import { standingOf } from './standing.ts';
+import { type EtcdView, viewEtcd } from './view.ts';
+
+/** What the step that is looking wants to bring about. */
+export type Goal = 'resume' | 'check' | 'join' | 'withdraw';
+
+/** Finds a reason, outside etcd and the Node, why this machine should not get a member or a vote. */
+export type Guard = (context: Context) => Promise<Diagnosis | undefined>;
+
+/**
+ * Whether the machine may have a member.
+ * `held-back`: the kubelet is still in standalone mode, so there is no Node yet. A learner is allowed.
+ * `registering`: the kubelet has been given the cluster, and its Node may appear at any moment.
+ * `granted`: the Node has its providerID, or this role has no Node. A voter is allowed.
+ */
+export type Admission = { is: 'held-back' | 'registering' | 'granted' } | { is: 'refused'; problem: Diagnosis };
+
+export type PodState = {
+  /** What the host has rendered. `stale` was written for another set of members. */
+  manifest: 'absent' | 'stale' | 'current';
+  /** `ending` means that the pod is disabled, but the kubelet has not finished tearing it down. */
+  process: 'wanted' | 'ending' | 'gone';
+  /** A manifest that is already made and would start our member. */
+  ready: string | undefined;
+};
+
+/** Everything that `decide` goes by. */
+export type Observation = EtcdView & {
+  /** On the monotonic clock. */
+  time: number;
+  pod: PodState;
+  kubeadm: Readonly<PhaseRun> | undefined;
+  /** A change that etcd has neither confirmed nor refused, and that may yet land. */
+  unanswered: Change | undefined;
+  /** The ID of our member, if it has ever served as a voter. */
+  voterId: string | undefined;
+  allowsFallback: boolean;
+  /** Whether the fallback has been chosen. */
+  hasFallback: boolean;
+  /** The milliseconds for which our learner may hold etcd's only learner slot while it is held up. */
+  longestStall: number;
+  /** The rest costs requests, so each is looked at only when a move can depend on it. */
+  admission?: Admission;
+  /** What stands in the way of adding a learner. */
+  obstacle?: Diagnosis;
+  hasSilentVoter?: boolean;
+  /** Set while our learner answers. `voterIndex` is how far the log of a voter has come. */
+  catchUp?: { isCutOff: boolean; voterIndex: number | undefined };
+};
+
+const shortestStall = 60_000;
+
+export async function observe(context: Context, goal: Goal, guard?: Guard, phase?: EtcdPhase): Promise<Observation> {
+  const { files, settings, state } = context;
+  // kubeadm is read first. If it has ended by now, the rest of the look shows all that it did.
+  const kubeadm = phase?.latest;
+  const view = await viewEtcd(context, requireSite(context), state.etcdEndpoints);
+  const standing = standingOf(view);
+  const isUnlisted = standing.is === 'unlisted';
+  const hasLearner = goal === 'join' && standing.is === 'listed' && standing.member.isLearner;
+  const learnerAnswers = hasLearner && view.local !== undefined;
+  const mayAdd = goal === 'join' && isUnlisted;
+  const checksWay = mayAdd || (goal === 'check' && (isUnlisted || standing.is === 'removed'));
+  const [hostSettings, admission, way, catchUp] = await Promise.all([
+    // A learner must be withdrawn even while the host's API is down.
+    context.host.kubernetes(context).catch(() => undefined),
+    mayAdd || hasLearner ? admissionOf(context, mayAdd || learnerAnswers ? guard : undefined) : undefined,
+    checksWay && view.list ? wayToAdding(view.site, view.list) : undefined,
+    learnerAnswers ? catchUpOf(view) : undefined,
+  ]);
+  return {
+    ...view,
+    time: performance.now(),
+    pod: podStateOf(files, view, hostSettings),
+    kubeadm,
+    unanswered: changeInFlight(state),
+    voterId: state.voterId,
+    allowsFallback: settings.fallback,
+    hasFallback: state.fallback !== undefined,
+    longestStall: Math.max(shortestStall, settings.etcdJoinTimeout),
+    admission,
+    ...way,
+    catchUp,
+  };
+}
+
+async function wayToAdding(
+  site: EtcdSite,
+  list: MemberList,
+): Promise<Pick<Observation, 'obstacle' | 'hasSilentVoter'>> {
+  const survey = await surveyMembers(list, site.access);
+  return { obstacle: await obstacleTo(site, survey), hasSilentVoter: silentVoters(survey).length > 0 };
+}
+
+async function catchUpOf(view: EtcdView): Promise<Observation['catchUp']> {
+  const [unreachable, voter] = await Promise.all([
+    unreachableQuorum(view),
+    view.gateway && memberStatus(view.gateway).catch(() => undefined),
+  ]);
+  return { isCutOff: unreachable !== undefined, voterIndex: voter?.raftIndex };
+}
+
+async function admissionOf(context: Context, guard: Guard | undefined): Promise<Admission> {
+  try {
+    const problem = await guard?.(context);
+    if (problem) return { is: 'refused', problem };
+    return context.profile.kind === 'etcd' ? { is: 'granted' } : await admissionByNode(context);
+  } catch (error) {
+    if (error instanceof BlockedError) return { is: 'refused', problem: error.diagnosis };
+    throw error;
+  }
+}
+
+/** Cluster API removes a deleted Machine's member by its Node's name, and cordons that Node first. */
+async function admissionByNode(context: Context): Promise<Admission> {
+  const { host, settings, state } = context;
+  if ((await host.kubernetes(context))['standalone-mode']) return { is: 'held-back' };
+  const { name, node, conflict } = await lookUpNode(context);
+  if (!node && !conflict && !state.node?.registered) return { is: 'registering' };
+  const gone = diagnose('node-not-registered', `Node ${name} is gone, so no etcd member is added or promoted.`);
+  if (!node) return { is: 'refused', problem: conflict ?? gone };
+  if (node.spec.unschedulable) {
+    const command = `kubectl uncordon ${name}`;
+    return { is: 'refused', problem: diagnose('node-cordoned', `Node ${name} is cordoned.`, { command }) };
+  }
+  const problem = settings.waitForProviderId && providerProblem(node);
+  return problem ? { is: 'refused', problem } : { is: 'granted' };
+}
+
+function podStateOf(files: FileReader, { site, list, data }: EtcdView, settings?: KubernetesSettings): PodState {
+  const rendered = renderedManifest(files, etcdPod);
+  const stored = settings && storedManifest(settings, etcdPod);
+  const listsMembers = (text: string | undefined): boolean => {
+    const manifest = parseEtcdManifest(text);
+    return manifest !== undefined && list !== undefined && listsExactly(manifest, list.members);
+  };
+  // An etcd that has data ignores the members that its manifest lists.
+  const wouldStart = (text: string | undefined): boolean =>
+    parseEtcdManifest(text)?.peerUrl === site.peerUrl && (data !== 'none' || listsMembers(text));
+  const ready = [stored, readManifest(files, etcdPod), etcdadmManifest(files)].find(wouldStart);
+  if (isRealManifest(rendered))
+    return { manifest: listsMembers(rendered) ? 'current' : 'stale', process: 'wanted', ready };
+
+  const mayBeRenderedSoon = !settings || (settings['static-pods']?.[etcdPod]?.enabled && isRealManifest(stored));
+  if (mayBeRenderedSoon) return { manifest: 'absent', process: 'wanted', ready };
+  // Identical manifests share a pod UID. Wait for the teardown, or the kubelet may kill the new etcd.
+  const isEnding = holdsStaticPodWith(files, etcdPod) || isRunning(files, 'etcd', site.peerUrl);
+  return { manifest: 'absent', process: isEnding ? 'ending' : 'gone', ready };
+}
+
+function changeInFlight({ unanswered }: Readonly<State>): Change | undefined {
+  const isRecent = unanswered && Math.abs(Date.now() - Date.parse(unanswered.at)) < changeSettles;
+  return isRecent ? (unanswered.change as Change) : undefined;
+}

@@ -1,0 +1,120 @@
+import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import type { Silence } from '../client/gateway.ts';
+import { describeMember, type Member, quorumOf, votersOf } from '../client/members.ts';
+import type { Survey } from '../client/survey.ts';
+import { type EtcdSite, type Installer, removeCommand } from './site.ts';
+import type { EtcdView } from './view.ts';
+
+/** What stands in the way of adding our learner. */
+export async function obstacleTo(site: EtcdSite, survey: Survey): Promise<Diagnosis | undefined> {
+  const dead = takesLearnerDespiteSilence(survey) ? undefined : deadVoter(site.installer, survey);
+  return dead ?? foreignLearner(site.installer, survey) ?? peerPathProblem(site, survey);
+}
+
+export function silentVoters({ list, statuses }: Survey): Member[] {
+  return votersOf(list).filter(({ id }) => !statuses.has(id));
+}
+
+/** Newer etcd adds a member while a voter is down, if the voters that are up would be a quorum with one voter more. */
+export function takesLearnerDespiteSilence(survey: Survey): boolean {
+  const voters = votersOf(survey.list);
+  const answering = voters.flatMap(({ id }) => survey.statuses.get(id) ?? []);
+  const areAllNewer = answering.every(({ version }) => addsBesideDeadVoter(version));
+  return areAllNewer && answering.length >= quorumOf(voters.length + 1);
+}
+
+/** The rule came with 3.5.30 and 3.6.11. Before those, every voter must be connected. */
+function addsBesideDeadVoter(version: string): boolean {
+  const isAtLeast = (other: string): boolean => version.localeCompare(other, 'en', { numeric: true }) >= 0;
+  return isAtLeast(version.startsWith('3.5.') ? '3.5.30' : '3.6.11');
+}
+
+export function deadVoter(installer: Installer, survey: Survey): Diagnosis | undefined {
+  const { list } = survey;
+  const silent = silentVoters(survey);
+  const [first] = silent;
+  if (!first) return undefined;
+  const voters = votersOf(list).length;
+  const answering = voters - silent.length;
+  const quorum = quorumOf(voters);
+  const effect = takesLearnerDespiteSilence(survey) ? 'still takes a new member' : 'takes no new member meanwhile';
+  const seen =
+    `No answer from voter ${silent.map(describeMember).join(' and ')}. ${answering} of ${voters} voters answer ` +
+    `and quorum is ${quorum}: the margin is ${answering - quorum}. etcd ${effect}.`;
+  // Without a quorum no member can be removed.
+  if (!list.linearizable) return diagnose('dead-voter', seen);
+  const silentIds = silent.map(({ id }) => id);
+  return diagnose('dead-voter', seen, { command: removeCommand(installer, list, first.id, silentIds) });
+}
+
+export function foreignLearner(installer: Installer, survey: Survey): Diagnosis | undefined {
+  const { list, statuses } = survey;
+  const learner = list.members.find(({ isLearner }) => isLearner);
+  if (!learner) return undefined;
+  const state = statuses.has(learner.id)
+    ? 'It is running, so its machine may still be joining.'
+    : 'It does not answer.';
+  const seen = `Learner ${describeMember(learner)} is in the way: etcd allows only one. ${state}`;
+  const silentIds = silentVoters(survey).map(({ id }) => id);
+  return diagnose('foreign-learner', seen, { command: removeCommand(installer, list, learner.id, silentIds) });
+}
+
+export function noList({ cause, asked }: { cause: Silence; asked: string[] }): Diagnosis {
+  if (cause !== 'user-auth') {
+    return diagnose('etcd-unreachable', `No answer from ${asked.join(', ')}, and no other member is known.`);
+  }
+  const seen = "etcd's user authentication is on, so its JSON gateway refuses a client certificate that has a name.";
+  return diagnose('etcd-auth-enabled', seen);
+}
+
+/**
+ * A connection from the advertised address completes only if the peer can answer to that address. That tells a wrong
+ * address from a closed port before any member is added.
+ */
+export async function peerPathProblem(site: EtcdSite, { list, statuses }: Survey): Promise<Diagnosis | undefined> {
+  const { address, access } = site;
+  const liveVoters = votersOf(list).filter(({ id }) => statuses.has(id));
+  const urls = liveVoters.flatMap(({ peerUrls }) => peerUrls).filter((url) => url !== site.peerUrl);
+  const problems = await Promise.all(
+    urls.map(async (url) => {
+      const [fromAdvertised, source] = await Promise.all([
+        access.network.tryConnect(url, access.signal, address),
+        access.network.tryConnect(url, access.signal),
+      ]);
+      if (!source) return diagnose('peer-unreachable', `No connection can be made to ${url}.`);
+      if (fromAdvertised || source === address) return undefined;
+      return wrongAddress(`${url} cannot answer to ${address}, which this node would advertise.`, source);
+    }),
+  );
+  return problems.find(Boolean);
+}
+
+/** etcd refuses a peer whose certificate lacks the address that its traffic comes from. */
+export async function peerSourceProblem(view: EtcdView): Promise<Diagnosis | undefined> {
+  const { address, access } = view.site;
+  const [url] = voterPeerUrls(view);
+  const source = url && (await access.network.tryConnect(url, access.signal));
+  if (!source || source === address) return undefined;
+  return wrongAddress(
+    `This node advertises ${address}, but its traffic to ${url} leaves from another address.`,
+    source,
+  );
+}
+
+/** The voters that cannot be reached, if they are so many that a promoted member would be cut off. */
+export async function unreachableQuorum(view: EtcdView): Promise<string[] | undefined> {
+  const { network, signal } = view.site.access;
+  const urls = voterPeerUrls(view);
+  const sources = await Promise.all(urls.map((url) => network.tryConnect(url, signal)));
+  const unreachable = urls.filter((_, index) => !sources[index]);
+  return urls.length - unreachable.length < quorumOf(urls.length) ? unreachable : undefined;
+}
+
+function voterPeerUrls({ list }: EtcdView): string[] {
+  return list ? votersOf(list).flatMap(({ peerUrls }) => peerUrls) : [];
+}
+
+function wrongAddress(seen: string, source: string): Diagnosis {
+  const cure = `Use ${source}: set it as localAPIEndpoint.advertiseAddress in the kubeadm config, or route the default through its interface.`;
+  return diagnose('wrong-address', `${seen} The peers are reached from ${source}.`, { cure });
+}

@@ -1,0 +1,113 @@
+import { diagnose } from '../../diagnoses/diagnosis.ts';
+import { type Facts, now } from '../../engine/state.ts';
+import { errorMessage } from '../../system/errors.ts';
+import type { Log } from '../../system/log.ts';
+import { RefusedError } from '../client/gateway.ts';
+import type { Member } from '../client/members.ts';
+import type { PhaseRun, Purpose } from '../installers/kubeadm.ts';
+import type { Change, JoinMemory } from './memory.ts';
+import type { Deed } from './moves.ts';
+
+/** The single changes that a deed is made of. A node has real ones, and the simulation has a model's. */
+export type Effects = {
+  addLearner(): Promise<void>;
+  changeMember(change: 'promote' | 'remove', id: string): Promise<void>;
+  handOver(manifest: string): Promise<void>;
+  disablePod(): Promise<void>;
+  hasData(): boolean;
+  moveDataAside(): void;
+  /** Returns the manifest. */
+  runEtcdadm(): Promise<string>;
+  startKubeadm(purpose: Purpose): Promise<void>;
+  /** Resolves once kubeadm is gone, with its latest run. */
+  stopKubeadm(): Promise<PhaseRun | undefined>;
+  /** The facts are on disk when this returns. */
+  record(facts: Facts): void;
+  /** What was recorded before this deed, and why the attempt before this one failed. */
+  earlier: Pick<Facts, 'unanswered'> & { error?: string };
+  time(): number;
+  log: Log;
+};
+
+/** Carries a deed out, and returns what to remember of it. Whether it worked is learnt from the next look. */
+export async function perform(deed: Deed, effects: Effects, memory: JoinMemory): Promise<JoinMemory> {
+  switch (deed.do) {
+    case 'add-learner':
+      return changeMembers('add', effects.addLearner, effects, memory);
+    case 'promote':
+    case 'remove': {
+      const change = deed.do;
+      return changeMembers(change, () => effects.changeMember(change, deed.member.id), effects, memory);
+    }
+    case 'begin-withdrawal':
+      effects.log.warn('Withdrawing our learner, so that other machines can join.');
+      return { ...memory, withdrawingSince: effects.time() };
+    case 'end-withdrawal':
+      return { adds: 0, withdrawnAt: effects.time() };
+    case 'hand-over':
+      await effects.handOver(deed.manifest);
+      return memory;
+    case 'stop-pod':
+      await effects.disablePod();
+      return memory;
+    case 'retire-data':
+      effects.moveDataAside();
+      return memory;
+    case 'run-etcdadm':
+      await startWithEtcdadm(effects);
+      return memory;
+    case 'run-kubeadm':
+      await effects.startKubeadm(deed.purpose);
+      return memory;
+    case 'stop-kubeadm':
+      await effects.stopKubeadm();
+      return memory;
+    case 'choose-fallback':
+      await chooseFallback(deed.member, effects);
+      return memory;
+  }
+}
+
+export function describeChange(change: Change): string {
+  return `etcd to ${change} our learner`;
+}
+
+async function changeMembers(
+  change: Change,
+  send: () => Promise<void>,
+  { record, earlier, time, log }: Effects,
+  memory: JoinMemory,
+): Promise<JoinMemory> {
+  // The record comes first, so that a run that follows a crash knows that the change may have landed.
+  record({ unanswered: { change, at: now() }, ...(change === 'add' && { member: { role: 'learner' } }) });
+  try {
+    await send();
+  } catch (error) {
+    const seen = `Asked ${describeChange(change)}: ${errorMessage(error)}.`;
+    if (error instanceof RefusedError) record({ unanswered: earlier.unanswered });
+    else log.warn(`${seen} It may have taken effect.`);
+    const count = memory.setback?.change === change ? memory.setback.count + 1 : 1;
+    return { ...memory, setback: { change, count, at: time(), diagnosis: diagnose('step-timed-out', seen) } };
+  }
+  record({ unanswered: undefined });
+  log.info(`got ${describeChange(change)}`);
+  if (change !== 'add') return { ...memory, setback: undefined };
+  // Cluster API may remove the learner before any look has seen it.
+  return { ...memory, setback: undefined, adds: memory.adds + 1, listedAt: time() };
+}
+
+async function startWithEtcdadm(effects: Effects): Promise<void> {
+  // The pod may have written data between the look and its end, and etcdadm would wipe that.
+  if (effects.hasData()) return;
+  effects.moveDataAside();
+  await effects.handOver(await effects.runEtcdadm());
+}
+
+async function chooseFallback(member: Member, { stopKubeadm, record, earlier, log }: Effects): Promise<void> {
+  const run = await stopKubeadm();
+  if (run?.state === 'succeeded') return;
+  const cause = run ? errorMessage(run.error) : (earlier.error ?? 'The node was found half joined.');
+  const evidence = `Our local etcd reports member ${member.id}, is a voter and serves a linearizable read. ${cause}`;
+  log.warn(`Using the --skip-phases fallback. ${evidence}`);
+  record({ fallback: { evidence } });
+}

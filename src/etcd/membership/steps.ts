@@ -1,0 +1,95 @@
+import { act, type Budget, done, type Looker, once, waiting } from '../../engine/step.ts';
+import type { Settings } from '../../input/settings/table.ts';
+import { readManifest } from '../../kubeadm/outputs.ts';
+import type { Tools } from '../../node/machine.ts';
+import type { Action, Context, Step, Verdict, World } from '../../node/step.ts';
+import { etcdPod } from '../client/pod.ts';
+import { EtcdPhase, runCheckEtcdPhase } from '../installers/kubeadm.ts';
+import { decide } from './decide.ts';
+import { nodeEffects } from './effects.ts';
+import { deedLabels, explain } from './explain.ts';
+import { factsOf } from './facts.ts';
+import type { JoinMemory } from './memory.ts';
+import { isDeed } from './moves.ts';
+import { type Goal, type Guard, type Observation, observe } from './observe.ts';
+import { perform } from './perform.ts';
+import { etcdSite } from './site.ts';
+import { ownMember } from './standing.ts';
+
+type Pursuit = Required<Looker<World, Tools>>;
+
+/** Observes, decides, and hands the move to the engine. `lastAction` may add an action once the goal is reached. */
+function pursue(
+  goal: Goal,
+  guard?: Guard,
+  lastAction?: (context: Context, seen: Observation) => Action | undefined,
+): Pursuit {
+  const phase = new EtcdPhase();
+  let memory: JoinMemory = { adds: 0 };
+  const verdictFor = async (context: Context, seen: Observation): Promise<Verdict> => {
+    const decision = decide(goal, seen, memory);
+    const { move } = decision;
+    memory = decision.memory;
+    if (!isDeed(move))
+      return (move.do === 'finish' && lastAction?.(context, seen)) || explain(context, seen, memory, move);
+    const label = deedLabels[move.do];
+    return act(label, async (hands) => {
+      memory = await perform(move, nodeEffects(context, hands, seen, phase), memory);
+      // etcd may refuse a change, and kubeadm works on in the background, so these may rightly be asked for again.
+      const mayRepeat = ['add-learner', 'promote', 'remove', 'run-kubeadm'].includes(move.do);
+      return mayRepeat ? waiting(label) : undefined;
+    });
+  };
+  return {
+    async look(context) {
+      const seen = await observe(context, goal, guard, phase);
+      return { ...(await verdictFor(context, seen)), facts: factsOf(seen) };
+    },
+    end: () => phase.stop(),
+  };
+}
+
+export function etcdJoinBudget(settings: Settings): Budget {
+  return { timeout: settings.etcdJoinTimeout, attempts: settings.etcdJoinAttempts };
+}
+
+/** Starts a member that an earlier run left down. This needs neither a quorum nor the API server. */
+export const resumeEtcd: Step = {
+  name: 'resume-etcd',
+  begin() {
+    const pursuit = pursue('resume');
+    return {
+      look(context) {
+        const { member } = context.state;
+        const mayHaveMember = readManifest(context.files, etcdPod) || (member && member.role !== 'none');
+        const hasCertificate = etcdSite(context) !== undefined;
+        if (mayHaveMember) return hasCertificate ? pursuit.look(context) : done();
+        // Without a client certificate, nobody can have added a member from here.
+        return hasCertificate ? done() : { ...done(), facts: { member: { role: 'none' } } };
+      },
+    };
+  },
+};
+
+export const checkEtcd: Step = {
+  name: 'check-etcd',
+  begin: () => pursue('check', undefined, kubeadmsOwnCheck),
+};
+
+function kubeadmsOwnCheck(context: Context, seen: Observation): Action | undefined {
+  // kubeadm's check fails on any silent member, even where etcd would take our learner.
+  const isDue = seen.site.installer === 'kubeadm' && seen.list && !ownMember(seen) && !seen.hasSilentVoter;
+  return isDue
+    ? once(
+        context,
+        act("kubeadm's check-etcd", (hands) => runCheckEtcdPhase(context, hands)),
+      )
+    : undefined;
+}
+
+export function guardedJoin(guard: Guard): Step {
+  return { name: 'etcd-join', budget: etcdJoinBudget, begin: () => pursue('join', guard) };
+}
+
+/** Run on giving up, since a learner that is left behind would block every later join. */
+export const removeLearner: Step = { name: 'remove-learner', begin: () => pursue('withdraw') };

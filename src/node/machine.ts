@@ -1,0 +1,38 @@
+import { HostSettings } from '../bottlerocket/host-settings.ts';
+import { KubeletService } from '../bottlerocket/kubelet-service.ts';
+import { Kubeadm, type KubeadmQueries } from '../kubeadm/kubeadm.ts';
+import { type RunCommand, runCommand, type Scope } from '../system/command.ts';
+import { FileReader, FileWriter } from '../system/files.ts';
+import { createNetwork, type Network } from '../system/network.ts';
+import type { Profile } from './profile.ts';
+
+/** The ways in which the program reaches outside itself. */
+export type System = { files: FileReader; disk: FileWriter; network: Network; run: RunCommand; env: NodeJS.ProcessEnv };
+
+/** The parts of a node that can be asked, but not changed. */
+export type Senses = Pick<System, 'files' | 'network' | 'env'> & {
+  host: Pick<HostSettings, 'kubernetes' | 'all'>;
+  kubelet: KubeletService;
+  kubeadm: KubeadmQueries;
+};
+
+/** The parts that change a node. */
+export type Tools = Pick<System, 'files' | 'disk' | 'run'> & { host: HostSettings; kubeadm: Kubeadm };
+
+/** What a look or a check is given. */
+export type Machine = Senses & Scope & { profile: Profile };
+
+export function realSystem(network = createNetwork()): System {
+  return { files: new FileReader(), disk: new FileWriter(), network, run: runCommand, env: process.env };
+}
+
+/** `lifetime` ends the requests that several callers share. */
+export function openMachine(system: System, lifetime: AbortSignal): { senses: Senses; tools: Tools } {
+  const { files, disk, network, run, env } = system;
+  const host = new HostSettings(run, lifetime);
+  const kubeadm = new Kubeadm(run, disk);
+  return {
+    senses: { files, network, env, host, kubeadm, kubelet: new KubeletService(run) },
+    tools: { files, disk, run, host, kubeadm },
+  };
+}

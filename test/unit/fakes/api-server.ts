@@ -1,0 +1,63 @@
+import { createHmac } from 'node:crypto';
+import { stringify } from 'yaml';
+import { SlowAnswerError } from '../../../src/system/errors.ts';
+import { kubeconfig } from './credentials.ts';
+
+export const token = 'abcdef.0123456789abcdef';
+export const roleLabel = 'node-role.kubernetes.io/control-plane';
+export const excludeLabel = 'node.kubernetes.io/exclude-from-external-load-balancers';
+export const roleTaint = { key: roleLabel, effect: 'NoSchedule' };
+export const providerTaint = { key: 'node.cloudprovider.kubernetes.io/uninitialized', effect: 'NoSchedule' };
+
+/** Stands in for the cluster's API server, as far as a node asks it anything. */
+export class FakeApiServer {
+  /** `down`, `slow`, or a status to answer everything with. */
+  trouble = undefined;
+  failingCheck = undefined;
+  node = undefined;
+  token = token;
+  hasDnsService = true;
+  configuration = {
+    kubernetesVersion: 'v1.34.3',
+    etcd: { local: { imageRepository: 'registry.test', imageTag: 'v3' } },
+  };
+  etcdEndpoints = ['https://10.0.0.1:2379'];
+  events = [];
+
+  register({ labels = {}, managers = ['kubelet'], machineID = 'ours', systemUUID = 'uuid', ...spec } = {}) {
+    this.node = {
+      metadata: { name: 'cp-2', labels, managedFields: managers.map((manager) => ({ manager })) },
+      spec: { providerID: 'vsphere://ours', taints: [], ...spec },
+      status: { addresses: [], nodeInfo: { machineID, systemUUID } },
+    };
+  }
+
+  answer({ pathname }, sent) {
+    if (this.trouble === 'down') throw new Error('connection timed out');
+    if (this.trouble === 'slow') throw new SlowAnswerError('no answer in time');
+    if (this.trouble) return { status: this.trouble, body: '{"message":"no"}' };
+    if (sent.token && sent.token !== this.token) return { status: 401, body: '' };
+    const name = pathname.split('/').at(-1);
+    if (name === 'readyz' && this.failingCheck)
+      return { status: 500, body: `[+]ping ok\n[-]${this.failingCheck} failed: x\n` };
+    if (name === 'events') this.events.push(sent.body);
+    const object = pathname.includes('/nodes/') ? this.node : this.#objects()[name];
+    return { status: object ? 200 : 404, body: JSON.stringify(object) };
+  }
+
+  #objects() {
+    const annotations = { 'kubeadm.kubernetes.io/etcd.advertise-client-urls': this.etcdEndpoints.join() };
+    const [id, secret] = this.token.split('.');
+    const signed = `header.${Buffer.from(kubeconfig()).toString('base64url')}`;
+    const signature = createHmac('sha256', secret).update(signed).digest('base64url');
+    return {
+      readyz: 'ok',
+      events: {},
+      version: { gitVersion: 'v1.34.3' },
+      pods: { items: [{ metadata: { annotations } }] },
+      'kube-dns': this.hasDnsService && {},
+      'kubeadm-config': this.configuration && { data: { ClusterConfiguration: stringify(this.configuration) } },
+      'cluster-info': { data: { kubeconfig: kubeconfig(), [`jws-kubeconfig-${id}`]: `header..${signature}` } },
+    };
+  }
+}

@@ -1,0 +1,70 @@
+import { SlowAnswerError } from '../../../src/system/errors.ts';
+
+const refusal = (message) => ({ status: 400, body: JSON.stringify({ message }) });
+
+/** Stands in for the JSON gateways of an etcd cluster. A member's ID is the last number of its address. */
+export class FakeEtcd {
+  members = [];
+  /** By address: `down`, `slow` or `user-auth`. */
+  troubles = {};
+  hasQuorum = true;
+  hasLeader = true;
+  version = '3.5.21';
+  /** The message with which every change is refused. */
+  refusing = undefined;
+  appliedByLearner = 100;
+  changes = [];
+
+  add(address, { name = `at-${address}`, isLearner = false, id = address.split('.')[3] } = {}) {
+    const clientURLs = name ? [`https://${address}:2379`] : [];
+    const member = { ID: id, name, peerURLs: [`https://${address}:2380`], clientURLs, isLearner };
+    this.members.push(member);
+    return member;
+  }
+
+  at(address) {
+    return this.members.find(({ peerURLs }) => peerURLs[0] === `https://${address}:2380`);
+  }
+
+  answer({ hostname, pathname }, sent) {
+    const member = this.at(hostname);
+    const trouble = this.troubles[hostname];
+    if (trouble === 'user-auth')
+      return { status: 400, body: 'CommonName of client sending a request will be ignored\n' };
+    if (trouble === 'slow') throw new SlowAnswerError('no answer in time');
+    if (trouble === 'down' || !member?.name) throw new Error('connect ECONNREFUSED');
+    const ok = (body) => ({
+      status: 200,
+      body: JSON.stringify({ header: { cluster_id: '99', member_id: member.ID }, ...body }),
+    });
+    const call = pathname.split('/').at(-1);
+    if (call === 'status') {
+      const { isLearner } = member;
+      const leader = this.hasLeader ? this.members[0].ID : undefined;
+      const raftAppliedIndex = isLearner ? this.appliedByLearner : 100;
+      return ok({ leader, isLearner, raftIndex: 100, raftAppliedIndex, dbSize: 5e6, version: this.version });
+    }
+    if (call === 'list' && !sent.linearizable) return ok({ members: this.members });
+    if (member.isLearner) return refusal('etcdserver: rpc not supported for learner');
+    if (!this.hasQuorum) throw new SlowAnswerError('no answer in time');
+    if (call === 'list' || call === 'range') return ok({ members: this.members });
+    this.changes.push({ call, at: performance.now() });
+    if (this.refusing) return refusal(this.refusing);
+    const target = this.members.find(({ ID }) => ID === sent.ID);
+    if (call === 'add')
+      this.add(new URL(sent.peerURLs[0]).hostname, { name: '', isLearner: sent.isLearner, id: this.#newId() });
+    if (call === 'promote') target.isLearner = false;
+    if (call === 'remove') this.members = this.members.filter((other) => other !== target);
+    return ok({});
+  }
+
+  #newId() {
+    return String(100 + this.changes.length);
+  }
+}
+
+/** The start of a write-ahead log: a checksum frame, and one with the two IDs. Both are below 128. */
+export function writeAheadLog(memberId, clusterId = 99) {
+  const metadata = [0x08, 1, 0x1a, 4, 0x08, Number(memberId), 0x10, clusterId];
+  return Buffer.from([4, 0, 0, 0, 0, 0, 0, 0x84, 8, 4, 0x10, 0, 0, 0, 0, 0, 8, 0, 0, 0, 0, 0, 0, 0, ...metadata]);
+}

@@ -1,0 +1,24 @@
+import { stringify } from 'yaml';
+import { address } from './credentials.ts';
+
+export const probePorts = { 'kube-apiserver': 6443, 'kube-controller-manager': 10257, 'kube-scheduler': 10259 };
+
+export function pod(name, container = {}, annotations = {}) {
+  const spec = { hostNetwork: true, containers: [{ image: name, ...container }] };
+  return stringify({ metadata: { name, annotations }, spec, status: {} });
+}
+
+export function component(name, { at = address, etcd = 'https://127.0.0.1:2379' } = {}) {
+  const probe = (path) => ({ httpGet: { host: '127.0.0.1', port: probePorts[name], path, scheme: 'HTTPS' } });
+  const pki = '/var/lib/kubeadm/pki';
+  const tls = [`cafile=${pki}/etcd/ca.crt`, `certfile=${pki}/client.crt`, `keyfile=${pki}/client.key`];
+  const command = [name, ...[`servers=${etcd}`, ...tls].map((flag) => `--etcd-${flag}`)];
+  const annotations = { 'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint': `${at}:6443` };
+  return pod(name, { command, readinessProbe: probe('/readyz'), livenessProbe: probe('/livez') }, annotations);
+}
+
+export function etcdManifest(members, at = address) {
+  const cluster = members.map(({ peerURLs }) => `m=${peerURLs[0]}`).join();
+  const command = ['etcd', `--initial-advertise-peer-urls=https://${at}:2380`, `--initial-cluster=${cluster}`];
+  return pod('etcd', { command }, { 'kubeadm.kubernetes.io/etcd.advertise-client-urls': `https://${at}:2379` });
+}
