@@ -1,6 +1,6 @@
 import { sideBySide } from '../engine/step.ts';
 import { etcdImage } from '../etcd/installers/image.ts';
-import { checkEtcd, removeLearner, resumeEtcd } from '../etcd/membership/steps.ts';
+import { afterMemberHasStarted, checkEtcd, removeLearner, resumeEtcd } from '../etcd/membership/steps.ts';
 import { controlPlanePrepare } from '../steps/control-plane-prepare.ts';
 import { etcdJoin } from '../steps/etcd-join.ts';
 import { files } from '../steps/files.ts';
@@ -16,7 +16,13 @@ const prepare = [prerequisites, sideBySide(controlPlanePrepare, kubeletStart)];
 const startControlPlane = [staticPods, sideBySide(waitControlPlane, markOnceLive)];
 
 export const stackedEtcdControlPlaneJoin: Role = {
-  plan: [files, resumeEtcd, prepare, sideBySide([kubelet, etcdImage], checkEtcd), etcdJoin, startControlPlane],
+  plan: [
+    files,
+    resumeEtcd,
+    prepare,
+    sideBySide([sideBySide(etcdImage, checkEtcd), etcdJoin], afterMemberHasStarted(kubelet)),
+    startControlPlane,
+  ],
   onGivingUp: removeLearner,
 };
 
