@@ -1,4 +1,4 @@
-.PHONY: test image demo e2e e2e-all matrix soak bench package-check docs
+.PHONY: test image demo e2e e2e-all matrix rollouts soak bench package-check docs
 
 TSX := npx --no-install tsx
 JOBS ?= 1
@@ -25,6 +25,14 @@ e2e-all: $(DEPENDENCIES)
 
 matrix: $(DEPENDENCIES)
 	$(TSX) scripts/e2e.ts --matrix $(LAB_FLAGS)
+
+# Rollouts under the real Cluster API, one after another. See docs/real-parts.md.
+ROLLOUTS ?= one one-large three etcd-upgrade one one-large three-large one etcd-upgrade one
+rollouts: $(DEPENDENCIES)
+	$(foreach part,CLUSTER_API KUBE_VIP $(if $(filter etcd-upgrade,$(ROLLOUTS)),ETCD_NEXT),$(if $($(part)),,$(error $(part) is not set)))
+	@passed=0; for variant in $(ROLLOUTS); do \
+	  ROLLOUT=$$variant $(TSX) scripts/e2e.ts cluster-api-rollout && passed=$$((passed + 1)); \
+	done; echo "$$passed of $(words $(ROLLOUTS)) rollouts passed"; [ $$passed = $(words $(ROLLOUTS)) ]
 
 soak: $(DEPENDENCIES)
 	$(TSX) scripts/soak.ts --runs $(RUNS) --seed $(SEED) $(LAB_FLAGS)

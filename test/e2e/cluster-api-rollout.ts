@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { assertJoined, assertNode, fillEtcd, type Lab, type LabNode, scenario, Witness } from '../lab/index.ts';
+import { assertJoined, assertNode, fillEtcd, type Lab, type LabNode, Witness } from '../lab/index.ts';
 import { AddressWatch } from '../lab/real/address-watch.ts';
 import { etcdRelease } from '../lab/real/etcd.ts';
-import { ManagedCluster, missingRealParts } from '../lab/real/managed-cluster.ts';
+import { ManagedCluster } from '../lab/real/managed-cluster.ts';
 import { MemberWatch } from '../lab/real/member-watch.ts';
+import { clusterApiScenario } from '../lab/real/scenario.ts';
 import { findLeaks } from '../lab/secrets.ts';
 
 const VARIANTS = {
@@ -20,44 +21,34 @@ const name = process.env.ROLLOUT || 'one';
 if (!Object.hasOwn(VARIANTS, name)) throw new Error(`ROLLOUT takes ${Object.keys(VARIANTS).join(', ')}, not "${name}"`);
 const { controlPlanes, megabytes, upgradesEtcd } = VARIANTS[name as keyof typeof VARIANTS];
 
-export default scenario(
-  {
-    about: `the real Cluster API creates a cluster on 1.33 and upgrades it to 1.34 (ROLLOUT=${name})`,
-    kube: '1.33',
-    labOptions: { endpoint: 'vip', controller: 'off' },
-    timeoutMinutes: 15 * controlPlanes,
-    skip: upgradesEtcd ? missingRealParts('ETCD_NEXT') : missingRealParts(),
-  },
-  async (lab) => {
-    const ending = new AbortController();
-    try {
-      await rollOut(lab, ending.signal);
-    } finally {
-      ending.abort();
-    }
-  },
-);
+const info = {
+  about: `the real Cluster API creates a cluster on 1.33 and upgrades it to 1.34 (ROLLOUT=${name})`,
+  timeoutMinutes: 15 * controlPlanes,
+  needs: upgradesEtcd ? ['ETCD_NEXT'] : [],
+};
 
-async function rollOut(lab: Lab, signal: AbortSignal): Promise<void> {
+export default clusterApiScenario(info, async (lab, ended) => {
   const oldEtcd = lab.etcdRelease;
   const newEtcd = upgradesEtcd ? await etcdRelease(process.env.ETCD_NEXT) : oldEtcd;
-  const address = new AddressWatch(lab, signal);
+  const address = new AddressWatch(lab, ended);
   const hooks = {
     beforeStart: (node: LabNode) => node.faults.delay('etcd', ETCD_DELAY_SECONDS),
     beforeDeletion: (node: LabNode) => address.noteDeletion(node),
   };
-  const cluster = await ManagedCluster.start(lab, hooks, signal);
+  const cluster = await ManagedCluster.start(lab, hooks, ended);
   const before = await cluster.specs.prepare({ kube: '1.33', etcd: oldEtcd.folder });
   const after = await cluster.specs.prepare({ kube: '1.34', etcd: newEtcd.folder });
 
   await cluster.specs.create(before, controlPlanes);
   // The first member has to vote before there can be any Node.
   await cluster.until('the first Machine has a Node', (machines) => machines.some(({ status }) => status?.nodeRef));
-  const members = new MemberWatch(lab, signal);
+  const members = new MemberWatch(lab, ended);
   const witness = await Witness.start(lab);
-  signal.addEventListener('abort', () => {
+  ended.addEventListener('abort', () => {
     void witness.stop();
-    lab.log(`learners lost: ${members.lostLearners.length}; removals by the controller: ${cluster.removedMembers()}`);
+    lab.log(
+      `learners lost: ${members.lostLearners.length}; removals in the controller's log: ${cluster.loggedRemovals()}`,
+    );
   });
   await cluster.settled('control-plane', controlPlanes, before.version);
   await cluster.settled('worker', 1, before.version);
@@ -82,7 +73,7 @@ async function rollOut(lab: Lab, signal: AbortSignal): Promise<void> {
   assert.ok(address.handovers.length > 0, 'a holder of the address was deleted');
   const slow = address.handovers.filter(({ afterDeletionMs }) => afterDeletionMs > LONGEST_HANDOVER_MS);
   assert.deepEqual(slow, [], `the address was not served within ${LONGEST_HANDOVER_MS} ms of its holder's deletion`);
-}
+});
 
 /** The new machines are the only members, and they run the new versions on the old data. */
 async function assertUpgraded(lab: Lab, cluster: ManagedCluster, etcdVersion: string): Promise<void> {

@@ -28,7 +28,7 @@ export interface MachineHooks {
   /** The node has booted, and its host container starts next. */
   beforeStart: (node: LabNode) => Promise<unknown>;
   /** The node is about to lose its power. */
-  beforeDeletion: (node: LabNode) => void;
+  beforeDeletion?: (node: LabNode) => void;
 }
 
 /** The lab as an infrastructure provider: it boots a node for each LabMachine, and ends it when that is deleted. */
@@ -88,7 +88,7 @@ export class Infrastructure {
       etcdRelease: await etcdRelease(spec.etcd),
     });
     await this.#resources.patch('LabMachine', name, {
-      spec: { providerID: `vsphere://${node.machine.productUuid}` },
+      spec: { providerID: node.providerId },
       status: { initialization: { provisioned: true }, addresses: [{ type: 'ExternalIP', address: node.address }] },
     });
     await this.#hooks.beforeStart(node);
@@ -99,7 +99,7 @@ export class Infrastructure {
   async #delete(name: string): Promise<void> {
     const node = await this.#boots.get(name);
     if (!node) return;
-    this.#hooks.beforeDeletion(node);
+    this.#hooks.beforeDeletion?.(node);
     await node.destroy();
     this.#lab.log(`${node.name} deleted`);
     await this.#resources.patch('LabMachine', name, { metadata: { finalizers: [] } });

@@ -11,12 +11,6 @@ const POLL_MS = 500;
 const MACHINE_TIMEOUT_MS = 300_000;
 const REMOVAL_LINE = /Etcd member without a corresponding Machine removed from the cluster/g;
 
-/** Why a scenario with the real Cluster API cannot run here, if so. */
-export function missingRealParts(...more: string[]): string | false {
-  const missing = ['CLUSTER_API', 'KUBE_VIP', ...more].filter((name) => !process.env[name]);
-  return missing.length > 0 && `it needs ${missing.join(' and ')}; see docs/real-parts.md`;
-}
-
 /** A cluster that the real Cluster API runs. A scenario edits its specs, and waits. */
 export class ManagedCluster {
   readonly specs: ClusterSpecs;
@@ -45,8 +39,11 @@ export class ManagedCluster {
     return this.#lab.nodes.filter((node) => node.machine.isOn && isOfKind(node));
   }
 
-  /** How many members the control-plane controller says that it has removed for lack of a Machine. */
-  removedMembers(): number {
+  /**
+   * How often the control-plane controller has logged the removal of a member that had no Machine. It logs one
+   * even if the member took its name in the meantime, and so stayed.
+   */
+  loggedRemovals(): number {
     return this.#management.controlPlaneLog().match(REMOVAL_LINE)?.length ?? 0;
   }
 

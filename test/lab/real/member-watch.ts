@@ -29,8 +29,7 @@ export class MemberWatch {
     const storedNodes = [...(await this.#lab.etcd.read(NODES)).values()];
     for (const member of members.filter(({ isLearner }) => !isLearner)) {
       const node = this.#nodeOf(member);
-      const providerId = `vsphere://${node?.machine.productUuid}`;
-      const hasNode = storedNodes.some((stored) => stored.includes(providerId));
+      const hasNode = node && storedNodes.some((stored) => stored.includes(node.providerId));
       // The member and its Node may both have been removed since the first list.
       if (!hasNode && (await this.#isListed(member))) this.votersWithoutNode.add(member.peerURLs.join());
       this.voters.add(member.id);
