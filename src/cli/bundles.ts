@@ -1,12 +1,14 @@
 import { DiagnosedError, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { printable } from '../input/text.ts';
 import { checkImages } from '../workstation/bundles/check.ts';
 import { readFleet } from '../workstation/bundles/clusters.ts';
 import { readSource } from '../workstation/bundles/file.ts';
 import { isStock } from '../workstation/bundles/image.ts';
 import { type Entry, readEntries, selectEntries, suitsBundlesOverride } from '../workstation/bundles/manifest.ts';
 import { applyChanges, planChanges } from '../workstation/bundles/replace.ts';
-import { type ClusterRollout, predictRollout, type Verdict } from '../workstation/bundles/rollout.ts';
+import { predictRollout } from '../workstation/bundles/rollout.ts';
 import { describeDiagnosis, exitCodes, print, printJson, wrap } from './output.ts';
+import { describeRollout } from './rollout-text.ts';
 
 type Options = { image?: string[]; list?: boolean; check?: boolean; clusters?: string; json?: boolean };
 type Wanted = Map<string, string | undefined>;
@@ -62,7 +64,7 @@ function list(entries: Entry[], wanted: Wanted, { json }: Options): number {
     printJson({ versions });
     return exitCodes.fine;
   }
-  print(table(versions));
+  print(table(versions).map(printable));
   if (versions.some(({ stock }) => !stock))
     note("Take BASE from the release's own manifest: a custom image is no base.");
   return exitCodes.fine;
@@ -75,7 +77,8 @@ function check(entries: Entry[], wanted: Wanted, { json }: Options): number {
   if (json) {
     printJson({ versions, diagnoses });
   } else {
-    print([stock ? `Failed: the stock image remains for ${stock}.` : 'Passed: no stock image.', ...table(versions)]);
+    const answer = stock ? `Failed: the stock image remains for ${stock}.` : 'Passed: no stock image.';
+    print([answer, ...table(versions)].map(printable));
     for (const { version, differsFrom } of versions) {
       if (differsFrom) note(`${version} has another custom image than ${differsFrom}.`);
     }
@@ -124,48 +127,7 @@ function table(rows: Row[]): string[] {
   ]);
 }
 
-const headings: Record<Verdict, string> = {
-  rolls: 'Would roll at their next change',
-  'rolls-if-bottlerocket': 'Would roll at their next change, if they run Bottlerocket',
-  unknown: 'Cannot tell',
-  stays: 'Would not roll for this image',
-};
-
-function describeRollout(clusters: ClusterRollout[]): string[] {
-  const having = (...verdicts: string[]): ClusterRollout[] => clusters.filter((one) => verdicts.includes(one.verdict));
-  const rolling = having('rolls', 'rolls-if-bottlerocket');
-  const workload = rolling.filter(({ role }) => role === 'workload').length;
-  const unknown = having('unknown').length;
-  const lines = [
-    `Clusters that would roll: ${rolling.length} of ${clusters.length} (${workload} workload).` +
-      (unknown ? ` Cannot tell: ${unknown}.` : ''),
-  ];
-  for (const [verdict, heading] of Object.entries(headings)) {
-    const members = having(verdict);
-    if (members.length > 0) lines.push('', `${heading}:`, ...members.flatMap(describeCluster));
-  }
-  if (having('rolls-if-bottlerocket').length > 0) {
-    const advice = 'A Cluster does not name its OS. Add vspheremachineconfigs to the kubectl command to settle it.';
-    lines.push('', ...wrap('Note: ', advice));
-  }
-  if (having('stays').length > 0) {
-    lines.push('', ...wrap('Note: ', 'A cluster that moves to this release or to a changed version rolls then.'));
-  }
-  return lines;
-}
-
-function describeCluster({ name, role, paused, changing, verdict, nodeGroups }: ClusterRollout): string[] {
-  const timing = paused ? ', paused: not until it is resumed' : changing ? ', changing now: at once' : '';
-  const width = Math.max(...nodeGroups.map((group) => group.name.length));
-  return [
-    ...wrap('  ', `${name} (${role}${verdict.startsWith('rolls') ? timing : ''})`),
-    ...nodeGroups.flatMap(({ name, version, verdict, reason }) =>
-      wrap(`    ${name.padEnd(width)}  ${version}  `, verdict.startsWith('rolls') ? 'ROLLS' : `${verdict}: ${reason}`),
-    ),
-  ];
-}
-
-/** Waits, so that nothing is cut off at exit. A reader that leaves early, like `head`, is no fault. */
+/** Waits for the write, so that exiting cuts nothing off. A reader that leaves early, like `head`, is not an error. */
 async function printWhole(bytes: Buffer): Promise<void> {
   const error = await new Promise<NodeJS.ErrnoException | null | undefined>((resolve) => {
     process.stdout.write(bytes, (error) => {
@@ -177,15 +139,16 @@ async function printWhole(bytes: Buffer): Promise<void> {
   if (error && error.code !== 'EPIPE') throw error;
 }
 
-/** Standard output is for the manifest. */
+/** Writes to standard error, because standard output carries the manifest. */
 function printAside(lines: string[]): void {
   process.stderr.write(`${lines.join('\n')}\n`);
 }
 
 function note(text: string): void {
-  printAside(wrap('Note: ', text));
+  printAside(wrap('Note: ', printable(text)));
 }
 
 function printDiagnosis(diagnosis: Diagnosis): void {
-  printAside(describeDiagnosis(diagnosis));
+  const { seen, place } = diagnosis;
+  printAside(describeDiagnosis({ ...diagnosis, seen: printable(seen), place: place && printable(place) }));
 }

@@ -47,9 +47,18 @@ export const inputDiagnoses = {
     meaning: 'The kubeadm config asks for something that cannot be done on Bottlerocket.',
     cure: 'Remove it from the kubeadm config.',
   },
+  'kubeadm-config-invalid': {
+    meaning: 'kubeadm, or the API server after it, would refuse a value in the kubeadm config.',
+    cure: 'Correct the value in the cluster spec or kubeadm config that the user-data is made from.',
+  },
+  'static-pod-name-invalid': {
+    meaning:
+      "Bottlerocket would refuse a manifest's file name as the name of a static pod, and start none of the pods.",
+    cure: 'Rename the file, for example from log_agent.yaml to log-agent.yaml.',
+  },
   'token-malformed': {
     meaning: 'A bootstrap token does not have the form of one.',
-    cure: 'Use six lower-case letters or digits, a dot, and sixteen more, as "kubeadm token create" prints.',
+    cure: 'Use six lower-case letters or digits, a dot, and sixteen more.',
   },
   'key-mismatch': {
     meaning: 'A private key in the user-data does not belong to its certificate or public key.',
@@ -63,6 +72,18 @@ export const inputDiagnoses = {
     meaning: 'Bottlerocket would reject a value in the TOML, and with it all of the user-data.',
     cure: 'Correct the value.',
   },
+  'host-setting-misspelt': {
+    meaning: 'A key in the TOML looks like a misspelt setting. Bottlerocket does not boot with an unknown key.',
+    cure: 'Correct the key, unless it is a setting of a newer Bottlerocket.',
+  },
+  'node-label-reserved': {
+    meaning: 'A node label is in a part of kubernetes.io or k8s.io that a kubelet may not set.',
+    cure: 'Use a domain of your own or node.kubernetes.io, or add the label with kubectl once the node has joined.',
+  },
+  'node-name-invalid': {
+    meaning: 'Bottlerocket accepts the hostname, but Kubernetes would refuse a Node of that name.',
+    cure: 'Shorten or correct the hostname. EKS Anywhere makes it from the names of the cluster and the node group.',
+  },
   'host-would-not-bootstrap': {
     meaning: 'With this TOML, the bootstrap container or the kubelet would not start.',
     cure: 'Give [settings.host-containers.kubeadm-bootstrap] enabled = true, superpowered = true, source and user-data.',
@@ -74,6 +95,10 @@ export const inputDiagnoses = {
   'setting-invalid': {
     meaning: 'A setting has a value that cannot be used. The default, or an earlier source, applies.',
     cure: 'Correct the value.',
+  },
+  'setting-repeated': {
+    meaning: 'config.yaml gives a setting more than once. The last value applies.',
+    cure: 'Remove the earlier lines for that setting.',
   },
   'settings-file-unreadable': {
     meaning: 'config.yaml cannot be read. It is ignored.',

@@ -114,11 +114,16 @@ const longestShown = 120;
  */
 export function shown(text: string): string {
   const count = (run: string, pattern: RegExp) => run.match(pattern)?.length ?? 0;
-  const safe = text
+  const masked = text
     .slice(0, 4 * longestShown)
     .replace(/[A-Za-z0-9+/=]{16,}/g, (run) => (count(run, /[A-Z]/g) >= 5 ? '***' : run))
     .replace(/([a-z0-9]{5}[.:])[a-z0-9]{14,}/gi, '$1***')
-    .replace(/[a-z0-9]{16,}/gi, (run) => (count(run, /\d/g) >= 2 ? '***' : run))
-    .replace(/[\p{C}\p{Zl}\p{Zp}]|[^\S ]/gu, (odd) => `\\u{${odd.codePointAt(0)?.toString(16)}}`);
+    .replace(/[a-z0-9]{16,}/gi, (run) => (count(run, /\d/g) >= 2 ? '***' : run));
+  const safe = printable(masked);
   return safe.length > longestShown ? `${safe.slice(0, longestShown)}...` : safe;
+}
+
+/** Escapes whatever a terminal would act on or hide: control characters, line breaks and unusual spaces. */
+export function printable(text: string): string {
+  return text.replace(/[\p{C}\p{Zl}\p{Zp}]|[^\S ]/gu, (odd) => `\\u{${odd.codePointAt(0)?.toString(16)}}`);
 }

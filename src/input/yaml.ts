@@ -14,6 +14,7 @@ import {
   LineCounter,
   Parser,
   type ScalarTag,
+  type Tags,
 } from 'yaml';
 import { checkSize, InputError, LimitError, maxInputBytes, pasteDamage, shown } from './text.ts';
 
@@ -24,7 +25,12 @@ export type KeyPath = readonly (string | number)[];
 
 export type YamlLimits = { tokens: number; quotedMiB: number };
 
-export type YamlOptions = { dialect: keyof typeof dialects; limits?: YamlLimits };
+export type YamlOptions = {
+  dialect: keyof typeof dialects;
+  limits?: YamlLimits;
+  /** Accept a repeated key, and take its last value. */
+  lastKeyWins?: boolean;
+};
 
 export type ParsedYaml = {
   value: unknown;
@@ -36,6 +42,8 @@ export type ParsedYaml = {
   lineOf(path: KeyPath): number;
 };
 
+type ErrorSource = number | [start: number, end: number] | { offset: number };
+
 const defaultLimits: YamlLimits = { tokens: 20_000, quotedMiB: 1 };
 
 /** Kubernetes reads YAML 1.1, where these words are booleans too. */
@@ -46,10 +54,16 @@ const wordBoolean: ScalarTag = {
   resolve: (word) => /^(?:y|on)/i.test(word),
 };
 
+/** YAML 1.1 has no `0o17` form of number, so its writers leave such a string unquoted. */
+function kubernetesTags(coreTags: Tags): Tags {
+  const isOctal = (tag: Tags[number]) => typeof tag === 'object' && tag.format === 'OCT';
+  return [...coreTags.filter((tag) => !isOctal(tag)), wordBoolean];
+}
+
 const dialects = {
   /** Scalars stay as typed, so a mode of `0640` is not turned into a number. */
   strings: { schema: 'failsafe', customTags: ['null' as const, 'binary' as const] },
-  kubernetes: { schema: 'core', customTags: [wordBoolean] },
+  kubernetes: { schema: 'core', customTags: kubernetesTags },
   /** Numbers stay as typed, so an unquoted version 1.30 does not become 1.3. */
   manifest: { schema: 'failsafe', customTags: ['null' as const, 'bool' as const] },
 };
@@ -66,25 +80,61 @@ const syntaxErrors: Partial<Record<ErrorCode, string>> = {
 };
 
 /** Gives every document that is not empty, or throws an InputError. The limits bound time and memory for any text. */
-export function parseYaml(text: string, { dialect, limits = defaultLimits }: YamlOptions): ParsedYaml[] {
+export function parseYaml(
+  text: string,
+  { dialect, limits = defaultLimits, lastKeyWins = false }: YamlOptions,
+): ParsedYaml[] {
   checkSize(text.length);
   const lines = new LineCounter();
   const lineAt = (offset = 0) => lines.linePos(offset).line;
-  // The library's check for repeated keys is quadratic; checkNodes does it instead.
-  const composer = new Composer({ ...dialects[dialect], merge: true, uniqueKeys: false, logLevel: 'silent' });
-  const documents = [...composer.compose(boundedTokens(text, lines, limits))];
-  const [error] = documents.flatMap((document) => document.errors);
-  if (error) {
-    const line = lineAt(error.pos[0]);
-    const reason = pasteDamage(text, line) ?? syntaxErrors[error.code] ?? 'check the indentation and quotes';
-    throw new InputError(`It is not valid YAML: ${reason}.`, { line, cause: error });
-  }
-  checkNodes(documents, lineAt);
+  const syntaxError = (offset: number, code: ErrorCode, cause: unknown): InputError => {
+    const line = lineAt(offset);
+    const reason = pasteDamage(text, line) ?? syntaxErrors[code] ?? 'check the indentation and quotes';
+    return new InputError(`It is not valid YAML: ${reason}.`, { line, cause });
+  };
+  const documents = compose(boundedTokens(text, lines, limits), dialect, syntaxError);
+  checkNodes(documents, lineAt, lastKeyWins);
   const parsed = documents.map((document, index) => {
     const lineOf = (path: KeyPath) => lineAt(offsetOf(document, path));
     return { value: toValue(document), document, index, lineOf };
   });
   return parsed.filter(({ value }) => value !== null && value !== '');
+}
+
+/** Throws at the first syntax error. The library would collect them all, and a million take a gigabyte. */
+function compose(
+  tokens: Iterable<CST.Token>,
+  dialect: YamlOptions['dialect'],
+  syntaxError: (offset: number, code: ErrorCode, cause: unknown) => InputError,
+): Document[] {
+  // The library's check for repeated keys is quadratic, so checkNodes does it instead.
+  const composer = new Composer({ ...dialects[dialect], merge: true, uniqueKeys: false, logLevel: 'silent' });
+  let first: InputError | undefined;
+  const onError = (source: ErrorSource, code: ErrorCode, message: string, isWarning = false): void => {
+    if (isWarning) return;
+    // The composer catches what this throws and reports it again, so the first error is kept.
+    first ??= syntaxError(startOf(source), code, message);
+    throw first;
+  };
+  // No option sets the composer's error handler. The tests of syntax errors fail if this property is renamed.
+  Object.assign(composer, { onError });
+  const documents: Document[] = [];
+  for (const token of tokens) {
+    if (token.type === 'error') onError(token, 'UNEXPECTED_TOKEN', token.message);
+    documents.push(...composer.next(token));
+  }
+  return [...documents, ...composer.end()];
+}
+
+function startOf(source: ErrorSource): number {
+  if (typeof source === 'number') return source;
+  return Array.isArray(source) ? source[0] : source.offset;
+}
+
+/** The keys of a document's top mapping as they are written, with any repeats. */
+export function writtenKeys({ document }: ParsedYaml): string[] {
+  const pairs = isMap(document.contents) ? document.contents.items : [];
+  return pairs.flatMap(({ key }) => (isScalar(key) ? String(key.value) : []));
 }
 
 /** Applies the limits while lexing, because a syntax tree costs hundreds of bytes for each byte of dense YAML. */
@@ -96,7 +146,7 @@ function* boundedTokens(text: string, lines: LineCounter, limits: YamlLimits): G
   let quoted = 0;
   let previous = '';
   for (const token of new Lexer().lex(text)) {
-    // The library unescapes quoted text slowly, and makes an Error for each bad escape. So escapes count as tokens.
+    // The library unescapes quoted text a character at a time, so its length is limited and escapes count as tokens.
     if (previous !== CST.SCALAR && /^["']/.test(token)) {
       quoted += token.length;
       if (quoted > limits.quotedMiB * 1024 * 1024)
@@ -112,7 +162,7 @@ function* boundedTokens(text: string, lines: LineCounter, limits: YamlLimits): G
 }
 
 /** Refuses repeated keys, and aliases that dangle, loop or multiply. */
-function checkNodes(documents: Document[], lineAt: (offset?: number) => number): void {
+function checkNodes(documents: Document[], lineAt: (offset?: number) => number, lastKeyWins: boolean): void {
   const anchorSizes = new Map<string, number>();
   const nodeSize = 16;
   let aliases = 0;
@@ -134,7 +184,7 @@ function checkNodes(documents: Document[], lineAt: (offset?: number) => number):
     for (const { key } of isMap(node) ? node.items : []) {
       if (!isScalar(key)) throw new InputError('A key is not plain text; a value like {{ x }} needs quotes.', { line });
       const name = String(key.value);
-      if (keys.has(name))
+      if (keys.has(name) && !lastKeyWins)
         throw new InputError(`The key "${shown(name)}" is given twice.`, { line: lineAt(key.range?.[0]) });
       keys.add(name);
     }
@@ -161,7 +211,7 @@ function offsetOf(document: Document, path: KeyPath): number | undefined {
   let node: unknown = document.contents;
   let offset = document.contents?.range?.[0];
   for (const step of path) {
-    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && key.value === step) : undefined;
+    const pair = isMap(node) ? node.items.findLast(({ key }) => isScalar(key) && key.value === step) : undefined;
     node = isSeq(node) && typeof step === 'number' ? node.items[step] : pair?.value;
     const start = pair?.key ?? node;
     if (!isNode(start)) break;

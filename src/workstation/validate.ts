@@ -45,10 +45,11 @@ export async function validateFile(file: string): Promise<Validation> {
 }
 
 function validateUserData(bytes: Buffer): Validation {
-  const result = readUserData(bytes, anyHostname);
+  const result = readUserData(bytes, anyHostname, { strict: true });
   const { overrides, problems } = resolveSettings({ env: {}, labels: result.nodeLabels ?? {}, flags: {} });
-  if (!result.ok) return { valid: false, ...noPlan, problems: [...result.problems, ...problems] };
-  const { userData, warnings } = result;
+  const { warnings = [] } = result;
+  if (!result.ok) return { valid: false, ...noPlan, problems: [...result.problems, ...problems], warnings };
+  const { userData } = result;
   const files = userData.files.map(({ path, mode, owner, content }) => ({
     path: shown(path),
     mode: mode.toString(8).padStart(4, '0'),

@@ -3,7 +3,7 @@ import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { isMapping } from '../../system/mapping.ts';
 import { nearest } from '../nearest.ts';
 import { InputError, readText, shown } from '../text.ts';
-import { parseYaml } from '../yaml.ts';
+import { type ParsedYaml, parseYaml, writtenKeys } from '../yaml.ts';
 import { defaultSettings, envPrefix, labelPrefix, type SettingRow, type Settings, settingRows } from './table.ts';
 
 export type SettingSources = {
@@ -26,6 +26,7 @@ export type ResolvedSettings = {
 type Given = { spelling: 'name' | 'env' | 'label'; written: string; value: unknown; source: string; place: string };
 
 const mostEntries = 100;
+const configName = 'config.yaml';
 
 /** Later sources win. What cannot be used is reported and passed over: a typo must not strand a machine. */
 export function resolveSettings({ env, labels, configFile, flags }: SettingSources): ResolvedSettings {
@@ -95,19 +96,33 @@ function fromFlags(flags: Record<string, string>): Given[] {
 }
 
 function fromFile(bytes: Buffer | undefined, problems: Diagnosis[]): Given[] {
-  const source = 'config.yaml';
   try {
-    return parseYaml(bytes ? readText(bytes) : '', { dialect: 'strings' }).flatMap(({ value: document, lineOf }) => {
-      if (!isMapping(document)) throw new InputError('It is not a mapping of names to values.', { line: lineOf([]) });
-      return Object.entries(document)
-        .slice(0, mostEntries)
-        .map(([written, value]): Given => {
-          return { spelling: 'name', written, value, source, place: `${source} line ${lineOf([written])}` };
-        });
-    });
+    const documents = parseYaml(bytes ? readText(bytes) : '', { dialect: 'strings', lastKeyWins: true });
+    const entries = documents.flatMap(entriesOf);
+    problems.push(...repeats(documents.flatMap(writtenKeys), entries));
+    return entries;
   } catch (error) {
     const { message, line } = error instanceof InputError ? error : new InputError('It cannot be parsed.');
-    problems.push(diagnose('settings-file-unreadable', message, { place: line ? `${source} line ${line}` : source }));
+    const place = line ? `${configName} line ${line}` : configName;
+    problems.push(diagnose('settings-file-unreadable', message, { place }));
     return [];
   }
+}
+
+function entriesOf({ value: mapping, lineOf }: ParsedYaml): Given[] {
+  if (!isMapping(mapping)) throw new InputError('It is not a mapping of names to values.', { line: lineOf([]) });
+  const entries = Object.entries(mapping).slice(0, mostEntries);
+  return entries.map(([written, value]) => {
+    return { spelling: 'name', written, value, source: configName, place: `${configName} line ${lineOf([written])}` };
+  });
+}
+
+/** Appending to config.yaml is the documented way to change a setting, so a repeat is only worth a warning. */
+function repeats(keys: string[], entries: Given[]): Diagnosis[] {
+  return settingRows.flatMap(({ name }) => {
+    const count = keys.filter((key) => key === name).length;
+    if (count < 2) return [];
+    const place = entries.findLast(({ written }) => written === name)?.place;
+    return diagnose('setting-repeated', `${name} is given ${count} times. Only this last one counts.`, { place });
+  });
 }

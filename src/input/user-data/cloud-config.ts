@@ -5,6 +5,7 @@ import type { Findings } from './findings.ts';
 import { checkKeyPairs } from './key-pairs.ts';
 import { readInitConfig, readJoinConfig } from './kubeadm-config.ts';
 import { Located } from './located.ts';
+import { checkManifestNames } from './rules/static-pods.ts';
 import { readEtcdadmArguments, readRuncmd } from './runcmd.ts';
 import type { UserData } from './user-data.ts';
 
@@ -36,6 +37,7 @@ export function readCloudConfig(
   if (role === 'EtcdadmInit' || role === 'EtcdadmJoin') {
     return { role, config: readEtcdadmArguments(runcmd, role, words), files: files() };
   }
+  if (role !== 'WorkerJoin') checkManifestNames(fileSet, findings);
   if (role === 'ControlPlaneInit') {
     const config = readInitConfig(around);
     return config && { role, config, files: files() };

@@ -28,11 +28,11 @@ export function realPath(path: string): string {
 
 export function readFiles(list: Located, findings: Findings): FileSet {
   const files: FileSet = new Map();
-  const count = list.parse(listOf(anything))?.length ?? 0;
-  if (count > mostFiles) list.refuse('user-data-too-large', `It has more than ${mostFiles} files.`);
+  list.parse(listOf(anything));
+  const entries = list.items();
+  if (entries.length > mostFiles) list.refuse('user-data-too-large', `It has more than ${mostFiles} files.`);
   let room = maxInputBytes;
-  for (let index = 0; index < Math.min(count, mostFiles); index++) {
-    const entry = list.at(index);
+  for (const entry of entries.slice(0, mostFiles)) {
     warnOfSlips(entry);
     const path = entry.parse(entryLocation)?.path;
     const { permissions: mode, owner } = entry.parse(entryAttributes) ?? defaultAttributes;
@@ -50,14 +50,16 @@ export function readFiles(list: Located, findings: Findings): FileSet {
 
 function warnOfSlips(entry: Located): void {
   for (const key of entry.unknownKeys(entryKeys)) {
-    entry.at(key).warn('This key is ignored.', `A file takes ${entryKeys.join(', ')}.`);
+    entry.at(key).warn('This key is ignored.', { cure: `A file takes ${entryKeys.join(', ')}.` });
   }
   // Tools that rewrite YAML turn an unquoted 0640 into 416, and 0644 into 420.
   const permissions = entry.at('permissions');
   const text = typeof permissions.value === 'string' ? permissions.value.trim() : undefined;
   if (text !== '416' && text !== '420') return;
   const meant = `0${Number(text).toString(8)}`;
-  permissions.warn(`The mode is read as octal 0${text}, but looks like ${meant} in decimal.`, `Write '${meant}'.`);
+  permissions.warn(`The mode is read as octal 0${text}, but looks like ${meant} in decimal.`, {
+    cure: `Write '${meant}'.`,
+  });
 }
 
 function decodeContent({ content, encoding }: EntryBody, room: number): Buffer {

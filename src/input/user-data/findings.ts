@@ -9,12 +9,29 @@ export class Findings {
   readonly problems: Diagnosis[] = [];
   readonly warnings: Diagnosis[] = [];
 
+  readonly #strict: boolean;
+
+  constructor(strict: boolean) {
+    this.#strict = strict;
+  }
+
   refuse(id: DiagnosisId, place: string, seen: string, cure?: string): undefined {
     add(this.problems, diagnose(id, seen, { place, ...(cure && { cure }) }));
   }
 
   warn(id: DiagnosisId, place: string, seen: string, cure?: string): undefined {
     add(this.warnings, diagnose(id, seen, { place, ...(cure && { cure }) }));
+  }
+
+  /**
+   * Records what kubeadm, the kubelet or Bottlerocket is expected to refuse. On a node it is only a warning: the real
+   * program is there to decide, and its version may allow more than our copy of its rules.
+   */
+  foresee(id: DiagnosisId, place: string, seen: string, cure?: string): undefined {
+    const isReported = this.problems.some((problem) => problem.place === place);
+    if (isReported) return;
+    if (this.#strict) this.refuse(id, place, seen, cure);
+    else this.warn(id, place, seen, cure);
   }
 
   /** Runs `read`, and records its InputError as a problem in the text called `name`. The input itself has no name. */

@@ -2,13 +2,21 @@ import { parse, TomlError } from 'smol-toml';
 import { isMapping } from '../../system/mapping.ts';
 import { hasMoreThan, InputError, LimitError, pasteDamage, shown } from '../text.ts';
 import type { Findings } from './findings.ts';
-import { base64, hostSettings } from './host-settings.ts';
 import { Located } from './located.ts';
+import { hostSettings } from './rules/host-settings.ts';
+import { base64 } from './rules/host-values.ts';
+import { isDnsName, isHostname } from './rules/names.ts';
 
 const maxDepth = 64;
 const maxMarks = 20_000;
+const longestNodeName = 63;
 
-export type HostToml = { userData?: Buffer; nodeLabels: Record<string, string> };
+export type HostToml = {
+  userData?: Buffer;
+  nodeLabels: Record<string, string>;
+  /** The setting that names the Node. */
+  nodeName?: Located;
+};
 
 /** TOML starts with a table header or an assignment, after any comments. Our YAML starts with neither. */
 export function isToml(text: string): boolean {
@@ -20,15 +28,18 @@ export function isToml(text: string): boolean {
 export function readHostToml(text: string, findings: Findings): HostToml {
   const value = findings.attempt('', () => parseToml(text));
   if (!value) return { nodeLabels: {} };
-  const settings = Located.inToml(value, findings).at('settings');
-  settings.parse(hostSettings);
+  const root = Located.inToml(value, findings);
+  root.check(hostSettings(), 'host-setting-invalid');
+  const settings = root.at('settings');
   const kubernetes = settings.at('kubernetes');
   const containers = settings.at('host-containers');
   const container = containers.at('kubeadm-bootstrap');
   if ([settings, containers, container].every(isTableOrAbsent)) checkContainerStarts(container);
   if ([settings, kubernetes].every(isTableOrAbsent)) checkKubeletStarts(kubernetes);
   const userData = container.at('user-data');
+  const override = kubernetes.at('hostname-override');
   return {
+    nodeName: override.isGiven ? override : settings.at('network', 'hostname'),
     userData: userData.isGiven ? userData.parse(base64) : undefined,
     nodeLabels: textValues(kubernetes.at('node-labels')),
   };
@@ -42,6 +53,16 @@ function isTableOrAbsent({ value }: Located): boolean {
 function textValues(table: Located): Record<string, string> {
   const entries = table.keys().map((key) => [key, table.at(key).value]);
   return Object.fromEntries(entries.filter(([, value]) => typeof value === 'string'));
+}
+
+/** The kubelet also puts its Node's name in a label, whose value is shorter than a hostname may be. */
+export function checkNodeName(field: Located): void {
+  const name = field.value;
+  // The schema reports what is not even a hostname.
+  if (typeof name !== 'string' || !isHostname(name)) return;
+  if (isDnsName(name) && name.length <= longestNodeName) return;
+  const seen = `It cannot name a Node, which takes at most ${longestNodeName} characters and no "-" at the end of a part.`;
+  field.foresee('node-name-invalid', seen);
 }
 
 function parseToml(text: string): object {

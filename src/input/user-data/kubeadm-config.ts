@@ -7,6 +7,7 @@ import type { FileSet, PlacedFile } from './files.ts';
 import type { Findings } from './findings.ts';
 import { readNodeOptions } from './kubeadm-options.ts';
 import { Located } from './located.ts';
+import { checkKubeadmRules } from './rules/kubeadm.ts';
 import {
   anything,
   endpoint,
@@ -62,6 +63,8 @@ export function readInitConfig(around: Surroundings): InitConfig | undefined {
   const endpointSchema = endpoint(options?.bindPort ?? defaultApiPort);
   const endpointField = cluster.at('controlPlaneEndpoint');
   const controlPlaneEndpoint = endpointField.isGiven ? endpointField.parse(endpointSchema) : undefined;
+  checkKubeadmRules(init, 'InitConfiguration');
+  checkKubeadmRules(cluster, 'ClusterConfiguration');
   if (!options || !tokens || !facts) return undefined;
   return {
     ...file,
@@ -89,6 +92,7 @@ export function readJoinConfig(role: 'ControlPlaneJoin' | 'WorkerJoin', around: 
   const { byKind: _, ...file } = loaded;
   const options = readNodeOptions(join, 'join', around.files);
   const discovery = readDiscovery(join.at('discovery'), around.files, around.findings);
+  checkKubeadmRules(join, 'JoinConfiguration');
   return options && discovery && { ...file, ...options, ...discovery };
 }
 

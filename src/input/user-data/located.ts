@@ -8,6 +8,9 @@ import { type Details, isGiven, wrongType } from './schemas.ts';
 
 const mostUnknownKeys = 20;
 
+/** Each schema runs only a few times, so compiling it would cost more than it saves. */
+const parseOptions = { reportInput: true, jitless: true };
+
 const typeNames: Record<string, string> = {
   string: 'a string',
   boolean: 'true or false',
@@ -58,13 +61,26 @@ export class Located {
 
   /** Gives the schema's output, or reports every issue and gives undefined. */
   parse<Output>(schema: z.ZodType<Output>): Output | undefined {
-    // Each schema runs only a few times, so compiling it would cost more than it saves.
-    const result = schema.safeParse(this.value, { reportInput: true, jitless: true });
+    const result = schema.safeParse(this.value, parseOptions);
     for (const issue of result.error?.issues ?? []) {
       const { seen, id, cure } = describe(issue);
       this.at(...(issue.path as KeyPath)).refuse(id ?? this.#origin.generalId, seen, cure);
     }
     return result.data;
+  }
+
+  /** Applies another program's rules. Their issues are foreseen problems or warnings. */
+  check(schema: z.ZodType, generalId: DiagnosisId): void {
+    for (const issue of schema.safeParse(this.value, parseOptions).error?.issues ?? []) {
+      const { seen, id = generalId, cure, isWarning } = describe(issue);
+      const field = this.at(...(issue.path as KeyPath));
+      if (isWarning) field.warn(seen, { id, cure });
+      else field.foresee(id, seen, cure);
+    }
+  }
+
+  items(): Located[] {
+    return Array.isArray(this.value) ? this.value.map((_, index) => this.at(index)) : [];
   }
 
   keys(): string[] {
@@ -84,8 +100,12 @@ export class Located {
     return this.#origin.findings.refuse(id, this.place, seen, cure);
   }
 
-  warn(seen: string, cure?: string): undefined {
-    return this.#origin.findings.warn('user-data-ignored', this.place, seen, cure);
+  foresee(id: DiagnosisId, seen: string, cure?: string): undefined {
+    return this.#origin.findings.foresee(id, this.place, seen, cure);
+  }
+
+  warn(seen: string, { id = 'user-data-ignored', cure }: Details = {}): undefined {
+    return this.#origin.findings.warn(id, this.place, seen, cure);
   }
 }
 
@@ -96,7 +116,13 @@ function childOf(parent: unknown, step: string | number): unknown {
 
 function describe(issue: z.core.$ZodIssue): Details & { seen: string } {
   if (issue.code === 'invalid_type') return wrongType(issue.input, typeNames[issue.expected] ?? issue.expected);
+  if (issue.code === 'invalid_key' && issue.issues[0]) return describeKey(issue.issues[0]);
   return { seen: issue.message, ...(issue.code === 'custom' && issue.params) };
+}
+
+function describeKey(issue: z.core.$ZodIssue): Details & { seen: string } {
+  const description = describe(issue);
+  return { ...description, seen: description.seen.replace(/^It is/, 'This key is') };
 }
 
 /** A key may be a misplaced secret, so each goes through `shown`. */

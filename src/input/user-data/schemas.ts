@@ -5,7 +5,7 @@ import { normaliseEndpoint } from './endpoint.ts';
 import { isBootstrapToken } from './token.ts';
 
 /** What a rule adds to its message. Without an ID, a problem gets the general one of its document. */
-export type Details = { id?: DiagnosisId; cure?: string };
+export type Details = { id?: DiagnosisId; cure?: string; isWarning?: boolean };
 
 /** Reports a problem from inside a transform. `seen` may quote input only through `shown`. */
 export function refuse(context: z.RefinementCtx, seen: string, details: Details = {}): never {
@@ -19,7 +19,7 @@ export function isGiven(value: unknown): boolean {
 }
 
 /** zod's own objects would also take a TOML date or YAML's binary data. */
-const anyMapping = z.record(z.string(), z.unknown());
+export const anyMapping = z.record(z.string(), z.unknown());
 
 /** A mapping that may be left out. It then counts as empty, so each required key is reported under its own name. */
 export function section<Shape extends z.ZodRawShape>(shape: Shape) {

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { type Entry, entriesOf } from './manifest.ts';
-import { eksAnywhereObjects, parseObject, type Source, systemNamespace, unreadable } from './objects.ts';
+import { boundedList, eksAnywhereObjects, parseObject, type Source, systemNamespace, unreadable } from './objects.ts';
 
 export type NodeGroup = { name: string; version: string; osFamily?: string };
 
@@ -43,7 +43,7 @@ const clusterSchema = z.object({
     datacenterRef: z.object({ kind: text }).nullish(),
     controlPlaneConfiguration: machines.nullish(),
     externalEtcdConfiguration: machines.nullish(),
-    workerNodeGroupConfigurations: z.array(machines.extend({ name: text, kubernetesVersion: text })).nullish(),
+    workerNodeGroupConfigurations: boundedList(machines.extend({ name: text, kubernetesVersion: text })).nullish(),
   }),
   status: z.object({ reconciledGeneration: text }).nullish(),
 });

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { isStock } from './image.ts';
 import {
+  boundedList,
   eksAnywhereObjects,
   type KubernetesObject,
   type Location,
@@ -27,7 +28,7 @@ const versionsBundle = z.object({
 
 const bundlesSchema = z.object({
   metadata: z.object({ name: z.string(), namespace: z.string().nullish() }),
-  spec: z.object({ versionsBundles: z.array(versionsBundle).min(1) }),
+  spec: z.object({ versionsBundles: boundedList(versionsBundle, 1) }),
 });
 
 export function entriesOf(source: Source, object: KubernetesObject): Entry[] {

@@ -22,12 +22,19 @@ const limits: YamlLimits = { tokens: 1_000_000, quotedMiB: 4 };
 /** Only these kinds have these fields in their spec. An object that has one but another kind was mistyped. */
 const telltales = { Bundles: 'versionsBundles', Cluster: 'datacenterRef' };
 
+const mostListItems = 1000;
+
 const header = z.object({
   apiVersion: z.string().catch(''),
   kind: z.string().catch(''),
   spec: z.record(z.string(), z.unknown()).catch({}),
 });
 const list = z.object({ items: z.array(z.unknown()) });
+
+/** The length is checked first, because zod would collect the issues of every item of an endless list. */
+export function boundedList<Item>(item: z.ZodType<Item>, fewest = 0): z.ZodType<Item[]> {
+  return z.array(z.unknown()).min(fewest).max(mostListItems).pipe(z.array(item));
+}
 
 export function unreadable(
   source: Omit<Source, 'text'>,

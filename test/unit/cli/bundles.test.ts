@@ -106,6 +106,42 @@ test('a cluster that cannot be traced to its Bundles is a problem', async () => 
   expect(result).toMatchObject({ code: 1, stdout: edited, stderr: expect.stringContaining('Cannot tell: 1') });
 });
 
+test.each([32, 60, 63, 200])('a node group name of %i characters keeps its verdict', async (length) => {
+  const renamed = file(clusters.replace('name: md-0', `name: ${'g'.repeat(length)}`));
+  const { code, stderr } = await run(bundlesFile, { image, clusters: renamed });
+  expect(code).toBe(0);
+  expect(stderr).toMatch(/g\s+1\.34 {2}ROLLS/);
+  expect(stderr).not.toMatch(/.{81}/);
+});
+
+const hostile = '\\e[2J\\nforged\\x9b';
+
+test.each([
+  ['an image', manifest.replace(stock, `"${hostile}"`), clusters, { list: true }],
+  ['a version', manifest.replace('1.33"', `${hostile}"`), clusters, { check: true }],
+  ['a missing version', manifest.replace('1.34"', `${hostile}"`), clusters, { image }],
+  ['a kind', `apiVersion: anywhere.eks.amazonaws.com/v1\nkind: "${hostile}"`, clusters, { image }],
+  ['a cluster', manifest, clusters.replace('name: archive', `name: "${hostile}"`), { image }],
+  ['a node group', manifest, clusters.replace('name: md-0', `name: "${hostile}"`), { image }],
+  ["a node group's version", manifest, clusters.replace('1.33"', `${hostile}"`), { image }],
+])('control characters in %s are escaped', async (_, bundlesText, clustersText, options) => {
+  const withClusters = options.image ? { ...options, clusters: file(clustersText) } : options;
+  const { stdout, stderr } = await run(file(bundlesText), withClusters);
+  expect(stdout + stderr).toContain('\\u{1b}[2J\\u{a}forged');
+  expect(stdout + stderr).not.toMatch(/[^\P{Cc}\n]/u);
+});
+
+test.each([
+  ['['.repeat(4_000_000), 'nested more than 64 deep'],
+  [']'.repeat(900_000), 'not valid YAML'],
+  [manifest.replace('versionsBundles:', `$&${'\n    - {}'.repeat(1001)}`), 'Too big'],
+  [`a: &a x\nb: [${Array(101).fill('*a')}]`, '100 YAML aliases'],
+  [`a: "${'\\q'.repeat(1_100_000)}"`, 'YAML tokens'],
+  [Array.from({ length: 30_000 }, (_, n) => `k${n}: v\n`).join(''), 'holds no Bundles'],
+])('input that is costly to parse is refused %#', async (text, said) => {
+  expect(await run(file(text), { list: true })).toMatchObject({ code: 1, stderr: expect.stringContaining(said) });
+});
+
 test('--json holds the whole result', async () => {
   const { stdout, stderr } = await run(bundlesFile, { image, clusters: clustersFile, json: true });
   expect(stderr).toBe('');

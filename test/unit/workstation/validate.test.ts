@@ -43,6 +43,13 @@ test("reports bad labels beside the TOML's other problems", async () => {
   expect(JSON.parse(output).problems.map(({ id }) => id)).toEqual(['host-setting-invalid', 'setting-unknown']);
 });
 
+test('refuses what only the kubelet would, and prints warnings beside problems', async () => {
+  const toml = hostToml(join(), 'max_pods = 5').replace('"team"', '"k8s.io/team"');
+  const { code, output } = await run(saved(toml));
+  expect(code).toBe(1);
+  expect(output).toMatch(/node-label-reserved.*Warning \[host-setting-misspelt/s);
+});
+
 test('a bad label alone is a problem, and a good one is listed', async () => {
   const labelled = (value) => saved(hostToml().replace('"team" = "a"', `"bootstrapctl/linger" = "${value}"`));
   expect(await run(labelled('soon'))).toEqual({ code: 1, output: expect.stringContaining('setting-invalid') });

@@ -70,6 +70,17 @@ test.each(['linger=1s', 'linger: [', '- linger'])('config.yaml holding %s is rep
   });
 });
 
+test.each(['', '---\n'])('the last of a repeated name wins, with a warning %j', (separator) => {
+  const { settings, problems } = resolve({ file: `linger: 1s\nfallback: no\n${separator}linger: 2s\n` });
+  expect(settings).toMatchObject({ linger: 2000, fallback: false });
+  expect(problems).toMatchObject([{ id: 'setting-repeated', place: `config.yaml line ${separator ? 4 : 3}` }]);
+});
+
+test('a bad value is cured by a later line', () => {
+  const { settings, problems } = resolve({ file: 'linger: soon\nlinger: 2s' });
+  expect([settings.linger, problems.map(({ id }) => id)]).toEqual([2000, ['setting-repeated']]);
+});
+
 test('any input gives usable settings', () => {
   const name = fc.oneof(fc.constantFrom(...settingRows.map((row) => row.name)), fc.string());
   const value = fc.oneof(fc.string(), fc.stringMatching(/^-?\d{1,30}(\.\d)?(ns|s|h)?$/));

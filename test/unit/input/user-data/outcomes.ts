@@ -4,7 +4,9 @@ import { oneLine } from '../../../../src/diagnoses/diagnosis.ts';
 import { readUserData } from '../../../../src/input/user-data/read.ts';
 import { wrapped } from './samples.ts';
 
-export const read = (input, hostname = 'cp-1') => readUserData(Buffer.from(input), hostname);
+export const read = (input, hostname = 'cp-1') => readUserData(Buffer.from(input), hostname, { strict: true });
+
+export const readOnNode = (input) => readUserData(Buffer.from(input), 'cp-1');
 
 export function accepted(input, hostname = 'cp-1') {
   const result = read(input, hostname);
