@@ -13,12 +13,20 @@ export default joinScenario({ about }, async (lab, _, first) => {
 
   await unblock(lab, node, () => faults.settingsApi('ignore'));
   await diagnosed(node, 'settings-not-rendered');
-  assert.equal(await lab.kubeNode(node.name), undefined);
+  assert.equal((await lab.members()).length, 1);
   await unblock(lab, node, () => faults.settingsApi('normal'));
 
   await heldLearner(lab, node);
   faults.settingsApi('ignore');
   await releaseEtcd();
+  await diagnosed(node, 'settings-not-rendered');
+  assert.equal(await lab.kubeNode(node.name), undefined);
+  lab.cloudProvider.pause();
+  await unblock(lab, node, () => faults.settingsApi('normal'));
+
+  await until('its Node registers', () => lab.kubeNode(node.name));
+  faults.settingsApi('ignore');
+  lab.cloudProvider.resume();
   assert.match((await diagnosed(node, 'settings-not-rendered')).seen, /kube-apiserver/);
   await unblock(lab, node, () => faults.settingsApi('normal'));
 

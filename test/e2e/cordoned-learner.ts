@@ -1,5 +1,14 @@
 import assert from 'node:assert/strict';
-import { assertJoined, diagnosed, heldLearner, joinScenario, memberOf, startedLearner, until } from '../lab/index.ts';
+import {
+  assertJoined,
+  diagnosed,
+  heldLearner,
+  joinScenario,
+  memberOf,
+  startedLearner,
+  startUninitialised,
+  until,
+} from '../lab/index.ts';
 
 const about = 'a learner whose Node is cordoned is withdrawn, and added again after the uncordon';
 
@@ -11,9 +20,8 @@ export default joinScenario({ about }, async (lab, witness, first) => {
     await until('the learner is withdrawn', async () => !(await memberOf(lab, node)), 60_000);
   };
 
-  lab.cloudProvider.pause();
-  const started = await startedLearner(lab, await node.start());
-  await until('its Node registers', () => lab.kubeNode(node.name));
+  await startUninitialised(lab, node);
+  const started = await startedLearner(lab, node);
   await lab.kubectl('cordon', node.name);
   lab.cloudProvider.resume();
   await withdrawn();

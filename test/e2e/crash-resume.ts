@@ -5,8 +5,8 @@ import {
   entrypointOf,
   killDuringEachStep,
   type Lab,
-  memberOf,
   processesOf,
+  RUNS_ETCD_PHASE,
   scenario,
   until,
   witnessed,
@@ -39,24 +39,18 @@ export default scenario({ about, core: true, labOptions: { nodes: { restartSecon
 
 async function terminateWhileKubeadmRuns(lab: Lab): Promise<void> {
   const node = await lab.addNode();
-  const kubeadms = () => processesOf(node).filter(({ name, isZombie }) => name === 'kubeadm' && !isZombie);
-  await node.faults.hold('etcd');
-  await node.start();
-  await until(
-    'kubeadm waits for etcd',
-    async () =>
-      (await memberOf(lab, node)) && node.step('etcd-join')?.waitingFor?.includes('to start') && kubeadms().length > 0,
+  // The real phase is over too soon to aim at, so kubeadm is replaced by a program that hangs.
+  await node.faults.wrapKubeadm(`${RUNS_ETCD_PHASE}\nruns_etcd_phase "$@" && exec sleep 600`);
+  const { pid, parent } = await entrypointOf(await node.start());
+  const kubeadm = await until("kubeadm's etcd phase hangs", () =>
+    processesOf(node).find((one) => one.parent === pid && one.name === 'sleep'),
   );
+  const hasEnded = (wanted: number) => !processesOf(node).some((one) => one.pid === wanted && !one.isZombie);
 
   // With the runtime held still, nothing but the entrypoint can end its children.
-  const { pid, parent } = await entrypointOf(node);
   process.kill(parent, 'SIGSTOP');
   process.kill(pid, 'SIGTERM');
-  await until(
-    'the entrypoint exits',
-    () => processesOf(node).find((one) => one.pid === pid)?.isZombie !== false,
-    30_000,
-  );
-  assert.deepEqual(kubeadms(), []);
+  await until('the entrypoint exits', () => hasEnded(pid), 30_000);
+  assert.ok(hasEnded(kubeadm.pid), 'kubeadm outlived the entrypoint');
   await lab.retire(node);
 }

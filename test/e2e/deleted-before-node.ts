@@ -7,16 +7,25 @@ import {
   joinScenario,
   type Lab,
   type LabNode,
+  type Member,
   memberOf,
   runCure,
-  signalAt,
   startedLearner,
-  starts,
+  startUninitialised,
   unblock,
   until,
 } from '../lab/index.ts';
 
 const about = 'the Machine is deleted at each point between the add and the promotion, and replaced';
+
+/** The learner starts, but the host no longer takes the settings that would register the kubelet. */
+async function nameWithoutNode(lab: Lab, node: LabNode): Promise<Member> {
+  const release = await node.faults.hold('etcd');
+  await heldLearner(lab, await node.start());
+  node.faults.settingsApi('ignore');
+  await release();
+  return startedLearner(lab, node);
+}
 
 /** Each starts the node, and keeps it at one point of its join. */
 const points: Record<string, (lab: Lab, node: LabNode) => Promise<void>> = {
@@ -26,19 +35,15 @@ const points: Record<string, (lab: Lab, node: LabNode) => Promise<void>> = {
     assert.equal(await lab.kubeNode(node.name), undefined);
   },
   async 'its learner has a name, and there is no Node'(lab, node) {
-    await signalAt(await node.start(), starts('kubelet'), 'SIGSTOP');
-    await startedLearner(lab, node);
+    await nameWithoutNode(lab, node);
     assert.equal(await lab.kubeNode(node.name), undefined);
   },
   async 'its Node has no providerID'(lab, node) {
-    lab.cloudProvider.pause();
-    await diagnosed(await node.start(), 'no-provider-id');
+    await startUninitialised(lab, node);
     await startedLearner(lab, node);
   },
   async 'its Node has a providerID'(lab, node) {
-    lab.cloudProvider.pause();
-    await node.start();
-    await until('its Node registers', () => lab.kubeNode(node.name));
+    await startUninitialised(lab, node);
     await node.faults.cut({ port: 2379 });
     lab.cloudProvider.resume();
     await until('its Node is initialised', async () => (await lab.kubeNode(node.name))?.spec.providerID);
@@ -65,8 +70,7 @@ export default joinScenario({ about, timeoutMinutes: 20 }, async (lab, _, first)
 /** While the replacement's Machine has no Node, the controller removes nothing. An operator has to. */
 async function replaceEarly(lab: Lab, first: LabNode): Promise<void> {
   const [node, replacement] = [await lab.addNode(), await lab.addNode()];
-  await signalAt(await node.start(), starts('kubelet'), 'SIGSTOP');
-  const leftOver = await startedLearner(lab, node);
+  const leftOver = await nameWithoutNode(lab, node);
   await lab.retire(node);
   assert.deepEqual(await memberOf(lab, node), leftOver);
 

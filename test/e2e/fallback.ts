@@ -11,7 +11,7 @@ export default joinScenario({ about, core: true }, async (lab, _, first) => {
 
   const commandsOf = (name: string) =>
     productLog(node).filter(({ step, msg }) => step === name && msg.startsWith('running '));
-  assert.equal(commandsOf('etcd-join').length, 1, 'the etcd phase is not run again');
+  assert.equal(commandsOf('etcd-join').length, 2, 'the etcd phase runs for the manifest, and once to promote');
   assert.match(commandsOf('mark-control-plane').at(-1)?.msg ?? '', /kubeadm join --skip-phases preflight,check-etcd,/);
   assert.equal(node.console().match(/bootstrapctl: fallback/g)?.length, 1);
   assert.match(node.console(), /bootstrapctl: fallback.*code 1 \| error execution phase.*can only promote/);

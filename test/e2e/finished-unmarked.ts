@@ -15,7 +15,7 @@ const about = 'a node that stock finished stays finished when an operator remove
 
 const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
 
-export default scenario({ about }, async (lab) => {
+export default scenario({ about, core: true }, async (lab) => {
   const first = await initialisedByStock(lab, {
     kubeadm: (config) => Object.assign(config.nodeRegistration ?? {}, { taints: [] }),
   });

@@ -20,8 +20,11 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
   await reconnect();
 
   await assertJoined(lab, first, node);
+  // If the Node has registered by now, the controller may take a further learner before it starts.
+  const isTaken = (id: string) => lab.controller.orphans.some((orphan) => orphan.id === id);
+  const added = witness.addedBy(node).filter(({ id }) => !isTaken(id));
   assert.deepEqual(
-    witness.addedBy(node).map(({ isLearner }) => isLearner),
+    added.map(({ isLearner }) => isLearner),
     [true, true, true],
   );
   assert.ok(

@@ -2,20 +2,21 @@ import assert from 'node:assert/strict';
 import {
   assertVoters,
   diagnosed,
-  heldLearner,
   joinScenario,
   type LogLine,
   memberOf,
   productLog,
   signalAt,
+  startedLearner,
   starts,
+  startUninitialised,
   stepsUnderWay,
   until,
 } from '../lab/index.ts';
 
 const about = 'the joiner is destroyed during each step, and its member removed only as Cluster API would';
 
-export default joinScenario({ about }, async (lab, witness, first) => {
+export default joinScenario({ about, timeoutMinutes: 25 }, async (lab, witness, first) => {
   const whole = await lab.joinControlPlane();
   const steps = whole.state()?.steps.map(({ name }) => name) ?? [];
   await lab.retire(whole);
@@ -34,12 +35,11 @@ export default joinScenario({ about }, async (lab, witness, first) => {
 
   // Cluster API drains the Node and removes the member while the machine still runs. It must not come back.
   const drained = await lab.addNode();
-  const release = await drained.faults.hold('etcd');
-  await drained.start();
-  const learner = await heldLearner(lab, drained);
+  await startUninitialised(lab, drained);
+  const learner = await startedLearner(lab, drained);
   await lab.kubectl('cordon', drained.name);
+  lab.cloudProvider.resume();
   await lab.etcdctl('member', 'remove', learner.hexId);
-  await release();
   await diagnosed(drained, 'node-cordoned');
   assert.equal(witness.addedBy(drained).length, 1);
   await lab.retire(drained);

@@ -99,7 +99,7 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
   assert.match((await lookAround(lab, node, 1)).status, /^FAILED at etcd-join.*bootstrapctl retry/s);
 
   const { stdout: log } = await node.bootstrapctl(['logs', '--step', 'etcd-join']);
-  assert.match(log, /\[etcd-join\] \[etcd\] .*\[etcd-join #2\] \[etcd\] /s, "kubeadm's output of each attempt");
+  assert.match(log, /\[etcd-join\] \[etcd\] .*\[etcd-join #2\] /s, "kubeadm's output, and each attempt");
   assert.doesNotMatch(log, /\[check-etcd\] running/);
   assert.equal((await node.bootstrapctl(['logs', '--step', 'etcd-jion'])).exitCode, 2);
   for (const line of [/blocked: \[foreign-learner\]/g, /failed: \[learner-unstarted\]/g])

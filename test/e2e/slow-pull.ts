@@ -13,7 +13,7 @@ export default joinScenario({ about: 'the etcd image arrives late' }, async (lab
     1000,
   );
   assert.match((await node.bootstrapctl(['status'])).stdout, /registry\.lab\.test\/etcd-io\/etcd:v3/);
-  assert.ok(await until('the Node registers meanwhile', () => lab.kubeNode(node.name)));
+  assert.equal(await lab.kubeNode(node.name), undefined);
   assert.deepEqual(witness.addedBy(node), []);
 
   await node.faults.deliverImages();

@@ -27,6 +27,13 @@ export function startedLearner(lab: Lab, node: LabNode): Promise<Member> {
   });
 }
 
+/** Starts the node and waits for its Node, which gets no providerID until `lab.cloudProvider.resume()`. */
+export async function startUninitialised(lab: Lab, node: LabNode): Promise<void> {
+  lab.cloudProvider.pause();
+  await node.start();
+  await until(`the Node of ${node.name} registers`, () => lab.kubeNode(node.name), 240_000);
+}
+
 /** Lets a held learner start and write data, but keeps the node from asking for its promotion until the undo. */
 export async function startUnpromoted(lab: Lab, node: LabNode, release: Undo): Promise<Undo> {
   const undo = await node.faults.cut({ port: 2379 });

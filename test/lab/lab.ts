@@ -66,7 +66,7 @@ export class Lab {
       return owner?.providerId;
     });
     this.cloudProvider.resume();
-    this.controller = new Controller(site.clients, this.etcd, site.options.controller ?? 'off', site.log);
+    this.controller = new Controller(site.clients, this.etcd, site.options.controller ?? 'usual', site.log);
   }
 
   /** Boots a machine, a joining control plane by default. Its container waits for `start()`. */

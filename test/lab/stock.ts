@@ -79,7 +79,8 @@ export async function leaveAsStock(lab: Lab, progress: Progress): Promise<LabNod
   const discovery = { file: { kubeConfigPath: '/etc/kubernetes/admin.conf' } };
   writeFileSync(node.path(CONFIG), stringify({ ...config, discovery }));
 
-  await addMember(lab, node, progress);
+  // Stock registers the Node first, so it races with the controller. Here it always wins.
+  await lab.controller.whilePaused(() => addMember(lab, node, progress));
   if (progress === 'voter-running' || progress === 'finished') {
     const { hexId = '' } = (await memberOf(lab, node)) ?? {};
     await until('its member is promoted', () => lab.etcdctl('member', 'promote', hexId));

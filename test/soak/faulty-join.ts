@@ -25,7 +25,7 @@ export async function faultyJoin(lab: Lab, witness: Witness, voter: LabNode, pla
   const lost = faults.has('lost-promote-reply') ? await losePromotionReplies(lab, node, voter) : undefined;
   const [releaseEtcd, releaseApiServer] = [await node.faults.hold('etcd'), await node.faults.hold('kube-apiserver')];
 
-  await registerNode(lab, node, plan);
+  await startNode(lab, node, plan);
   if (faults.has('slow-pull')) {
     await diagnosed(node, 'image-not-pulled', 'running');
     assert.equal(await memberOf(lab, node), undefined, 'no member before the image');
@@ -48,6 +48,13 @@ export async function faultyJoin(lab: Lab, witness: Witness, voter: LabNode, pla
   }
   await releaseEtcd();
 
+  if (faults.has('token-expired-late')) {
+    await until(`${node.name} registers`, () => lab.kubeNode(node.name), 300_000);
+    await lab.deleteToken(node.token);
+    await node.killEntrypoint();
+    lab.cloudProvider.resume();
+  }
+
   await until(`${node.name} is promoted`, async () => (await memberOf(lab, node))?.isLearner === false, 300_000);
   if (lost) await until('the reply to its promotion is lost', () => lost() > 0);
   if (faults.has('reboot-resume') && late) await witness.duringOutage(() => losePower(node));
@@ -57,7 +64,7 @@ export async function faultyJoin(lab: Lab, witness: Witness, voter: LabNode, pla
   return joiners;
 }
 
-async function registerNode(lab: Lab, node: LabNode, { faults, late, delay }: Plan): Promise<void> {
+async function startNode(lab: Lab, node: LabNode, { faults, late, delay }: Plan): Promise<void> {
   const mend = faults.has('partition') && !late ? await node.faults.cut({ peer: lab.endpoint }) : undefined;
   if (faults.has('api-flaky')) node.faults.settingsApi(late ? 'ignore' : 'refuse');
   if (faults.has('token-expired-late')) lab.cloudProvider.pause();
@@ -71,13 +78,6 @@ async function registerNode(lab: Lab, node: LabNode, { faults, late, delay }: Pl
   if (mend) await diagnosed(node, 'endpoint-unreachable').then(mend);
   if (faults.has('crash-resume')) await sleep(delay).then(() => node.killEntrypoint());
   if (faults.has('api-flaky') && late) await steadyApi('settings-not-rendered');
-
-  await until(`${node.name} registers`, () => lab.kubeNode(node.name), 300_000);
-  if (faults.has('token-expired-late')) {
-    await lab.deleteToken(node.token);
-    await node.killEntrypoint();
-    lab.cloudProvider.resume();
-  }
 }
 
 async function losePower(node: LabNode): Promise<void> {
