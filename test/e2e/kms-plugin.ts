@@ -48,10 +48,10 @@ export default joinScenario({ about }, async (lab, _, first) => {
 
   const sockets = node.path(SOCKETS);
   await until('the pod runs', () => existsSync(sockets) && readdirSync(sockets).includes('plugin.sock'), 240_000);
-  await assert.rejects(lab.site.clients.ready(node.address), /HTTP 500/);
   const namesTheCheck = async () =>
     /kms-providers/.test((await diagnosed(node, 'static-pod-unhealthy', 'running')).seen);
   await until('the diagnosis names the failing check', namesTheCheck);
+  await assert.rejects(lab.site.clients.ready(node.address), /HTTP 500/);
 
   const plugin = await serveKms(`${sockets}/lab.sock`);
   await assertJoined(lab, first, node);
