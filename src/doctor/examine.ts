@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { type Finding, runCheck, tooLate } from '../checks/finding.ts';
 import { checks, type Entry } from '../checks/registry.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
@@ -36,6 +37,8 @@ export async function examine(senses: Senses, timeout = defaultTimeout, entries 
   const input = readNodeUserData(senses);
   const profile = profileOf(senses, input?.ok ? input.userData : undefined);
   const limit = new AbortController();
+  // Every check shares the signal, and Node would warn of that among the results.
+  setMaxListeners(0, limit.signal);
   const cancelDeadline = startDeadline(timeout, () => limit.abort());
   const machine = { ...senses, profile, signal: limit.signal, log: silentLog };
   const findings = await Promise.all(entries.map((entry) => findInTime(entry, machine, timeout)));

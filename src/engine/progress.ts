@@ -13,6 +13,8 @@ const longestUntimedLook = 60_000;
 /** An action that is repeated after a block, and runs this long without meeting it again, has got past it. */
 const recoveryTime = 20_000;
 const blockedPause = 1000;
+/** An untimed wait is for another step or program, which needs the CPU more than our polling does. */
+const shortestUntimedPause = 100;
 /** A block that is normal for a moment is looked at sooner, but only at first. */
 const youngBlock = { age: 3000, pause: 250 };
 
@@ -98,7 +100,8 @@ export class Progress {
     const waited = performance.now() - this.#since;
     const isYoungBlock = !this.#block?.isShown && waited < youngBlock.age;
     const blockPause = isYoungBlock ? youngBlock.pause : blockedPause;
-    await sleep(this.#block ? blockPause : pauseAfter(waited), undefined, { signal: this.#run.signal });
+    const waitPause = Math.max(pauseAfter(waited), this.#isUntimed ? shortestUntimedPause : 0);
+    await sleep(this.#block ? blockPause : waitPause, undefined, { signal: this.#run.signal });
   }
 
   end(): void {

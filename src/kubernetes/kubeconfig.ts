@@ -2,6 +2,7 @@ import { parse } from 'yaml';
 import * as z from 'zod';
 import { unlessThrows } from '../system/errors.ts';
 import type { Tls } from '../system/http.ts';
+import { memoize } from '../system/memoize.ts';
 import { isKeyPair } from '../system/pki.ts';
 
 const base64 = z.string().transform((text) => Buffer.from(text, 'base64').toString());
@@ -13,13 +14,11 @@ const kubeconfigSchema = clustersSchema.extend({ users: z.tuple([userSchema], z.
 
 export type Kubeconfig = { server: string; tls: Required<Tls> };
 
-const parsed = new Map<string, Kubeconfig | undefined>();
+const readOnce = memoize(read);
 
 /** A kubeconfig as kubeadm writes it. Undefined unless it is whole, down to a key that fits its certificate. */
 export function parseKubeconfig(text: string | undefined): Kubeconfig | undefined {
-  if (!text) return undefined;
-  if (!parsed.has(text)) parsed.set(text, read(text));
-  return parsed.get(text);
+  return text ? readOnce(text) : undefined;
 }
 
 function read(text: string): Kubeconfig | undefined {

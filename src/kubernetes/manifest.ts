@@ -2,6 +2,7 @@ import { parse } from 'yaml';
 import * as z from 'zod';
 import { httpsUrl } from '../system/addresses.ts';
 import { unlessThrows } from '../system/errors.ts';
+import { memoize } from '../system/memoize.ts';
 
 const probeSchema = z.object({
   httpGet: z
@@ -30,13 +31,10 @@ const podSchema = z.object({
 
 export type Pod = z.infer<typeof podSchema>;
 
-const parsed = new Map<string, Pod | undefined>();
+const readPod = memoize((text: string) => podSchema.safeParse(unlessThrows(() => parse(text))).data);
 
-/** Remembers its answers, since the same few manifests are looked at many times a second. */
 export function parsePod(text: string | undefined): Pod | undefined {
-  if (!text) return undefined;
-  if (!parsed.has(text)) parsed.set(text, podSchema.safeParse(unlessThrows(() => parse(text))).data);
-  return parsed.get(text);
+  return text ? readPod(text) : undefined;
 }
 
 export function flagOf(pod: Pod | undefined, name: string): string | undefined {

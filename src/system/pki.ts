@@ -1,14 +1,19 @@
 import { createPrivateKey, createPublicKey, X509Certificate } from 'node:crypto';
 import { unlessThrows } from './errors.ts';
+import { memoize } from './memoize.ts';
+
+const readCertificate = memoize((pem: string) => unlessThrows(() => new X509Certificate(pem)));
+const areHalvesOfPair = memoize((publicPem: string, keyPem: string) => {
+  return unlessThrows(() => createPublicKey(publicPem).equals(createPublicKey(createPrivateKey(keyPem)))) ?? false;
+});
 
 export function parseCertificate(pem: string | undefined): X509Certificate | undefined {
-  return pem ? unlessThrows(() => new X509Certificate(pem)) : undefined;
+  return pem ? readCertificate(pem) : undefined;
 }
 
 /** Whether the key belongs to the certificate, or to the public key. */
 export function isKeyPair(publicPem: string | undefined, keyPem: string | undefined): boolean {
-  if (!publicPem || !keyPem) return false;
-  return unlessThrows(() => createPublicKey(publicPem).equals(createPublicKey(createPrivateKey(keyPem)))) ?? false;
+  return publicPem && keyPem ? areHalvesOfPair(publicPem, keyPem) : false;
 }
 
 /** Whether the key belongs to any of the certificates or public keys in a file. A CA's file has two during a rotation. */

@@ -1,5 +1,8 @@
+import { setMaxListeners } from 'node:events';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { vi } from 'vitest';
+import { kubeletCredential } from '../../../src/bottlerocket/kubelet-files.ts';
 import { hostPaths, onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { Journal } from '../../../src/engine/journal.ts';
 import { freshState } from '../../../src/engine/state.ts';
@@ -12,6 +15,7 @@ import { profileOf } from '../../../src/node/profile.ts';
 import { SlowAnswerError } from '../../../src/system/errors.ts';
 import { FileReader, FileWriter } from '../../../src/system/files.ts';
 import { silentLog } from '../../../src/system/log.ts';
+import { Pacer } from '../../../src/system/pacer.ts';
 import { scratch } from '../system/scratch.ts';
 import { FakeApiServer } from './api-server.ts';
 import { address, ca, leaf } from './credentials.ts';
@@ -47,14 +51,21 @@ export class FakeNode {
   stop = new AbortController();
 
   constructor(userData) {
+    // As in a real run, many waits share one signal.
+    setMaxListeners(0);
+    setMaxListeners(0, this.stop.signal);
     this.userData = userData;
     this.files = new FileReader(this.root);
+    const pacer = new Pacer();
+    // Pacing costs nothing in fake time, and spares such tests most of their looks.
+    const pace = async (url, detail, signal) =>
+      vi.isFakeTimers() && pacer.awaitTurn(JSON.stringify([url, detail]), signal);
     const network = {
       hostname: () => 'CP-2',
       ownAddresses: () => this.addresses,
       defaultAddress: () => this.addresses[0],
-      request: async (sent) => this.#answer(sent),
-      tryConnect: async (url, _signal, from) => this.route(url, from),
+      request: (sent) => pace(sent.url, sent.body, sent.signal).then(() => this.#answer(sent)),
+      tryConnect: (url, signal, from) => pace(url, from, signal).then(() => this.route(url, from)),
     };
     const run = async (program, args, options) => this.#run(program, args, options);
     this.system = { files: this.files, disk: new FileWriter(this.root), network, run, env: this.env };
@@ -101,7 +112,7 @@ export class FakeNode {
     const cluster = { 'api-server': 'https://10.0.0.10:6443', 'cluster-certificate': btoa(ca.cert) };
     Object.assign(this.hostSettings, cluster, { 'standalone-mode': false });
     if (node) this.api.register(node);
-    return this.write(credentialPath, leaf.cert + leaf.key);
+    return kubeletCredential(this.files) ? this : this.write(credentialPath, leaf.cert + leaf.key);
   }
 
   runPod(key, manifest) {

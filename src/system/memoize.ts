@@ -1,0 +1,11 @@
+/** For costly, pure readings of the few files that steps look at many times a second. */
+export function memoize<Texts extends string[], Result>(
+  read: (...texts: Texts) => Result,
+): (...texts: Texts) => Result {
+  const results = new Map<string, Result>();
+  return (...texts) => {
+    const key = texts.join('\0');
+    if (!results.has(key)) results.set(key, read(...texts));
+    return results.get(key) as Result;
+  };
+}

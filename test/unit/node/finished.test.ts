@@ -1,0 +1,120 @@
+import { describe, expect, test } from 'vitest';
+import { etcdadmPkiPath, hostPaths, onHost } from '../../../src/bottlerocket/paths.ts';
+import { doubtMember } from '../../../src/etcd/membership/doubt.ts';
+import { kubeconfigPath, pkiPath } from '../../../src/kubeadm/outputs.ts';
+import { doubtFinished } from '../../../src/node/finished.ts';
+import { excludeLabel, providerTaint, roleLabel, roleTaint } from '../fakes/api-server.ts';
+import { address } from '../fakes/credentials.ts';
+import { FakeNode } from '../fakes/node.ts';
+import { writePair } from '../fakes/programs.ts';
+import { userData } from '../fakes/user-data.ts';
+
+const marked = { labels: { [roleLabel]: '', [excludeLabel]: '' }, taints: [roleTaint], managers: ['kubeadm'] };
+const kubeletPki = onHost('/var/lib/kubelet/pki');
+
+async function judge(node) {
+  const doubt = await doubtFinished(node.context, doubtMember);
+  return doubt ? `${doubt.verdict}: ${doubt.because}` : 'finished';
+}
+
+describe('a first control plane that stock finished', () => {
+  function firstNode(kubeNode = marked) {
+    const node = new FakeNode(userData.init({ taints: [] })).complete(kubeNode);
+    node.hostSettings['cluster-dns-ip'] = '10.96.0.10';
+    return node.write(kubeconfigPath('super-admin'), node.files.text(kubeconfigPath('admin')));
+  }
+
+  test.each([
+    ['its exclusion from load balancers', (node) => node.api.register({ labels: { [roleLabel]: '' } })],
+    ['every label and taint', (node) => node.api.register()],
+    ['those and super-admin.conf', (node) => node.remove(kubeconfigPath('super-admin')).api.register()],
+    ['the DNS add-on', (node) => Object.assign(node.api, { hasDnsService: false })],
+    ['its user-data', (node) => Object.assign(node, { userData: undefined }).api.register()],
+  ])('stays finished without %s', async (_, remove) => {
+    const node = firstNode();
+    remove(node);
+    expect(await judge(node)).toBe('finished');
+  });
+
+  test.each([
+    ["the kubelet's certificates", (node) => node.remove(kubeletPki), /no certificate now/],
+    ['the kubeadm config', (node) => Object.assign(node.api, { configuration: undefined }), /no kubeadm-config/],
+    ['its etcd client certificate', (node) => node.remove(pkiPath('etcd/healthcheck-client.crt')), /no usable etcd/],
+    ['its cluster', (node) => Object.assign(node.api, { trouble: 'down' }), /connection timed out/],
+    ['its quorum', (node) => Object.assign(node.etcd, { hasQuorum: false }), /not a healthy voter/],
+    [
+      'its scheduler',
+      (node) => Object.assign(node.probes, { '10259/readyz': 'down' }),
+      /kube-scheduler is not healthy/,
+    ],
+    ['its place in the cluster', (node) => Object.assign(node.hostSettings, { 'standalone-mode': true }), /standalone/],
+  ])('is never taken for unfinished when it has lost %s', async (_, lose, because) => {
+    const node = firstNode();
+    lose(node);
+    expect(await judge(node)).toMatch(/^unknown/);
+    expect(await judge(node)).toMatch(because);
+  });
+
+  test('is unfinished if its last setting was never made, even while the cluster is down', async () => {
+    const node = firstNode();
+    node.hostSettings['cluster-dns-ip'] = undefined;
+    node.etcd.hasQuorum = false;
+    expect(await judge(node)).toBe('unfinished: cluster-dns-ip was never set');
+  });
+});
+
+describe('a joined control plane', () => {
+  const joined = (kubeNode, config) => new FakeNode(userData.controlPlane(config)).complete(kubeNode);
+  const labelledByOthers = { labels: { [roleLabel]: '' }, managers: ['manager'] };
+
+  test.each([
+    ['all of its marks', marked, undefined, 'finished'],
+    ['no taint', { ...marked, taints: [] }, undefined, 'finished'],
+    ["only kubeadm's role label", { labels: { [roleLabel]: '' }, managers: ['kubeadm'] }, undefined, 'finished'],
+    ['no label, but another field of kubeadm', { managers: ['kubeadm'] }, undefined, 'finished'],
+    ['a role label of unknown origin', { labels: { [roleLabel]: '' }, managers: [] }, undefined, 'finished'],
+    ["another's role label, and its taint", { ...labelledByOthers, taints: [roleTaint] }, undefined, 'finished'],
+    ["another's role label, and no taint by choice", labelledByOthers, { taints: [] }, 'finished'],
+    ["another's role label, and no taint", labelledByOthers, undefined, 'unfinished'],
+    ['no trace of kubeadm and no role', { taints: [roleTaint] }, undefined, 'unfinished'],
+    ['no Node', false, undefined, 'unknown'],
+    ["another machine's Node", { machineID: 'other' }, undefined, 'unknown'],
+  ])('with %s', async (_, kubeNode, config, verdict) => {
+    expect((await judge(joined(kubeNode, config))).split(':')[0]).toBe(verdict);
+  });
+
+  test('whose kubelet registered the taint has had it lifted on purpose', async () => {
+    const node = joined(labelledByOthers);
+    node.hostSettings['node-taints'] = { [roleLabel]: [':NoSchedule'] };
+    expect(await judge(node)).toBe('finished');
+  });
+
+  test.each([
+    [(node) => Object.assign(node.etcd.at(address), { isLearner: true }), 'its etcd member is a learner'],
+    [(node) => Object.assign(node.etcd.at(address), { name: '' }), 'its etcd member has never started'],
+    [(node) => node.remove(`${hostPaths.etcd}/member`).etcd.members.pop(), 'it has no etcd member and no etcd data'],
+    [(node) => delete node.hostSettings['static-pods'].etcd, 'etcd was never started'],
+    [(node) => delete node.hostSettings['static-pods']['kube-scheduler'], 'kube-scheduler was never started'],
+  ])('is unfinished in case %#, although it is marked', async (strand, because) => {
+    const node = joined(marked);
+    strand(node);
+    expect(await judge(node)).toBe(`unfinished: ${because}`);
+  });
+});
+
+test.each([
+  [(node) => node, /^unfinished: the kubelet has never/],
+  [(node) => node.joinKubelet(), /^finished/],
+  [(node) => node.joinKubelet({ providerID: undefined, taints: [providerTaint] }), /^unfinished.*providerID/],
+  [(node) => node.joinKubelet(false), /^unknown.*no Node/],
+  [(node) => node.joinKubelet({ machineID: 'other' }), /^unknown.*another machine/],
+])('a worker in case %# is judged by its own files, whatever the user-data now says', async (arrange, verdict) => {
+  expect(await judge(arrange(new FakeNode(userData.init())))).toMatch(verdict);
+});
+
+test('an etcd node is finished once its member is a healthy voter', async () => {
+  const node = new FakeNode(userData.etcdJoin());
+  for (const name of ['ca', 'etcdctl-etcd-client']) writePair(node, etcdadmPkiPath(name));
+  expect(await judge(node)).toBe('unfinished: etcd was never started');
+  expect(await judge(node.runMember())).toBe('finished');
+});

@@ -1,0 +1,102 @@
+import { utimesSync } from 'node:fs';
+import { expect, test, vi } from 'vitest';
+import { onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
+import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
+import { readSettings } from '../../../src/node/input.ts';
+import { Announcer } from '../../../src/run/announcer.ts';
+import { bootstrap } from '../../../src/run/bootstrap.ts';
+import { inspect } from '../../../src/steps/inspect.ts';
+import { roleLabel } from '../fakes/api-server.ts';
+import { FakeNode, look, track } from '../fakes/node.ts';
+import { pass, useFakeTime } from '../fakes/timers.ts';
+import { init, worker } from '../input/user-data/samples.ts';
+
+vi.mock('node:timers/promises', () => import('../fakes/timers.ts'));
+useFakeTime();
+
+const finishedNode = () => new FakeNode().complete({ labels: { [roleLabel]: '' }, managers: ['kubeadm'] });
+
+async function run(node, seconds = 5) {
+  const tracked = track(bootstrap(node.session, (labels) => readSettings(node.senses, {}, labels)));
+  await pass(seconds);
+  return tracked;
+}
+
+test('a finished node is left alone, and its container is disabled after the linger', async () => {
+  const node = finishedNode().write(persistentPaths.userData, init());
+  node.hostSettings['cluster-dns-ip'] = '10.96.0.10';
+  await run(node, 590);
+  expect([node.journal.state.state, node.stop.signal.aborted]).toEqual(['succeeded', false]);
+  expect(new Set(node.commands)).toEqual(new Set(['apiclient get settings.kubernetes']));
+  await pass(20);
+  expect(node.stop.signal.aborted).toBe(true);
+});
+
+test('a node that may be finished blocks, and nothing is written', async () => {
+  const node = finishedNode().write(persistentPaths.userData, worker());
+  node.etcd.hasQuorum = false;
+  await run(node, 60);
+  expect([node.journal.state.diagnosis.id, node.files.list(persistentPaths.folder)]).toEqual([
+    'cannot-tell-if-finished',
+    ['user-data'],
+  ]);
+});
+
+test('a run of ours that was interrupted resumes even if its state was torn, unless a run has ended since', async () => {
+  const node = finishedNode().write(persistentPaths.begunMarker, '');
+  utimesSync(node.root + persistentPaths.begunMarker, 1000, 1000);
+  expect(await look(node, inspect)).toMatchObject({ kind: 'done', note: 'resuming' });
+  expect(await look(node.write(persistentPaths.ranMarker, ''), inspect)).toMatchObject({ label: 'recording success' });
+});
+
+test.each([
+  ['at the start', (node) => Object.assign(node, { hostFailures: 1 })],
+  ['on a finished node', (node) => Object.assign(node, { hostFailures: 3 }).journal.update({ succeededAt: 'then' })],
+  ['just after inspect', (node) => failOnceInspected(node)],
+])("a failure of the host's API %s drops no setting from the labels", async (_, arrange) => {
+  const node = new FakeNode().write(persistentPaths.userData, worker());
+  node.hostSettings['node-labels'] = { 'bootstrapctl/linger': '7s' };
+  arrange(node);
+  const settle = vi.fn((labels) => readSettings(node.senses, {}, labels));
+  track(bootstrap(node.session, settle));
+  await pass(5);
+  node.stop.abort();
+  expect(settle.mock.results.map(({ value }) => value.settings.linger)).toEqual([7000]);
+});
+
+function failOnceInspected(node) {
+  const { host } = node.tools;
+  const kubernetes = host.kubernetes.bind(host);
+  host.kubernetes = (scope) => {
+    if (node.journal.step('inspect')?.state !== 'done') return kubernetes(scope);
+    Object.assign(host, { kubernetes }).forget();
+    node.hostFailures = 1;
+    return kubernetes(scope);
+  };
+}
+
+test.each([
+  ['user-data-unreadable', () => {}],
+  ['runcmd-unknown', (node) => node.write(persistentPaths.userData, 'runcmd: Nonsense')],
+  ['not-superpowered', (node) => node.remove(onHost('/var'))],
+])('fails at inspect with %s', async (id, arrange) => {
+  const node = new FakeNode();
+  arrange(node);
+  await run(node);
+  expect(node.journal.state).toMatchObject({ state: 'failed', diagnosis: { id }, steps: [{ name: 'inspect' }] });
+});
+
+test('each kind of trouble is announced once, on the console and as an Event, without secrets', async () => {
+  const console = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+  const node = finishedNode();
+  const announcer = new Announcer(node.journal, node.context);
+  const diagnosis = diagnose('token-expired', 'It is abcdef.0123456789abcdef.');
+  node.journal.update({ node: { name: 'cp-2' }, steps: [{ name: 'kubelet', state: 'blocked', diagnosis }] });
+  announcer.announce();
+  announcer.announce();
+  await announcer.allSent();
+  const message = 'blocked: [token-expired] It is abcdef.[redacted].';
+  expect(console.mock.calls).toEqual([[`bootstrapctl: ${message}\n`]]);
+  console.mockRestore();
+  expect(node.api.events).toMatchObject([{ reason: 'BootstrapBlocked', message }]);
+});
