@@ -1,4 +1,4 @@
-import { diagnose } from '../../diagnoses/diagnosis.ts';
+import { diagnose, oneLine } from '../../diagnoses/diagnosis.ts';
 import { readNodeUserData } from '../../node/input.ts';
 import type { Senses } from '../../node/machine.ts';
 import { type Finding, fine, found, skipped } from '../finding.ts';
@@ -6,7 +6,11 @@ import { type Finding, fine, found, skipped } from '../finding.ts';
 export function checkUserData(senses: Senses): Finding {
   const input = readNodeUserData(senses);
   if (!input) return skipped('This container has no kubeadm user-data.');
-  if (input.ok) return fine(`Role ${input.userData.role}, with ${input.userData.files.length} files.`);
+  if (input.ok) {
+    const { role, files } = input.userData;
+    const warnings = input.warnings.map((warning) => `Warning: ${oneLine(warning)}`);
+    return fine([`Role ${role}, with ${files.length} files.`, ...warnings].join('\n'));
+  }
   const [problem = diagnose('user-data-unreadable', 'It cannot be read.')] = input.problems;
   return found(problem);
 }

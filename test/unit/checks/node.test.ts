@@ -32,10 +32,12 @@ const cases = {
   'user-data': [
     [nothing, /^skipped/],
     [(node) => node.write(persistentPaths.userData, worker()), /^fine Role WorkerJoin/],
+    [(node) => node.write(persistentPaths.userData, `${worker()}users: []`), /^fine .*\nWarning: \[user-data-ignored/],
     [(node) => node.write(persistentPaths.userData, 'runcmd: Nonsense'), /^problem runcmd-unknown/],
   ],
   settings: [
     [(node) => node.write(persistentPaths.config, 'linger: 1s'), /^fine .*1 of our settings/],
+    [(node) => node.write(persistentPaths.config, 'linger: 1s\nlinger: 2s'), /^fine/],
     [(node) => node.write(persistentPaths.config, 'linger: soon'), /^problem setting-invalid/],
     [set({ hostFailures: 9 }), /^problem settings-api-unavailable/],
   ],
