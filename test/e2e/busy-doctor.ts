@@ -27,7 +27,7 @@ export default scenario({ about, labOptions: { endpoint: 'vip' } }, async (lab) 
   assert.doesNotMatch(text.stdout, /endpoint-unreachable|firewall/);
 
   // The API server stays frozen for longer than doctor waits by default.
-  const [patient] = await Promise.all([doctor('--json', '--timeout', '30s'), sleep(8000).then(thaw)]);
+  const [patient] = await Promise.all([doctor('--json', '--timeout', '30s'), sleep(14_000).then(thaw)]);
   const { complete, checks }: Report = JSON.parse(patient.stdout);
   assert.deepEqual(
     checks.filter(({ result }) => result === 'unknown' || result === 'problem'),

@@ -28,7 +28,7 @@ async function lookAround(lab: Lab, node: LabNode, exitCode: number) {
     return result;
   };
   const writes = node.transactions.length;
-  const doctor = await text('doctor');
+  const doctor = await text('doctor', '--timeout', '60s');
   const status = await text('status');
   assert.equal(status.exitCode, exitCode);
   // A command is never folded, so that it can be pasted.
