@@ -33,17 +33,19 @@ const answerSchema = z.object({ settings: z.record(z.string(), z.unknown()).defa
 /** Bottlerocket's settings. Writes go one at a time, because the host's appliers take no lock. */
 export class HostSettings {
   readonly #run: RunCommand;
+  readonly #timeout: number;
   readonly #lifetime: AbortSignal;
   #cache: { at: number; value: Promise<KubernetesSettings> } | undefined;
   #lastWrite: Promise<unknown> = Promise.resolve();
 
-  constructor(run: RunCommand, lifetime: AbortSignal) {
+  constructor(run: RunCommand, lifetime: AbortSignal, patience = 1) {
+    this.#timeout = callTimeout * patience;
     this.#run = run;
     this.#lifetime = lifetime;
   }
 
   async all(scope: Scope, prefix = 'settings'): Promise<Record<string, unknown>> {
-    return answerSchema.parse(JSON.parse(await call(this.#run, ['get', prefix], scope))).settings;
+    return answerSchema.parse(JSON.parse(await call(this.#run, this.#timeout, ['get', prefix], scope))).settings;
   }
 
   /** Steps look many times a second, so an answer is reused briefly. */
@@ -64,7 +66,7 @@ export class HostSettings {
 
   /** One transaction. Values go on standard input, as they may be secret. It returns before the host has acted. */
   async send(settings: Record<string, unknown>, scope: Scope): Promise<void> {
-    await call(this.#run, ['apply'], scope, JSON.stringify({ settings }));
+    await call(this.#run, this.#timeout, ['apply'], scope, JSON.stringify({ settings }));
   }
 
   /** Writes, and returns once `isRendered` shows that the host has acted. */
@@ -93,9 +95,15 @@ function merge(before: KubernetesSettings, changes: KubernetesSettings): Kuberne
   return { ...before, ...changes, 'static-pods': pods };
 }
 
-async function call(run: RunCommand, args: string[], { signal, log }: Scope, input?: string): Promise<string> {
+async function call(
+  run: RunCommand,
+  timeout: number,
+  args: string[],
+  { signal, log }: Scope,
+  input?: string,
+): Promise<string> {
   const limit = childAbort(signal);
-  const timer = setTimeout(() => limit.abort(new SlowAnswerError()), callTimeout);
+  const timer = setTimeout(() => limit.abort(new SlowAnswerError()), timeout);
   try {
     return await run(apiclient, args, { signal: limit.signal, log, input, quiet: true });
   } catch (error) {

@@ -12,9 +12,9 @@ export async function doctor({
   json?: boolean;
   timeout?: number;
 }): Promise<number> {
-  const network = createNetwork(Math.max(1, timeout / defaultTimeout));
+  const patience = Math.max(1, timeout / defaultTimeout);
   const lifetime = new AbortController();
-  const { senses } = openMachine(realSystem(network), lifetime.signal);
+  const { senses } = openMachine(realSystem(createNetwork(patience)), lifetime.signal, patience);
   const examination: Examination = JSON.parse(redactedJson(await examine(senses, timeout)));
   // A call to the host's API that hangs would otherwise outlive this process.
   lifetime.abort();
@@ -39,11 +39,13 @@ function headline(checks: CheckResult[]): string[] {
   const problems = namesOf('problem');
   const unknown = namesOf('unknown');
   const count = `${problems.length} ${problems.length === 1 ? 'PROBLEM' : 'PROBLEMS'}`;
-  const noProblem = paint(unknown.length > 0 ? 'yellow' : 'green', 'No problem found.');
-  const doubt = `These checks could not tell: ${unknown.join(', ')}. On a busy machine, give them longer with --timeout.`;
+  if (problems.length + unknown.length === 0) return [paint('green', 'No problem found.')];
+  const advice = 'On a busy machine, give them longer with --timeout.';
   return [
-    ...(problems.length > 0 ? wrap('', `${paint('red', count)}: ${problems.join(', ')}`) : [noProblem]),
-    ...(unknown.length > 0 ? wrap('', doubt) : []),
+    ...(problems.length > 0 ? wrap('', `${paint('red', count)}: ${problems.join(', ')}`) : []),
+    ...(unknown.length > 0
+      ? wrap('', `These checks ${paint('yellow', 'could not tell')}: ${unknown.join(', ')}. ${advice}`)
+      : []),
   ];
 }
 

@@ -19,7 +19,7 @@ export type CheckResult = {
 };
 
 export type Examination = {
-  /** No problem was found. */
+  /** Every check could tell, and none found a problem. */
   ok: boolean;
   /** Every check could tell. */
   complete: boolean;
@@ -47,7 +47,7 @@ export async function examine(senses: Senses, timeout = defaultTimeout, entries 
   const results = withoutEchoes(findings.map(resultOf));
   const survey = findings.find((finding) => finding.survey)?.survey;
   return {
-    ok: results.every(({ result }) => result !== 'problem'),
+    ok: results.every(({ result }) => result === 'ok' || result === 'skipped'),
     complete: results.every(({ result }) => result !== 'unknown'),
     checks: results,
     members: survey ? memberRows(survey) : [],

@@ -36,6 +36,8 @@ export class Progress {
   #timer: NodeJS.Timeout | undefined;
   #block: Block | undefined;
   #isUntimed = false;
+  /** When the clock was stopped, by a block or an untimed wait. */
+  #stoppedAt: number | undefined;
   #action: string | undefined;
   #explainedAt = 0;
   #furthest = 0;
@@ -66,8 +68,11 @@ export class Progress {
   }
 
   async waiting({ reason, explain, progress = 0, isUntimed = false }: Waiting): Promise<void> {
-    if (progress > this.#furthest) this.#deadline = performance.now() + this.#timeout;
-    this.#furthest = Math.max(progress, this.#furthest);
+    if (progress > this.#furthest) {
+      this.#furthest = progress;
+      this.#deadline = performance.now() + this.#timeout;
+      this.#stoppedAt = undefined;
+    }
     this.#moveOn(reason, isUntimed);
     this.#action = undefined;
     const interval = Math.min(explainEvery, this.#timeout / 2);
@@ -84,6 +89,7 @@ export class Progress {
   blocked(diagnosis: Diagnosis): void {
     const before = this.#block;
     if (!before) this.#since = performance.now();
+    this.#stoppedAt ??= performance.now();
     const { patience = 0 }: CatalogueEntry = catalogue[diagnosis.id];
     const isShown = before?.isShown || performance.now() - this.#since >= patience * 1000;
     const isNews = isShown && !(before?.isShown && before.id === diagnosis.id);
@@ -111,8 +117,10 @@ export class Progress {
   #moveOn(activity: string, isUntimed = false): void {
     const block = this.#block;
     if (block?.isShown) this.#run.log.info(`no longer blocked by ${block.id}`);
-    if (block?.isShown || this.#isUntimed) this.#deadline = performance.now() + this.#timeout;
-    else if (block) this.#deadline += performance.now() - this.#since;
+    const time = performance.now();
+    if (block?.isShown) this.#deadline = time + this.#timeout;
+    else this.#deadline += time - (this.#stoppedAt ?? time);
+    this.#stoppedAt = isUntimed ? time : undefined;
     if (block || activity !== this.#activity) {
       this.#run.log.debug(`waiting for ${activity}`);
       this.#since = performance.now();

@@ -40,7 +40,7 @@ const stateSchema = z.object({
   startedAt: z.string(),
   endedAt: text,
   deaths: z.array(z.looseObject({ startedAt: z.string(), step: text })),
-  /** When we first saw that this node was unfinished, and set to work. */
+  /** When we saw that this node was unfinished, and set to work. A node that lacks only its mark has none. */
   begunAt: text,
   succeededAt: text,
   lingerUntil: text,
@@ -50,7 +50,6 @@ const stateSchema = z.object({
     z.looseObject({
       role: z.enum(['none', 'learner', 'voter']),
       id: text,
-      hasStarted: z.optional(z.boolean()),
       voters: z.optional(z.number()),
       removeCommand: text,
     }),

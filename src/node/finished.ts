@@ -14,9 +14,10 @@ import { type Profile, profileOf } from './profile.ts';
 
 /**
  * `unfinished` needs proof that a part of the bootstrap never happened. A finished node can fall ill, and an operator
- * can remove its labels, taints and add-ons, so neither is such proof.
+ * can remove its labels, taints and add-ons, so neither is such proof. `unmarked` is a healthy control plane that lacks
+ * only kubeadm's mark.
  */
-export type Doubt = { verdict: 'unfinished' | 'unknown'; because: string };
+export type Doubt = { verdict: 'unfinished' | 'unmarked' | 'unknown'; because: string };
 
 export const unfinished = (because: string): Doubt => ({ verdict: 'unfinished', because });
 export const unknown = (because: string): Doubt => ({ verdict: 'unknown', because });
@@ -36,15 +37,17 @@ export async function doubtFinished(
   const hostSettings = await machine.host.kubernetes(machine);
   const wantsTaint = machine.profile.kubeadm !== undefined && wantsRoleTaint(machine.profile);
   const suspect = { ...machine, profile, hostSettings, wantsTaint };
-  let firstUnknown: Doubt | undefined;
+  const doubts: Doubt[] = [];
   for (const inquire of inquiriesFor(profile, doubtMember)) {
     const doubt = await inquire(suspect).catch((error: unknown) => {
       return unknown(error instanceof DiagnosedError ? error.diagnosis.seen : errorMessage(error));
     });
     if (doubt?.verdict === 'unfinished') return doubt;
-    firstUnknown ??= doubt;
+    if (doubt) doubts.push(doubt);
   }
-  return firstUnknown;
+  const unmarked = doubts.find(({ verdict }) => verdict === 'unmarked');
+  // A node that is unwell as well as unmarked may need any of the steps.
+  return unmarked && doubts.length > 1 ? unfinished(unmarked.because) : doubts[0];
 }
 
 function inquiriesFor({ kind, etcd, isFirst }: Profile, doubtMember: Inquiry): Inquiry[] {
@@ -88,7 +91,8 @@ const initialisedNode: Inquiry = async (suspect) => {
 const markedNode: Inquiry = async (suspect) => {
   const { node, conflict } = await lookUpNode(suspect);
   if (!node) return unknown(conflict?.seen ?? 'The cluster has no Node for it.');
-  return wasNeverMarked(suspect, node) ? unfinished('kubeadm never marked its Node as a control plane') : undefined;
+  const because = 'kubeadm has not marked its Node as a control plane';
+  return wasNeverMarked(suspect, node) ? { verdict: 'unmarked', because } : undefined;
 };
 
 /** Marking is stock's last act in a join, and it leaves no trace but on the Node. Any one trace is enough. */
@@ -97,7 +101,7 @@ function wasNeverMarked({ hostSettings, wantsTaint }: Suspect, node: KubeNode): 
   const writers = node.metadata.managedFields.map(({ manager }) => manager);
   if (isExcluded || writers.includes('kubeadm')) return false;
   if (!hasRole) return true;
-  // The API server says that someone else set the role label. The join still matters only if it owes the taint.
+  // Someone else set the role label. A missing taint then counts only if nobody but kubeadm could have set it.
   const registersTainted = controlPlaneRole in (hostSettings['node-taints'] ?? {});
   return writers.length > 0 && wantsTaint && !hasTaint && !registersTainted;
 }

@@ -26,10 +26,10 @@ export function realSystem(network = createNetwork()): System {
   return { files: new FileReader(), disk: new FileWriter(), network, run: runCommand, env: process.env };
 }
 
-/** `lifetime` ends the requests that several callers share. */
-export function openMachine(system: System, lifetime: AbortSignal): { senses: Senses; tools: Tools } {
+/** `lifetime` ends the requests that several callers share. `patience` multiplies the time that the host has to answer. */
+export function openMachine(system: System, lifetime: AbortSignal, patience = 1): { senses: Senses; tools: Tools } {
   const { files, disk, network, run, env } = system;
-  const host = new HostSettings(run, lifetime);
+  const host = new HostSettings(run, lifetime, patience);
   const kubeadm = new Kubeadm(run, disk);
   return {
     senses: { files, network, env, host, kubeadm, kubelet: new KubeletService(run) },

@@ -10,8 +10,8 @@ import { nodeName } from './profile.ts';
 
 export const kubeVip = 'kube-vip';
 
-/** `isSlow` means that the pod took the connection and gave no answer in time, which a busy machine can cause too. */
-export type PodFailure = { reason: string; isSlow?: boolean };
+/** `isUnproven` means that the pod may be well: it answered late, as on a busy machine, or has only just started. */
+export type PodFailure = { reason: string; isUnproven?: boolean };
 
 const probeTimeout = 2500;
 /** kube-vip has no probe. It exits at once if it cannot start, so having stayed up this long stands in for one. */
@@ -35,7 +35,7 @@ export async function probe(
       const { status, body } = await network.request({ url, tls: 'unverified', signal, timeout: probeTimeout });
       if (status >= 400) return { reason: `${url} answers ${status}${failingChecks(body)}` };
     } catch (error) {
-      return { reason: `${url}: ${errorMessage(error)}`, isSlow: ranOutOfTime(error) };
+      return { reason: `${url}: ${errorMessage(error)}`, isUnproven: ranOutOfTime(error) };
     }
   }
   return undefined;
@@ -48,7 +48,7 @@ async function unsteadiness(machine: Machine, key: string): Promise<PodFailure |
   const age = ageOfProcessMounting(machine.files, `/pods/${latest.podUid}/containers/`);
   if (age === undefined) return { reason: 'it is not running' };
   const needed = latest.restarts > 0 ? steadyAfter.restart : steadyAfter.firstStart;
-  return age < needed ? { reason: 'it has only just started', isSlow: true } : undefined;
+  return age < needed ? { reason: 'it has only just started', isUnproven: true } : undefined;
 }
 
 /** The pod's container logs, newest first. */

@@ -1,3 +1,4 @@
+import type { KubernetesSettings } from '../bottlerocket/host-settings.ts';
 import { kubeletHasEverJoined } from '../bottlerocket/kubelet-files.ts';
 import { etcdadmPkiPath } from '../bottlerocket/paths.ts';
 import { renderedManifest } from '../bottlerocket/static-pods.ts';
@@ -93,6 +94,9 @@ export function requireAddress({ address }: Profile): string {
 
 /** Read afresh each time, since giving the machine another name is the cure for a duplicate one. */
 export async function nodeName(machine: Pick<Senses, 'host' | 'network'> & Scope): Promise<string> {
-  const settings = await machine.host.kubernetes(machine);
-  return (settings['hostname-override'] || machine.network.hostname()).toLowerCase();
+  return nodeNameIn(await machine.host.kubernetes(machine), machine.network);
+}
+
+export function nodeNameIn(settings: KubernetesSettings, network: Senses['network']): string {
+  return (settings['hostname-override'] || network.hostname()).toLowerCase();
 }

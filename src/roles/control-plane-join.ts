@@ -1,6 +1,7 @@
 import { sideBySide } from '../engine/step.ts';
 import { etcdImage } from '../etcd/installers/image.ts';
-import { afterMemberHasStarted, checkEtcd, removeLearner, resumeEtcd } from '../etcd/membership/steps.ts';
+import { afterMemberHasStarted } from '../etcd/membership/hold.ts';
+import { checkEtcdStep, removeLearner, resumeEtcd } from '../etcd/membership/steps.ts';
 import { controlPlanePrepare } from '../steps/control-plane-prepare.ts';
 import { etcdJoin } from '../steps/etcd-join.ts';
 import { files } from '../steps/files.ts';
@@ -20,7 +21,7 @@ export const stackedEtcdControlPlaneJoin: Role = {
     files,
     resumeEtcd,
     prepare,
-    sideBySide([sideBySide(etcdImage, checkEtcd), etcdJoin], afterMemberHasStarted(kubelet)),
+    sideBySide([sideBySide(etcdImage, checkEtcdStep), etcdJoin], afterMemberHasStarted(kubelet)),
     startControlPlane,
   ],
   onGivingUp: removeLearner,

@@ -8,9 +8,11 @@ import { externalEtcdControlPlaneJoin, stackedEtcdControlPlaneJoin } from './con
 import { etcdadmInit } from './etcd-init.ts';
 import { etcdadmJoin } from './etcd-join.ts';
 import type { Role } from './role.ts';
+import { unmarkedControlPlane } from './unmarked-control-plane.ts';
 import { workerJoin } from './worker-join.ts';
 
-export function roleOf({ kind, isFirst, etcd }: Profile): Role {
+export function roleOf({ kind, isFirst, etcd }: Profile, lacksOnlyMark = false): Role {
+  if (lacksOnlyMark) return unmarkedControlPlane(etcd === 'stacked');
   if (kind === 'worker') return workerJoin;
   if (kind === 'etcd') return isFirst ? etcdadmInit : etcdadmJoin;
   if (isFirst) return controlPlaneInit;

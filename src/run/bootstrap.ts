@@ -39,7 +39,7 @@ export async function bootstrap(
   const warnings = [...problems, ...(input?.ok ? input.warnings : others)];
   for (const warning of warnings) log.warn(`${oneLine(warning)} ${warning.cure}`);
   journal.update({ overrides, warnings });
-  if (userData) return runRole(session, userData);
+  if (userData) return runRole(session, userData, !journal.state.begunAt);
   journal.updateStep(inspect.name, { state: 'failed', diagnosis: refusal, note: undefined });
   throw new FatalError(refusal);
 }

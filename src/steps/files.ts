@@ -4,7 +4,7 @@ import { diagnose } from '../diagnoses/diagnosis.ts';
 import { act, blocked, done, hopeless } from '../engine/step.ts';
 import type { UserFile } from '../input/user-data/user-data.ts';
 import type { Profile } from '../node/profile.ts';
-import type { Step } from '../node/step.ts';
+import type { Context, Step, Verdict } from '../node/step.ts';
 import type { FileReader, Ownership } from '../system/files.ts';
 import { holdsPartnerOf } from '../system/pki.ts';
 
@@ -12,9 +12,9 @@ const kubeadmLayout = { target: hostPaths.kubeadm, links: ['/var/lib/kubeadm', '
 const etcdadmLayout = { target: hostPaths.etcd, links: ['/var/lib/etcd'] };
 
 /** Links the container's folders to the host's, and writes the user-data's files. */
-export const files: Step = {
+export const files = {
   name: 'files',
-  look({ files, profile }) {
+  look({ files, profile }: Context): Verdict {
     const wanted: (UserFile & { ids: Ownership })[] = [];
     for (const file of filesOf(profile)) {
       const ids = ownerIds(files, file.owner);
@@ -45,7 +45,7 @@ export const files: Step = {
       }
     });
   },
-};
+} satisfies Step;
 
 function filesOf({ init, userFiles }: Profile): UserFile[] {
   if (!init) return userFiles;

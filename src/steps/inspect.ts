@@ -8,17 +8,33 @@ import { doubtFinished } from '../node/finished.ts';
 import { nodeName } from '../node/profile.ts';
 import type { Context, Step, Verdict } from '../node/step.ts';
 
-/** Decides, before anything on the host is written, whether this node is already finished. */
+/**
+ * Decides, before anything on the host is written, whether this node is already finished. It records `succeededAt` if
+ * so, `begunAt` if the role's steps must run, and neither if the node lacks only its mark.
+ */
 export const inspect: Step = {
   name: 'inspect',
   begin() {
     let note = 'resuming';
     const look = async (context: Context): Promise<Verdict> => {
-      if (context.state.succeededAt) return done('this node was already finished');
-      if (context.attempt.performed.length > 0 || wasInterrupted(context)) return done(note);
+      const { state, profile, attempt } = context;
+      if (state.succeededAt) return done('this node was already finished');
+      if (attempt.performed.length > 0 || wasInterrupted(context)) {
+        return { ...done(note), facts: { begunAt: state.begunAt ?? now() } };
+      }
       const doubt = await doubtFinished(context, doubtMember);
       if (!doubt) return act('recording success', ({ record }) => record({ succeededAt: now() }));
       if (doubt.verdict === 'unknown') return blocked(diagnose('cannot-tell-if-finished', doubt.because));
+      if (doubt.verdict === 'unmarked') {
+        const canMark = profile.kind === 'control-plane' && profile.join;
+        if (canMark) return { ...done(doubt.because), facts: { begunAt: undefined } };
+        return blocked(
+          diagnose(
+            'cannot-tell-if-finished',
+            `It seems that ${doubt.because}, but the user-data is not a control plane's.`,
+          ),
+        );
+      }
       note = doubt.because;
       return act('recording the start', ({ record, disk }) => {
         record({ begunAt: now() });
@@ -30,7 +46,8 @@ export const inspect: Step = {
         const privileges = checkPrivileges(context);
         if (privileges.result === 'problem') return hopeless(privileges.problem);
         const node = { ...context.state.node, name: await nodeName(context) };
-        return { ...(await look(context)), facts: { node } };
+        const verdict = await look(context);
+        return { ...verdict, facts: { ...verdict.facts, node } };
       },
     };
   },
@@ -39,7 +56,7 @@ export const inspect: Step = {
 /** Whether a run of ours began here and never succeeded. */
 function wasInterrupted({ files, state }: Context): boolean {
   const begunAt = state.begunAt ? Date.parse(state.begunAt) : files.stat(persistentPaths.begunMarker)?.mtimeMs;
-  // A later marker means that we succeeded and lost our state, or that stock has run since.
+  // If `.ran` is newer, then either we succeeded and lost our state, or stock has run since.
   const ranAt = files.stat(persistentPaths.ranMarker)?.mtimeMs ?? 0;
   return begunAt !== undefined && ranAt <= begunAt;
 }

@@ -10,14 +10,24 @@ import type { Context, Hands, Step, Verdict } from '../node/step.ts';
 export const markControlPlane: Step = { name: 'mark-control-plane', look: lookAtMarks };
 
 /**
- * Runs beside `wait-control-plane`, which has the time limit. The API server's readiness may need a pod, such as a
- * KMS plugin, that is scheduled only once the Node has its role label. So the mark waits for liveness alone.
+ * Runs beside `wait-control-plane`, which explains a dead API server. Its readiness may need a pod, such as a KMS
+ * plugin, that is scheduled only once the Node has its role label. So the mark waits for liveness alone.
  */
 export const markOnceLive: Step = {
-  ...markControlPlane,
-  async look(context: Context) {
-    const failure = await probe(context, 'kube-apiserver', 'live');
-    return failure ? waitingUntimed('kube-apiserver to start') : lookAtMarks(context);
+  name: markControlPlane.name,
+  begin() {
+    const since = performance.now();
+    let hasBeenLive = false;
+    return {
+      async look(context) {
+        const { waitControlPlaneTimeout, waitControlPlaneAttempts } = context.settings;
+        const mayWait =
+          context.attempt.number === 1 &&
+          performance.now() - since < waitControlPlaneTimeout * (waitControlPlaneAttempts + 1);
+        hasBeenLive ||= !(await probe(context, 'kube-apiserver', 'live'));
+        return mayWait && !hasBeenLive ? waitingUntimed('kube-apiserver to start') : lookAtMarks(context);
+      },
+    };
   },
 };
 

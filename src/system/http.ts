@@ -26,7 +26,7 @@ export const connectTimeout = 1500;
 const defaultTimeout = 5000;
 const largestBody = 8 * 1024 * 1024;
 
-/** One request, never through a proxy. Rejects if no whole answer arrives. `patience` multiplies its timeout. */
+/** One request, never through a proxy. Rejects if no whole answer arrives. `patience` multiplies its timeouts. */
 export function request(sent: HttpRequest, patience = 1): Promise<HttpResponse> {
   const { url, tls, signal, token, body, method, timeout = defaultTimeout } = sent;
   return new Promise((resolve, reject) => {
@@ -52,7 +52,7 @@ export function request(sent: HttpRequest, patience = 1): Promise<HttpResponse> 
       cancelDeadline = startDeadline(delay, () => outgoing.destroy(error));
     };
     // Dropped packets are given up on early, so that a fresh try soon notices when they flow again.
-    const awaitConnection = (): void => limit(connectTimeout, new Error('connection timed out'));
+    const awaitConnection = (): void => limit(connectTimeout * patience, new Error('connection timed out'));
     const awaitAnswer = (): void => limit(timeout * patience, new SlowAnswerError('no answer in time'));
     if (isIP(bareHost(url))) awaitConnection();
     else limit(3 * defaultTimeout, new Error('name lookup timed out'));

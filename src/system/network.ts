@@ -33,7 +33,7 @@ export function createNetwork(patience = 1): Network {
     },
     async tryConnect(url, signal, from) {
       await pace(url, from, signal);
-      return tryConnect(url, from);
+      return tryConnect(url, from, connectTimeout * patience);
     },
   };
 }
@@ -66,7 +66,7 @@ function defaultAddress(): string | undefined {
   ][0];
 }
 
-function tryConnect(url: string, localAddress: string | undefined): Promise<string | undefined> {
+function tryConnect(url: string, localAddress: string | undefined, timeout: number): Promise<string | undefined> {
   return new Promise((resolve) => {
     const port = Number(new URL(url).port || 443);
     const socket = connect({ host: bareHost(url), port, localAddress });
@@ -75,7 +75,7 @@ function tryConnect(url: string, localAddress: string | undefined): Promise<stri
       socket.destroy();
       resolve(source);
     };
-    const cancelDeadline = startDeadline(connectTimeout, end);
+    const cancelDeadline = startDeadline(timeout, end);
     socket.on('connect', () => end(socket.localAddress));
     socket.on('error', () => end());
   });

@@ -15,13 +15,13 @@ export default scenario({ about, labOptions: { endpoint: 'vip' } }, async (lab) 
   const worker = await lab.joinWorker();
   await worker.enable();
   await until('it lingers', async () => (await worker.status()).state === 'succeeded');
-  const doctor = (...flags: string[]) => worker.bootstrapctl(['doctor', ...flags], { reject: true });
+  const doctor = (...flags: string[]) => worker.bootstrapctl(['doctor', ...flags]);
 
   const thaw = await first.faults.freeze('kube-apiserver');
   const [json, text] = await Promise.all([doctor('--json'), doctor()]);
   const hurried: Report = JSON.parse(json.stdout);
   const resultOf = (wanted: string) => hurried.checks.find(({ name }) => name === wanted)?.result;
-  assert.equal(hurried.complete, false);
+  assert.deepEqual([hurried.complete, json.exitCode], [false, 1]);
   assert.deepEqual(['endpoint', 'user-data', 'privileges'].map(resultOf), ['unknown', 'ok', 'ok']);
   assert.match(text.stdout, /could not tell/i);
   assert.doesNotMatch(text.stdout, /endpoint-unreachable|firewall/);

@@ -8,7 +8,7 @@ import { type Finding, fine, found, tooLate } from '../finding.ts';
 
 export type EtcdCluster = { installer: Installer; access: EtcdAccess; endpoints: string[] };
 
-export async function checkEtcd({ etcd }: { etcd: EtcdCluster }): Promise<Finding> {
+export async function checkEtcdCluster({ etcd }: { etcd: EtcdCluster }): Promise<Finding> {
   const listing = await findMembers(etcd.endpoints, etcd.access);
   if (!listing.list) return judgeSilence({ cause: listing.silence, asked: etcd.endpoints });
   const survey = await surveyMembers(listing.list, etcd.access);

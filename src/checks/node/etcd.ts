@@ -10,7 +10,7 @@ import { type EtcdView, viewEtcd } from '../../etcd/membership/view.ts';
 import { readManifest } from '../../kubeadm/outputs.ts';
 import { flagOf, parsePod } from '../../kubernetes/manifest.ts';
 import type { Machine } from '../../node/machine.ts';
-import { checkEtcd, type EtcdCluster, judgeMembers, judgeSilence } from '../cluster/etcd.ts';
+import { checkEtcdCluster, type EtcdCluster, judgeMembers, judgeSilence } from '../cluster/etcd.ts';
 import { type Finding, found, skipped } from '../finding.ts';
 
 /** This machine's own member first, then the other members, then the way to them. */
@@ -18,7 +18,7 @@ export async function checkEtcdFromNode(machine: Machine): Promise<Finding> {
   const site = etcdSite(machine);
   if (!site) {
     const etcd = machine.profile.etcd === 'external' ? externalEtcd(machine) : undefined;
-    return etcd ? checkEtcd({ etcd }) : skipped('This node has no etcd client certificate.');
+    return etcd ? checkEtcdCluster({ etcd }) : skipped('This node has no etcd client certificate.');
   }
   const state = readState(machine.files, persistentPaths.state);
   const view = await viewEtcd(machine, site, typeof state === 'string' ? [] : state.etcdEndpoints);

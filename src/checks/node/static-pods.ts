@@ -26,7 +26,7 @@ async function checkPod(machine: Machine, key: string): Promise<Finding> {
   const failure = await podFailure(machine, key);
   if (failure) {
     const problem = await explainUnhealthy(machine, key, failure);
-    const isUnproven = failure.isSlow && problem.id !== 'static-pod-crashing';
+    const isUnproven = failure.isUnproven && problem.id !== 'static-pod-crashing';
     return isUnproven ? tooLate(`${key}: ${failure.reason}.`, problem) : found(problem);
   }
   const pod = parsePod(renderedManifest(machine.files, key));

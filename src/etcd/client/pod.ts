@@ -5,7 +5,7 @@ import type { Member } from './members.ts';
 /** The key of the etcd pod in the host's settings, and its name. */
 export const etcdPod = 'etcd';
 
-export type EtcdManifest = { text: string; peerUrl: string; initialPeerUrls: string[]; dataDir?: string };
+export type EtcdManifest = { name?: string; peerUrl: string; initialPeerUrls: string[]; dataDir?: string };
 
 /** Reads kubeadm's manifest, which uses flags, and etcdadm's, which uses variables. Undefined for any other pod. */
 export function parseEtcdManifest(text: string | undefined): EtcdManifest | undefined {
@@ -15,9 +15,9 @@ export function parseEtcdManifest(text: string | undefined): EtcdManifest | unde
     return flagOf(pod, flag) ?? pod?.spec.containers[0].env?.find(({ name }) => name === variable)?.value;
   };
   const peerUrl = option('initial-advertise-peer-urls');
-  if (!text || !peerUrl) return undefined;
+  if (!peerUrl) return undefined;
   const initialPeerUrls = (option('initial-cluster') ?? '').split(',').flatMap((entry) => entry.split('=')[1] ?? []);
-  return { text, peerUrl, initialPeerUrls, dataDir: option('data-dir') };
+  return { name: option('name'), peerUrl, initialPeerUrls, dataDir: option('data-dir') };
 }
 
 /** An etcd without data refuses to start unless its manifest lists exactly the cluster's members. */

@@ -2,7 +2,7 @@ import type { Member, MemberList } from '../client/members.ts';
 import { type Change, changeSettles, type JoinMemory } from './memory.ts';
 import type { Move } from './moves.ts';
 import type { Goal, Observation } from './observe.ts';
-import { isHealthyVoter, ownMember, standingOf } from './standing.ts';
+import { isHealthyVoter, namesDiffer, ownMember, standingOf } from './standing.ts';
 
 // Every move of the join is decided here, from what was observed and nothing else.
 
@@ -14,21 +14,35 @@ const exitGrace = 12_000;
 const longestCordon = 15_000;
 const restAfterWithdrawal = 30_000;
 const longestBackOff = 8000;
+/** Well within the 10 minutes after which MachineHealthCheck replaces a machine that has no Node. */
+export const longestHold = 180_000;
 
 /** The next move, and what to remember for the look after it. */
 export function decide(goal: Goal, seen: Observation, before: JoinMemory): { move: Move; memory: JoinMemory } {
   const move = moveTowards(goal, seen, before);
   const member = ownMember(seen);
-  // A learner cannot be removed without a quorum, so time without one is no stall.
-  const isStalled = goal === 'join' && member?.isLearner && seen.list?.linearizable && isHoldUp(move);
+  const isStalled = goal === 'join' && member?.isLearner && isHoldUp(move);
+  // A learner cannot be removed without a quorum, so a look without one neither starts nor ends a stall.
+  const hasQuorum = seen.list?.linearizable;
+  const stalledSince = isStalled ? (before.stalledSince ?? seen.time) : undefined;
   const memory = {
     ...before,
     listedAt: member ? seen.time : before.listedAt,
-    stalledSince: isStalled ? (before.stalledSince ?? seen.time) : undefined,
+    stalledSince: hasQuorum ? stalledSince : before.stalledSince,
     voterIndex: seen.catchUp?.voterIndex,
   };
-  const mustGiveWay = memory.withdrawingSince === undefined && hasStalledTooLong(seen, memory);
-  return { move: mustGiveWay ? (stopKubeadm(seen) ?? { do: 'begin-withdrawal' }) : move, memory };
+  const mustGiveWay = hasQuorum && memory.withdrawingSince === undefined && hasStalledTooLong(seen, memory);
+  return { move: mustGiveWay ? beginWithdrawal(seen) : move, memory };
+}
+
+/** Whether the kubelet, held in standalone mode for `heldFor` milliseconds, may now register its Node. */
+export function mayRegister(seen: Observation, heldFor: number): boolean {
+  if (ownMember(seen)?.name) return true;
+  // While our Machine has no Node, Cluster API neither removes a leftover member nor replaces a dead one.
+  const standing = standingOf(seen);
+  const cause = standing.is === 'stuck' ? standing.because : seen.obstacle?.id;
+  const awaitsClusterApi = cause === 'reused-address' || cause === 'foreign-learner' || cause === 'dead-voter';
+  return awaitsClusterApi && heldFor >= longestHold;
 }
 
 function moveTowards(goal: Goal, seen: Observation, memory: JoinMemory): Move {
@@ -51,6 +65,8 @@ function resume(seen: Observation): Move {
   if (list?.linearizable) return { do: 'finish' };
   if (isDown) return { do: 'block', because: 'cannot-start' };
   const standing = standingOf(seen);
+  // An unstarted voter of ours has taken the quorum, and old data is in the way of starting it.
+  if (standing.is === 'removed') return stopPod(seen) ?? { do: 'retire-data' };
   if (standing.is === 'listed' && !standing.member.isLearner && !local) return { do: 'block', because: 'voter-down' };
   return { do: 'block', because: list ? 'no-quorum' : 'no-list' };
 }
@@ -106,6 +122,9 @@ function start(seen: Observation): Move {
   if (pod.ready) return stopKubeadm(seen) ?? { do: 'hand-over', manifest: pod.ready };
   if (kubeadm?.state === 'running' && !list?.linearizable) return { do: 'wait', for: 'manifest' };
   if (!list?.linearizable) return { do: 'block', because: 'cannot-start' };
+  // No installer may run beside a learner that has data. etcdadm would wipe it, and kubeadm would promote it while it
+  // is down.
+  if (data !== 'none' && ownMember(seen)?.isLearner) return beginWithdrawal(seen);
   if (site.installer === 'etcdadm') {
     // etcdadm wipes the data directory, so it runs only when that is empty and no pod could be filling it.
     return data === 'none' ? (stopPod(seen) ?? { do: 'run-etcdadm' }) : { do: 'block', because: 'cannot-start' };
@@ -120,13 +139,16 @@ function start(seen: Observation): Move {
 
 function raiseLearner(seen: Observation, memory: JoinMemory, member: Member, list: MemberList): Move {
   const { site, kubeadm, time } = seen;
+  // The machine was renamed after its learner had started.
+  if (list.linearizable && namesDiffer(member.name, seen.nodeName)) return beginWithdrawal(seen);
   const hindrance = hindranceToPromotion(seen, memory, member, list);
   if (hindrance) return stopKubeadm(seen) ?? hindrance;
-  if (site.installer === 'kubeadm') {
+  // kubeadm gets one turn at each learner, and none if learner mode is off.
+  if (site.installer === 'kubeadm' && kubeadm?.promotes !== false) {
     const hasHadItsTurn = kubeadm?.purpose === 'promotion' && kubeadm.members === memberIds(list);
-    if (!hasHadItsTurn || kubeadm.state === 'stopped') return { do: 'run-kubeadm', purpose: 'promotion' };
-    const mayPromote = kubeadm.state === 'running' && kubeadm.promotes && time < kubeadm.startedAt + promotionGrace;
-    if (mayPromote) return { do: 'wait', for: 'kubeadm-to-promote' };
+    if (!hasHadItsTurn) return { do: 'run-kubeadm', purpose: 'promotion' };
+    const isItsTurn = kubeadm.state === 'running' && time < kubeadm.startedAt + promotionGrace;
+    if (isItsTurn) return { do: 'wait', for: 'kubeadm-to-promote' };
   }
   return backingOff('promote', seen, memory) ?? { do: 'promote', member };
 }
@@ -143,8 +165,9 @@ function hindranceToPromotion(
   if (local?.memberId !== member.id || !member.name) return { do: 'wait', for: 'learner-to-start', member };
   // etcd accepts a learner that has 90% of the log, even one that has since been cut off. We ask for all of the log
   // that a voter had at the look before.
-  const wantedIndex = Math.min(memory.voterIndex ?? Infinity, catchUp?.voterIndex ?? Number.NaN);
-  const hasCaughtUp = !catchUp?.isCutOff && local.appliedIndex >= wantedIndex;
+  const wantedIndex = memory.voterIndex ?? catchUp?.voterIndex;
+  const hearsVoters = catchUp?.voterIndex !== undefined && !catchUp.isCutOff;
+  const hasCaughtUp = hearsVoters && wantedIndex !== undefined && local.appliedIndex >= wantedIndex;
   if (!hasCaughtUp) return { do: 'wait', for: 'learner-to-catch-up', member };
   if (admission?.is !== 'granted') return { do: 'wait', for: 'node' };
   return unanswered === 'remove' ? { do: 'wait', for: 'change-to-land', change: 'remove' } : undefined;
@@ -158,17 +181,19 @@ function settleVoter(seen: Observation, member: Member): Move {
   if (site.installer === 'etcdadm' || kubeadm?.state === 'succeeded') return finish;
   const isEnding = kubeadm?.state === 'running' && (!allowsFallback || time < kubeadm.startedAt + exitGrace);
   if (isEnding) return { do: 'wait', for: 'kubeadm-to-end' };
-  if (allowsFallback) return seen.hasFallback ? finish : { do: 'choose-fallback', member };
-  return kubeadm?.state === 'failed'
-    ? { do: 'fail', because: 'kubeadm-failed' }
-    : { do: 'run-kubeadm', purpose: 'promotion' };
+  if (seen.hasFallback) return finish;
+  // A phase that we stopped ourselves has not failed, so it gets the chance to end well.
+  const runAgain: Move = { do: 'run-kubeadm', purpose: 'promotion' };
+  if (kubeadm?.state === 'stopped') return runAgain;
+  if (allowsFallback) return { do: 'choose-fallback', member };
+  return kubeadm ? { do: 'fail', because: 'kubeadm-failed' } : runAgain;
 }
 
 /** Frees etcd's only learner slot. A removal must never race a promotion, or it could remove a voter. */
 function withdraw(seen: Observation, memory: JoinMemory): Move {
   const { list, data, unanswered, time } = seen;
   const { withdrawingSince } = memory;
-  if (withdrawingSince === undefined) return stopKubeadm(seen) ?? { do: 'begin-withdrawal' };
+  if (withdrawingSince === undefined) return beginWithdrawal(seen);
   const member = ownMember(seen);
   if (member && !member.isLearner) return { do: 'finish', note: 'it has become a voter, so the join goes on' };
   if (!list?.linearizable) return { do: 'block', because: list ? 'no-quorum' : 'no-list' };
@@ -184,7 +209,10 @@ function withdraw(seen: Observation, memory: JoinMemory): Move {
   return stopping ?? { do: 'finish', note: 'no member of ours is left' };
 }
 
-/** The other waits use up the attempt's time, and giving up withdraws the learner too. An action may be blocked. */
+/**
+ * Whether the move can be repeated for ever without using up an attempt. The deeds are here because the host or the
+ * cluster can block them. A timed wait is not: it ends in giving up, which withdraws the learner too.
+ */
 function isHoldUp(move: Move): boolean {
   if (move.do === 'wait') return move.for === 'node';
   return ['block', 'hand-over', 'stop-pod', 'stop-kubeadm', 'run-kubeadm', 'run-etcdadm'].includes(move.do);
@@ -193,6 +221,10 @@ function isHoldUp(move: Move): boolean {
 function hasStalledTooLong({ admission, longestStall, time }: Observation, { stalledSince }: JoinMemory): boolean {
   const isCordoned = admission?.is === 'refused' && admission.problem.id === 'node-cordoned';
   return stalledSince !== undefined && time - stalledSince >= (isCordoned ? longestCordon : longestStall);
+}
+
+function beginWithdrawal(seen: Observation): Move {
+  return stopKubeadm(seen) ?? { do: 'begin-withdrawal' };
 }
 
 function stopKubeadm({ kubeadm }: Observation): Move | undefined {

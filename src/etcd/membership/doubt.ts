@@ -1,5 +1,6 @@
 import { type Doubt, unfinished, unknown } from '../../node/finished.ts';
 import type { Machine } from '../../node/machine.ts';
+import { noList } from './obstacles.ts';
 import { etcdSite } from './site.ts';
 import { isHealthyVoter, ownMember, standingOf } from './standing.ts';
 import { viewEtcd } from './view.ts';
@@ -9,6 +10,7 @@ export async function doubtMember(machine: Machine): Promise<Doubt | undefined> 
   const site = etcdSite(machine);
   if (!site) return unknown('There is no usable etcd client certificate.');
   const view = await viewEtcd(machine, site);
+  if (!view.list && !view.local?.isLearner) return unknown(noList(view.silence).seen);
   const member = ownMember(view);
   const standing = standingOf(view);
   if (member?.isLearner || view.local?.isLearner) return unfinished('its etcd member is a learner');

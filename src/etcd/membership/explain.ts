@@ -51,9 +51,10 @@ function explainWait(machine: Machine, seen: Observation, { setback }: JoinMemor
       return waiting('the etcd pod to stop');
     case 'pause-before-adding':
       return waiting('a pause before our learner is added again');
-    // The kubelet step has the time limit for this wait, and `decide` ends the three after it.
     case 'node':
+      // The `kubelet` step has the time limit for this.
       return waitingUntimed('the Node to register');
+    // `decide` ends each of the untimed waits below within seconds.
     case 'change-to-land':
       return waitingUntimed(`any earlier request to ${move.change} our learner to land`);
     case 'kubeadm-to-promote':

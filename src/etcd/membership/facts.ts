@@ -20,7 +20,6 @@ export function factsOf(seen: Observation): Facts {
   const member = {
     role: isLearner ? ('learner' as const) : ('voter' as const),
     id,
-    hasStarted: name !== '',
     voters: voters.length,
     removeCommand: removeCommand(site.installer, list, id),
   };

@@ -1,9 +1,15 @@
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
+import type { Settings } from '../../input/settings/table.ts';
 
 export type Change = 'add' | 'promote' | 'remove';
 
 /** Longer than etcd holds a request. After this long, a change has landed or never will. */
 export const changeSettles = 8000;
+
+/** How long our learner may hold etcd's only learner slot while something else holds it up. */
+export function longestStall({ etcdJoinTimeout }: Settings): number {
+  return Math.max(60_000, etcdJoinTimeout);
+}
 
 /** What one attempt carries from look to look. Times are on the monotonic clock. */
 export type JoinMemory = {

@@ -5,6 +5,7 @@ import { BlockedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosi
 import type { State } from '../../engine/state.ts';
 import { readManifest } from '../../kubeadm/outputs.ts';
 import { lookUpNode, providerProblem } from '../../node/own-node.ts';
+import { nodeNameIn } from '../../node/profile.ts';
 import type { Context } from '../../node/step.ts';
 import type { FileReader } from '../../system/files.ts';
 import { isRunning } from '../../system/processes.ts';
@@ -14,10 +15,10 @@ import { etcdPod, isRealManifest, listsExactly, parseEtcdManifest } from '../cli
 import { surveyMembers } from '../client/survey.ts';
 import { etcdadmManifest } from '../installers/etcdadm.ts';
 import type { EtcdPhase, PhaseRun } from '../installers/kubeadm.ts';
-import { type Change, changeSettles } from './memory.ts';
+import { type Change, changeSettles, longestStall } from './memory.ts';
 import { obstacleTo, silentVoters, unreachableQuorum } from './obstacles.ts';
 import { type EtcdSite, requireSite } from './site.ts';
-import { standingOf } from './standing.ts';
+import { namesDiffer, standingOf } from './standing.ts';
 import { type EtcdView, viewEtcd } from './view.ts';
 
 /** What the step that is looking wants to bring about. */
@@ -56,18 +57,17 @@ export type Observation = EtcdView & {
   allowsFallback: boolean;
   /** Whether the fallback has been chosen. */
   hasFallback: boolean;
-  /** The milliseconds for which our learner may hold etcd's only learner slot while it is held up. */
   longestStall: number;
-  /** The rest costs requests, so each is looked at only when a move can depend on it. */
+  /** The name that our Node has or will have, if the role has one and the host can be asked. */
+  nodeName: string | undefined;
+  /** Set while we have a learner, or could add one. */
   admission?: Admission;
-  /** What stands in the way of adding a learner. */
+  /** What stands in the way of adding a learner. It is looked for only while we have none. */
   obstacle?: Diagnosis;
   hasSilentVoter?: boolean;
   /** Set while our learner answers. `voterIndex` is how far the log of a voter has come. */
   catchUp?: { isCutOff: boolean; voterIndex: number | undefined };
 };
-
-const shortestStall = 60_000;
 
 export async function observe(context: Context, goal: Goal, guard?: Guard, phase?: EtcdPhase): Promise<Observation> {
   const { files, settings, state } = context;
@@ -87,16 +87,19 @@ export async function observe(context: Context, goal: Goal, guard?: Guard, phase
     checksWay && view.list ? wayToAdding(view.site, view.list) : undefined,
     learnerAnswers ? catchUpOf(view) : undefined,
   ]);
+  const hasNode = context.profile.kind !== 'etcd';
+  const nodeName = hasNode && hostSettings ? nodeNameIn(hostSettings, context.network) : undefined;
   return {
     ...view,
+    nodeName,
     time: performance.now(),
-    pod: podStateOf(files, view, hostSettings),
+    pod: podStateOf(files, view, hostSettings, nodeName),
     kubeadm,
     unanswered: changeInFlight(state),
     voterId: state.voterId,
     allowsFallback: settings.fallback,
     hasFallback: state.fallback !== undefined,
-    longestStall: Math.max(shortestStall, settings.etcdJoinTimeout),
+    longestStall: longestStall(settings),
     admission,
     ...way,
     catchUp,
@@ -146,16 +149,27 @@ async function admissionByNode(context: Context): Promise<Admission> {
   return problem ? { is: 'refused', problem } : { is: 'granted' };
 }
 
-function podStateOf(files: FileReader, { site, list, data }: EtcdView, settings?: KubernetesSettings): PodState {
+function podStateOf(
+  files: FileReader,
+  { site, list, data }: EtcdView,
+  settings?: KubernetesSettings,
+  nodeName?: string,
+): PodState {
   const rendered = renderedManifest(files, etcdPod);
   const stored = settings && storedManifest(settings, etcdPod);
   const listsMembers = (text: string | undefined): boolean => {
     const manifest = parseEtcdManifest(text);
     return manifest !== undefined && list !== undefined && listsExactly(manifest, list.members);
   };
-  // An etcd that has data ignores the members that its manifest lists.
-  const wouldStart = (text: string | undefined): boolean =>
-    parseEtcdManifest(text)?.peerUrl === site.peerUrl && (data !== 'none' || listsMembers(text));
+  const wouldStart = (text: string | undefined): boolean => {
+    const manifest = parseEtcdManifest(text);
+    if (manifest?.peerUrl !== site.peerUrl) return false;
+    // An etcd that has data ignores the members that its manifest lists.
+    if (data !== 'none') return true;
+    // A manifest from before the machine was renamed is made again, unless there is no quorum to do that with.
+    const isOutdated = list?.linearizable && namesDiffer(manifest.name, nodeName);
+    return listsMembers(text) && !isOutdated;
+  };
   const ready = [stored, readManifest(files, etcdPod), etcdadmManifest(files)].find(wouldStart);
   if (isRealManifest(rendered))
     return { manifest: listsMembers(rendered) ? 'current' : 'stale', process: 'wanted', ready };

@@ -16,7 +16,7 @@ export function silentVoters({ list, statuses }: Survey): Member[] {
 }
 
 /** Newer etcd adds a member while a voter is down, if the voters that are up would be a quorum with one voter more. */
-export function takesLearnerDespiteSilence(survey: Survey): boolean {
+function takesLearnerDespiteSilence(survey: Survey): boolean {
   const voters = votersOf(survey.list);
   const answering = voters.flatMap(({ id }) => survey.statuses.get(id) ?? []);
   const areAllNewer = answering.every(({ version }) => addsBesideDeadVoter(version));

@@ -40,7 +40,7 @@ export async function perform(deed: Deed, effects: Effects, memory: JoinMemory):
       return changeMembers(change, () => effects.changeMember(change, deed.member.id), effects, memory);
     }
     case 'begin-withdrawal':
-      effects.log.warn('Withdrawing our learner, so that other machines can join.');
+      effects.log.warn("Withdrawing our learner, which holds etcd's only learner slot.");
       return { ...memory, withdrawingSince: effects.time() };
     case 'end-withdrawal':
       return { adds: 0, withdrawnAt: effects.time() };

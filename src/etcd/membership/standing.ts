@@ -42,3 +42,8 @@ export function ownMember({ site, list, data }: Omit<Evidence, 'local'>): Member
 export function isHealthyVoter({ local }: Evidence, member: Member): boolean {
   return !member.isLearner && local?.memberId === member.id && !local.isLearner && local.servesReads;
 }
+
+/** Cluster API matches a member to its Node by name. A name that is not known differs from none. */
+export function namesDiffer(memberName: string | undefined, nodeName: string | undefined): boolean {
+  return Boolean(memberName && nodeName && memberName.toLowerCase() !== nodeName);
+}

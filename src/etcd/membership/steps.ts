@@ -1,4 +1,4 @@
-import { act, type Budget, done, type Looker, once, waiting, waitingUntimed } from '../../engine/step.ts';
+import { act, type Budget, done, type Looker, once, waiting } from '../../engine/step.ts';
 import type { Settings } from '../../input/settings/table.ts';
 import { readManifest } from '../../kubeadm/outputs.ts';
 import type { Tools } from '../../node/machine.ts';
@@ -71,7 +71,7 @@ export const resumeEtcd: Step = {
   },
 };
 
-export const checkEtcd: Step = {
+export const checkEtcdStep: Step = {
   name: 'check-etcd',
   begin: () => pursue('check', undefined, kubeadmsOwnCheck),
 };
@@ -93,15 +93,3 @@ export function guardedJoin(guard: Guard): Step {
 
 /** Run on giving up, since a learner that is left behind would block every later join. */
 export const removeLearner: Step = { name: 'remove-learner', begin: () => pursue('withdraw') };
-
-/** Holds the kubelet in standalone mode until our member has its name, or Cluster API would remove the member. */
-export function afterMemberHasStarted(step: Step & Looker<World, Tools>): Step {
-  return {
-    ...step,
-    async look(context) {
-      const isStandalone = (await context.host.kubernetes(context))['standalone-mode'];
-      const mustWait = isStandalone && !context.state.member?.hasStarted;
-      return mustWait ? waitingUntimed('our etcd member to start') : step.look(context);
-    },
-  };
-}

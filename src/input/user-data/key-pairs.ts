@@ -34,7 +34,7 @@ export function checkKeyPairs(files: FileSet, findings: Findings): void {
 }
 
 /** The path of a certificate's private key. EKS Anywhere pairs server-etcd-client.crt with apiserver-etcd-client.key. */
-export function keyPathOf(certificatePath: string): string {
+function keyPathOf(certificatePath: string): string {
   return certificatePath.replace(/\/server-etcd-client\.crt$/, '/apiserver-etcd-client.crt').replace(/\w+$/, 'key');
 }
 

@@ -53,7 +53,12 @@ test('servers that take the connection and answer late are no problem', async ()
   node.api.trouble = 'slow';
   node.probes['6443/readyz'] = 'slow';
   node.etcd.troubles['10.0.0.1'] = 'slow';
-  expect(await examined(node)).toMatchObject({ ok: true, complete: false, members: [{ health: 'slow' }, {}] });
+  expect(await examined(node)).toMatchObject({
+    ok: false,
+    problems: [],
+    complete: false,
+    members: [{ health: 'slow' }, {}],
+  });
 });
 
 test('one cause is reported once, under the check that is about it', async () => {

@@ -176,14 +176,16 @@ describe('a wait', () => {
     expect(run.step().attempts).toBe(2);
   });
 
-  test('that is untimed uses no attempt, shows no deadline, and leaves the whole time for what follows', async () => {
-    let verdict = waitingUntimed('the Node');
+  test('that is untimed uses no attempt, shows no deadline, and leaves the rest of the time for what follows', async () => {
+    let verdict = waiting('the pod');
     const run = start(step(() => verdict));
+    await pass(10);
+    verdict = waitingUntimed('the Node');
     await pass(600);
     expect(run.step()).toMatchObject({ state: 'running', attempts: 1, waitingFor: 'the Node', deadline: undefined });
-    expect(run.disk.write.mock.calls.length).toBeLessThan(3);
+    expect(run.disk.write.mock.calls.length).toBeLessThan(4);
     verdict = waiting('the pod');
-    await pass(29);
+    await pass(19);
     expect(run.step().attempts).toBe(1);
     await pass(4);
     expect(run.step().attempts).toBe(2);

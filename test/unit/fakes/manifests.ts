@@ -19,6 +19,11 @@ export function component(name, { at = address, etcd = 'https://127.0.0.1:2379' 
 
 export function etcdManifest(members, at = address) {
   const cluster = members.map(({ peerURLs }) => `m=${peerURLs[0]}`).join();
-  const command = ['etcd', `--initial-advertise-peer-urls=https://${at}:2380`, `--initial-cluster=${cluster}`];
+  const command = [
+    'etcd',
+    `--name=${members.at(-1)?.name || 'cp-2'}`,
+    `--initial-advertise-peer-urls=https://${at}:2380`,
+    `--initial-cluster=${cluster}`,
+  ];
   return pod('etcd', { command }, { 'kubeadm.kubernetes.io/etcd.advertise-client-urls': `https://${at}:2379` });
 }

@@ -122,7 +122,7 @@ export class FakeNode {
 
   /** Gives the node a member that has started, with its data and its pod. */
   runMember(options) {
-    const { ID } = this.etcd.add(address, options);
+    const { ID } = this.etcd.add(address, { name: 'cp-2', ...options });
     return this.giveData(ID).runPod('etcd', etcdManifest(this.etcd.members));
   }
 

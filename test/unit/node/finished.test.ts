@@ -75,12 +75,24 @@ describe('a joined control plane', () => {
     ['a role label of unknown origin', { labels: { [roleLabel]: '' }, managers: [] }, undefined, 'finished'],
     ["another's role label, and its taint", { ...labelledByOthers, taints: [roleTaint] }, undefined, 'finished'],
     ["another's role label, and no taint by choice", labelledByOthers, { taints: [] }, 'finished'],
-    ["another's role label, and no taint", labelledByOthers, undefined, 'unfinished'],
-    ['no trace of kubeadm and no role', { taints: [roleTaint] }, undefined, 'unfinished'],
+    ["another's role label, and no taint", labelledByOthers, undefined, 'unmarked'],
+    ['no trace of kubeadm and no role', { taints: [roleTaint] }, undefined, 'unmarked'],
     ['no Node', false, undefined, 'unknown'],
     ["another machine's Node", { machineID: 'other' }, undefined, 'unknown'],
   ])('with %s', async (_, kubeNode, config, verdict) => {
     expect((await judge(joined(kubeNode, config))).split(':')[0]).toBe(verdict);
+  });
+
+  test('that is unwell as well as unmarked is unfinished', async () => {
+    const node = joined({});
+    node.probes['6443/readyz'] = 'down';
+    expect(await judge(node)).toMatch(/^unfinished: kubeadm has not marked/);
+  });
+
+  test('that cannot ask etcd for its user authentication says so', async () => {
+    const node = joined(marked);
+    node.etcd.troubles = { '10.0.0.1': 'user-auth', [address]: 'user-auth' };
+    expect(await judge(node)).toMatch(/^unknown: etcd's user authentication/);
   });
 
   test('whose kubelet registered the taint has had it lifted on purpose', async () => {

@@ -2,14 +2,16 @@ import { utimesSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
+import { pkiPath } from '../../../src/kubeadm/outputs.ts';
 import { readSettings } from '../../../src/node/input.ts';
 import { Announcer } from '../../../src/run/announcer.ts';
 import { bootstrap } from '../../../src/run/bootstrap.ts';
 import { inspect } from '../../../src/steps/inspect.ts';
 import { roleLabel } from '../fakes/api-server.ts';
+import { pod } from '../fakes/manifests.ts';
 import { FakeNode, look, track } from '../fakes/node.ts';
 import { pass, useFakeTime } from '../fakes/timers.ts';
-import { init, worker } from '../input/user-data/samples.ts';
+import { init, join, worker } from '../input/user-data/samples.ts';
 
 vi.mock('node:timers/promises', () => import('../fakes/timers.ts'));
 useFakeTime();
@@ -40,6 +42,21 @@ test('a node that may be finished blocks, and nothing is written', async () => {
     'cannot-tell-if-finished',
     ['user-data'],
   ]);
+});
+
+test('a healthy control plane whose Node has lost its marks is marked, and nothing else is touched', async () => {
+  const node = new FakeNode().complete().write(persistentPaths.userData, join());
+  node.runPod('kube-scheduler', pod('edited-by-an-operator'));
+  const before = [structuredClone(node.hostSettings), node.files.text(pkiPath('ca.key'))];
+  await run(node);
+  expect([node.journal.state.state, roleLabel in node.api.node.metadata.labels]).toEqual(['succeeded', true]);
+  expect([node.hostSettings, node.files.text(pkiPath('ca.key'))]).toEqual(before);
+});
+
+test("such a control plane is not run as the role that another node's user-data names", async () => {
+  const node = new FakeNode().complete().write(persistentPaths.userData, worker());
+  await run(node, 10);
+  expect(node.journal.state.diagnosis).toMatchObject({ id: 'cannot-tell-if-finished' });
 });
 
 test('a run of ours that was interrupted resumes even if its state was torn, unless a run has ended since', async () => {

@@ -3,7 +3,7 @@ import { hostPaths, persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
 import { stepNames } from '../../../src/roles/index.ts';
 import { runRole } from '../../../src/run/run-role.ts';
-import { roleLabel } from '../fakes/api-server.ts';
+import { roleLabel, token } from '../fakes/api-server.ts';
 import { address } from '../fakes/credentials.ts';
 import { FakeNode, track } from '../fakes/node.ts';
 import { pass, useFakeTime } from '../fakes/timers.ts';
@@ -51,6 +51,39 @@ describe('a control-plane join', () => {
     node.hostSettings['standalone-mode'] = false;
     await run(node);
     expect([node.memberWhenRegistered, hasSucceeded(node)]).toEqual([undefined, true]);
+  });
+
+  test("registers after three minutes beside another's member, so that Cluster API can remove that", async () => {
+    const node = joiner();
+    node.etcd.add('10.0.0.7', { name: '', isLearner: true });
+    await run(node, 170);
+    expect(node.api.node).toBeUndefined();
+    await pass(20);
+    expect(node.api.node).toBeDefined();
+    node.etcd.members.pop();
+    await pass(20);
+    expect(hasSucceeded(node)).toBe(true);
+  });
+
+  test("withdraws an earlier run's learner when a step before etcd-join stays blocked", async () => {
+    const node = joiner().prepare().runMember({ isLearner: true });
+    node.journal.update({ member: { role: 'learner' } });
+    node.api.token = 'others.0123456789abcdef';
+    await run(node, 170);
+    expect(node.etcd.at(address)).toBeDefined();
+    await pass(40);
+    expect([node.etcd.at(address), node.journal.state.diagnosis.id]).toEqual([undefined, 'token-expired']);
+    node.api.token = token;
+    await pass(20);
+    expect(hasSucceeded(node)).toBe(true);
+  });
+
+  test('does not wait for ever to mark its Node if the API server is never seen live', async () => {
+    const node = joiner();
+    node.probes['6443/livez'] = 'down';
+    node.settings.waitControlPlaneTimeout = 10_000;
+    await run(node, 60);
+    expect(hasSucceeded(node)).toBe(true);
   });
 
   test('that gives up removes its learner, and keeps the first failure as its diagnosis', async () => {

@@ -2,33 +2,35 @@ import { describe, expect, test, vi } from 'vitest';
 import { ranOutOfTime } from '../../../src/system/errors.ts';
 import { request } from '../../../src/system/http.ts';
 import { createNetwork } from '../../../src/system/network.ts';
+import { pass, useFakeTime } from '../fakes/timers.ts';
 import { makePki, serve } from './https-server.ts';
 import { scope } from './scratch.ts';
 
 vi.mock('../../../src/system/http.ts', { spy: true });
+vi.mock('node:timers/promises', () => import('../fakes/timers.ts'));
 
 const tls = await makePki();
 const sent = { tls, signal: scope.signal };
 
 describe('the time between requests', () => {
+  useFakeTime();
+
   async function gapsBetween(...requests) {
     const times = [];
     for (const _ of requests) request.mockImplementationOnce(async () => void times.push(performance.now()));
     const network = createNetwork();
-    await Promise.all(requests.map((one) => network.request({ ...sent, ...one })));
+    await Promise.all([...requests.map((one) => network.request({ ...sent, ...one })), pass(1)]);
     return times.slice(1).map((time, index) => time - times[index]);
   }
 
   test('is at least 250 ms when several callers repeat one to another machine', async () => {
     const same = { url: 'https://other.test/a' };
-    expect(Math.min(...(await gapsBetween(same, same, same)))).toBeGreaterThan(245);
+    expect(await gapsBetween(same, same, same)).toEqual([250, 250]);
   });
 
   test("is left alone for different requests, and for this machine's own servers", async () => {
-    vi.useFakeTimers({ toFake: ['performance'] });
     const different = [{ url: 'https://other.test/a' }, { url: 'https://other.test/a', body: {} }];
     const gaps = await gapsBetween(...different, { url: 'https://127.0.0.1/a' }, { url: 'https://127.0.0.1/a' });
-    vi.useRealTimers();
     expect(gaps).toEqual([0, 0, 0]);
   });
 });

@@ -109,6 +109,14 @@ describe('a learner that is held up', () => {
     expect([joiner.cluster.ours, moves.includes('add-learner')]).toEqual([undefined, false]);
   });
 
+  test('by a cordon is withdrawn although a look now and then finds no quorum', async () => {
+    const joiner = joinerWith({ hasNode: true });
+    await playUntil(joiner, hasStarted(joiner));
+    joiner.cluster.isCordoned = true;
+    for (let count = 0; count < 30; count++) await joiner.look(0).then(() => round(joiner));
+    expect(joiner.cluster.ours).toBeUndefined();
+  });
+
   test('by a lost quorum is kept, however long that lasts', async () => {
     const joiner = joinerWith();
     await playUntil(joiner, hasStarted(joiner));
@@ -135,7 +143,11 @@ describe('a learner that is held up', () => {
 describe('a healthy voter', () => {
   test.each([
     ['kubeadm that hangs', { bug: true }, /choose-fallback finish$/],
-    ['kubeadm with learner mode off', { learnerMode: false }, /promotion promote (?!.*fallback).*finish$/],
+    [
+      'kubeadm with learner mode off',
+      { learnerMode: false },
+      /^(?:(?!promotion).)* promote promotion (?!.*fallback).*finish$/,
+    ],
     ['etcdadm', { installer: 'etcdadm' }, /^add-learner run-etcdadm .*promote finish$/],
   ])('is reached with %s', async (_, start, moves) => {
     expect((await playUntil(joinerWith(start))).join(' ')).toMatch(moves);
@@ -177,6 +189,12 @@ test.each([
 
 test('touches nothing while the data cannot be identified', () => {
   expect(moveOf(joinerWith(), { data: 'unreadable' })).toMatchObject({ do: 'block', because: 'foreign-etcd-data' });
+});
+
+test('moves old data out of the way of a voter that took the quorum with it', () => {
+  const joiner = joinerWith({ voters: 1, leftover: 'removed-member' });
+  joiner.cluster.add(peerUrl, false);
+  expect(moveOf(joiner, {}, 'resume')).toEqual({ do: 'retire-data' });
 });
 
 test('starts a voter that took the quorum with it, if a manifest is left', () => {

@@ -1,6 +1,6 @@
 // Drives the product's own `decide` and `perform` against the model, and holds each effect against the truth.
 import { diagnose } from '../../../../src/diagnoses/diagnosis.ts';
-import { memberIds } from '../../../../src/etcd/membership/decide.ts';
+import { mayRegister, memberIds } from '../../../../src/etcd/membership/decide.ts';
 import { factsOf } from '../../../../src/etcd/membership/facts.ts';
 import { changeSettles } from '../../../../src/etcd/membership/memory.ts';
 import { isDeed } from '../../../../src/etcd/membership/moves.ts';
@@ -85,9 +85,9 @@ export class Joiner {
   /** One move of the kubelet step, the kubelet or the cloud provider. */
   runKubelet() {
     const { cluster } = this;
-    const mayRegister = this.goal === 'join' && this.state.member?.hasStarted;
+    const isReleased = this.goal === 'join' && mayRegister(this.observe(), this.time);
     const next = {
-      standalone: mayRegister && 'registering',
+      standalone: isReleased && 'registering',
       registering: 'uninitialised',
       uninitialised: 'initialised',
     };

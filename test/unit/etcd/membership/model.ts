@@ -179,7 +179,8 @@ export class Kubeadm {
       return;
     }
     const { ours } = cluster;
-    if (!ours || cluster.running !== ours.id) return;
+    // etcd judges a learner by the last that it heard from it, so one that has since gone down can be promoted.
+    if (!ours || !(cluster.running === ours.id || (ours.name && ours.isLearner))) return;
     if (ours.isLearner && this.learnerMode) cluster.inFlight.push({ kind: 'promote', id: ours.id });
     else if (!this.bug) this.end('succeeded');
   }

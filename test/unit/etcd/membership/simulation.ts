@@ -16,6 +16,13 @@ const happenings = {
   minutesPass: (joiner) => joiner.passTime(200_000),
   powerLoss: ({ cluster }) => Object.assign(cluster, { running: undefined }),
   podLost: ({ cluster }) => Object.assign(cluster, { running: undefined, manifest: undefined }),
+  manifestsLost(joiner) {
+    if (!joiner.cluster.ours?.isLearner || joiner.cluster.inFlight.length > 0) return;
+    happenings.podLost(joiner);
+    joiner.stored = undefined;
+    joiner.kubeadm.manifest = undefined;
+    happenings.crash(joiner);
+  },
   attemptEnds: (joiner) => joiner.begin(joiner.goal),
   giveUp: (joiner) => joiner.goal === 'join' && joiner.begin('withdraw'),
   // The host waits longer before a restart than etcd holds a request.
@@ -88,7 +95,7 @@ async function play(decide, { headStart, givesUpAtPromotion, events, ...start })
 /** The faults stop, and an operator clears away what belongs to other machines. */
 async function calm(joiner, isOver) {
   const { cluster } = joiner;
-  for (let count = 0; count < 60 && !isOver(); count++) {
+  for (let count = 0; count < 90 && !isOver(); count++) {
     const inTheWay = cluster.members.filter(({ id, name }) => cluster.foreign.has(id) && !name.startsWith('node-'));
     for (const { id, isLearner } of inTheWay) if (cluster.hasQuorum || !isLearner) cluster.remove(id);
     if (cluster.data.clusterId === 'c2') cluster.data = 'none';

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { hostPaths, onHost } from '../../../../src/bottlerocket/paths.ts';
 import { runPlan } from '../../../../src/engine/run-plan.ts';
-import { checkEtcd, removeLearner, resumeEtcd } from '../../../../src/etcd/membership/steps.ts';
+import { checkEtcdStep, removeLearner, resumeEtcd } from '../../../../src/etcd/membership/steps.ts';
 import { manifestPath } from '../../../../src/kubeadm/outputs.ts';
 import { etcdJoin } from '../../../../src/steps/etcd-join.ts';
 import { providerTaint } from '../../fakes/api-server.ts';
@@ -164,6 +164,35 @@ describe('etcd-join', () => {
     expect((await joined(node, 10)).step()).toMatchObject({ state: 'running', diagnosis: { id } });
   });
 
+  test('withdraws a learner that has another name than the Node, and starts one with the right name', async () => {
+    const node = registered().runMember({ isLearner: true, name: 'before-renaming' });
+    expect((await joined(node, 60)).outcome).toBe('done');
+    expect([node.etcd.changes.map(({ call }) => call), node.etcd.at(address).name]).toEqual([
+      ['remove', 'add'],
+      'cp-2',
+    ]);
+  });
+
+  test('never runs kubeadm beside a learner that is down and has lost its manifests', async () => {
+    const node = prepared().giveData(12);
+    node.etcd.add(address, { name: 'cp-2', isLearner: true });
+    await joined(node, 20);
+    expect([node.etcd.changes.map(({ call }) => call), node.commands.join().includes('kubeadm')]).toEqual([
+      ['remove'],
+      false,
+    ]);
+  });
+
+  test('promotes a learner that lags now and then, without starting kubeadm again and again', async () => {
+    const node = Object.assign(registered().runMember({ isLearner: true }), { etcdPhase: 'hangs' });
+    const run = start(node);
+    for (let second = 0; second < 20; second++) {
+      node.etcd.appliedByLearner = second % 2 ? 5 : 100;
+      await pass(1);
+    }
+    expect([run.outcome, node.commands.filter((line) => line.includes('--skip-phases')).length]).toEqual(['done', 2]);
+  });
+
   test('fails for good when its voter has been removed', async () => {
     const node = registered();
     node.journal.update({ voterId: 'ff' });
@@ -184,15 +213,17 @@ describe('check-etcd, beside a dead voter', () => {
     for (let host = 2; host <= voters; host++) node.etcd.add(`10.0.0.${host}`);
     Object.assign(node.etcd, { version, troubles: { '10.0.0.2': 'down' } });
     node.route = (url) => !url.includes('10.0.0.2') && address;
-    const { kind, diagnosis } = await look(node, checkEtcd);
+    const { kind, diagnosis } = await look(node, checkEtcdStep);
     expect(diagnosis?.id ?? kind).toBe(outcome);
     expect(JSON.stringify(diagnosis ?? '')).not.toContain('risk');
   });
 });
 
 test("check-etcd leaves out kubeadm's check once our member exists", async () => {
-  expect(await look(prepared(), checkEtcd)).toMatchObject({ label: "kubeadm's check-etcd" });
-  expect(await look(prepared().runMember({ isLearner: true }), checkEtcd)).toMatchObject({ note: 'our member exists' });
+  expect(await look(prepared(), checkEtcdStep)).toMatchObject({ label: "kubeadm's check-etcd" });
+  expect(await look(prepared().runMember({ isLearner: true }), checkEtcdStep)).toMatchObject({
+    note: 'our member exists',
+  });
 });
 
 describe('resume-etcd', () => {
