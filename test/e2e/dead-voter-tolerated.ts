@@ -1,5 +1,16 @@
 import assert from 'node:assert/strict';
-import { assertJoined, diagnosed, joinScenario, memberOf, peerUrl, productLog, unblock } from '../lab/index.ts';
+import {
+  assertJoined,
+  diagnosed,
+  joinScenario,
+  type LabNode,
+  memberOf,
+  peerUrl,
+  productLog,
+  unblock,
+  until,
+} from '../lab/index.ts';
+import { filesUnder } from '../lab/logs.ts';
 import { etcdRelease } from '../lab/real/etcd.ts';
 
 const about = 'etcd 3.6 takes a learner while 3 of 4 voters answer, but not while 2 of 3 do';
@@ -11,10 +22,22 @@ const given = process.env.ETCD && (await etcdRelease(process.env.ETCD)).version;
 const isRecent = given && given.localeCompare(FIRST_VERSION, 'en', { numeric: true }) >= 0;
 const skip = !isRecent && `ETCD must name a folder with etcd ${FIRST_VERSION} or later`;
 
+function hasLostPeer(node: LabNode, hexId: string): boolean {
+  const lines = filesUnder(node.path('/var/log/pods')).flatMap(([, log]) => log.split('\n'));
+  const lastChange = lines.findLast((line) => line.includes('"peer became ') && line.includes(hexId));
+  return lastChange?.includes('peer became inactive') ?? false;
+}
+
 export default joinScenario({ about, skip }, async (lab, witness, first) => {
   const [second, dead] = [await lab.joinControlPlane(), await lab.joinControlPlane()];
   await witness.protectMembers();
-  await dead.powerOff();
+  const { hexId } = (await memberOf(lab, dead)) ?? assert.fail('the third node has no member');
+  // etcd takes some seconds to notice that a machine has lost power, and takes any learner until it does.
+  const powerOffNoticed = async (...survivors: LabNode[]) => {
+    await dead.powerOff();
+    await until('etcd misses the dead voter', () => survivors.every((node) => hasLostPeer(node, hexId)));
+  };
+  await powerOffNoticed(first, second);
   const fourth = await (await lab.addNode()).start();
   assert.match((await diagnosed(fourth, 'dead-voter')).seen, /2 of 3 voters answer/);
   const addLearner = ['member', 'add', 'probe', '--learner', `--peer-urls=${peerUrl(lab.address(99))}`];
@@ -23,7 +46,7 @@ export default joinScenario({ about, skip }, async (lab, witness, first) => {
   await unblock(lab, fourth, () => dead.powerOn());
   await assertJoined(lab, first, second, dead, fourth);
 
-  await dead.powerOff();
+  await powerOffNoticed(first, second, fourth);
   const fifth = await lab.joinControlPlane();
   assert.equal((await memberOf(lab, fifth))?.isLearner, false);
   assert.deepEqual(

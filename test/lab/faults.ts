@@ -63,7 +63,7 @@ export class Faults {
   /** The running program gets no processor time, as on a machine that is far too busy. A reboot ends this. */
   async freeze(program: PodProgram): Promise<Undo> {
     const { machine } = this.#context;
-    const { stdout: pid } = await machine.exec(['busybox', 'pidof', '-s', program]);
+    const { stdout: pid } = await machine.exec(['busybox', 'pidof', program]);
     await machine.exec(['busybox', 'kill', '-STOP', pid]);
     return async () => void (await machine.exec(['busybox', 'kill', '-CONT', pid]));
   }
