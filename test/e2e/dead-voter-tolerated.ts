@@ -32,10 +32,15 @@ export default joinScenario({ about, skip }, async (lab, witness, first) => {
   const [second, dead] = [await lab.joinControlPlane(), await lab.joinControlPlane()];
   await witness.protectMembers();
   const { hexId } = (await memberOf(lab, dead)) ?? assert.fail('the third node has no member');
-  // etcd takes some seconds to notice that a machine has lost power, and takes any learner until it does.
+  // etcd can take minutes to miss a machine that lost power, and takes any learner meanwhile. It misses a killed
+  // process at once.
   const powerOffNoticed = async (...survivors: LabNode[]) => {
-    await dead.powerOff();
+    const release = await dead.faults.hold('etcd');
+    const { stdout: pid } = await dead.machine.exec(['busybox', 'pidof', 'etcd']);
+    await dead.machine.exec(['busybox', 'kill', '-KILL', pid]);
     await until('etcd misses the dead voter', () => survivors.every((node) => hasLostPeer(node, hexId)));
+    await dead.powerOff();
+    await release();
   };
   await powerOffNoticed(first, second);
   const fourth = await (await lab.addNode()).start();
