@@ -36,8 +36,7 @@ export default joinScenario({ about, skip }, async (lab, witness, first) => {
   // process at once.
   const powerOffNoticed = async (...survivors: LabNode[]) => {
     const release = await dead.faults.hold('etcd');
-    const { stdout: pid } = await dead.machine.exec(['busybox', 'pidof', 'etcd']);
-    await dead.machine.exec(['busybox', 'kill', '-KILL', pid]);
+    await dead.faults.signal('etcd', 'KILL');
     await until('etcd misses the dead voter', () => survivors.every((node) => hasLostPeer(node, hexId)));
     await dead.powerOff();
     await release();

@@ -62,10 +62,14 @@ export class Faults {
 
   /** The running program gets no processor time, as on a machine that is far too busy. A reboot ends this. */
   async freeze(program: PodProgram): Promise<Undo> {
+    await this.signal(program, 'STOP');
+    return () => this.signal(program, 'CONT');
+  }
+
+  async signal(program: PodProgram, name: 'STOP' | 'CONT' | 'KILL'): Promise<void> {
     const { machine } = this.#context;
     const { stdout: pid } = await machine.exec(['busybox', 'pidof', program]);
-    await machine.exec(['busybox', 'kill', '-STOP', pid]);
-    return async () => void (await machine.exec(['busybox', 'kill', '-CONT', pid]));
+    await machine.exec(['busybox', 'kill', `-${name}`, pid]);
   }
 
   /** Another program listens on this TCP port. A reboot ends this. */
