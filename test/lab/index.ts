@@ -7,6 +7,8 @@ export { FAILS_AFTER_PROMOTION, RUNS_ETCD_PHASE } from './kubeadm-faults.ts';
 export { Lab } from './lab.ts';
 export type { LabNode, ProductState } from './node.ts';
 export type { LabOptions, NodeOptions } from './options.ts';
+export * from './registry/images.ts';
+export type { Registry } from './registry/registry.ts';
 export { scenario, withLab } from './scenario.ts';
 export { labSecrets, secretsIn } from './secrets.ts';
 export { initialisedByStock, joinedByStock, leaveAsStock } from './stock.ts';

@@ -11,6 +11,7 @@ import type { ImageChoice, LabOptions, NodeOptions } from './options.ts';
 import { DEFAULT_KUBE, type Release, release } from './parts/kubernetes.ts';
 import { provision } from './provision.ts';
 import { type EtcdRelease, etcdRelease } from './real/etcd.ts';
+import type { Registry, RegistryOptions } from './registry/registry.ts';
 import { ETCDCTL_TLS, KUBECONFIG, openSite, type Site } from './site.ts';
 import { CloudProvider } from './stand-ins/cloud-provider.ts';
 import { until } from './until.ts';
@@ -141,6 +142,12 @@ export class Lab {
   /** A value for a node's `source`: by default, the image that the lab's nodes get. */
   imageSource(choice: ImageChoice = this.site.options.nodes ?? {}): Promise<string> {
     return this.site.registry.source(choice, this.release);
+  }
+
+  /** Starts an empty registry. Only the nodes that boot after this know its name and trust it. */
+  startRegistry(options: RegistryOptions = {}): Promise<Registry> {
+    if (options.login) this.secrets.push(options.login.password);
+    return this.site.registries.start(options);
   }
 
   /** An address on the nodes' network. Nodes get theirs from 11 up. */

@@ -32,6 +32,7 @@ export async function provision(site: Site, facts: ClusterFacts, plan: NodePlan)
     root: site.root,
     binaries: { kubelet: kubelet.folder, 'control-plane': facts.release.folder, etcd: facts.etcdRelease.folder },
     kubeVip: site.options.standInKubeVip ? undefined : realKubeVip(site.options),
+    moreEtc: () => site.registries.nodeFiles(),
   });
   const { settings, apiPort } = await userData(site, facts, plan, token);
   await machine.create();

@@ -12,6 +12,7 @@ import { type Release, release } from './parts/kubernetes.ts';
 import { podLayer } from './parts/pod-images.ts';
 import { ensurePrerequisites } from './parts/prerequisites.ts';
 import { type EtcdRelease, etcdRelease } from './real/etcd.ts';
+import { Registries } from './registry/registries.ts';
 
 export const KUBECONFIG = `${LAB_FOLDER}/kubeconfig`;
 export const ETCDCTL_TLS = ['cacert', 'cert', 'key'].map((name) => `--${name}=${LAB_FOLDER}/etcd.${name}`);
@@ -29,6 +30,7 @@ export interface Site {
   etcdRelease: EtcdRelease;
   podLayer: string;
   registry: HostImageRegistry;
+  registries: Registries;
   log: (line: string) => void;
 }
 
@@ -60,6 +62,7 @@ export async function openSite(options: LabOptions): Promise<Site> {
       etcdRelease: etcd,
       podLayer: layer,
       registry,
+      registries: new Registries(sandbox, network),
       log,
     };
   } catch (error) {
@@ -113,15 +116,17 @@ export class HostImageRegistry {
     return source;
   }
 
+  /** The folder that stands in for the stock image, less its entrypoint. */
+  base(binaries: Release): Promise<string> {
+    return baseRoot(this.#root, binaries, this.#etcdadm);
+  }
+
   async #add(name: string, { entrypoint, image, commit }: ImageChoice, binaries: Release): Promise<string> {
     const onBase = (base: string) => {
       if (entrypoint) return entrypointImage(base, entrypoint);
       return commit ? commitImage(base, commit) : productImage(base);
     };
-    this.images.set(
-      name,
-      await (image ? existingImage(image) : baseRoot(this.#root, binaries, this.#etcdadm).then(onBase)),
-    );
+    this.images.set(name, await (image ? existingImage(image) : this.base(binaries).then(onBase)));
     return name;
   }
 }

@@ -3,7 +3,7 @@ import type { Release } from '../parts/kubernetes.ts';
 import type { EtcdRelease } from '../real/etcd.ts';
 import type { Tree } from '../stand-ins/settings-model.ts';
 
-/** The name can never resolve: images reach a node only when the lab imports them. */
+/** The name resolves only in a lab that has started this registry. */
 export const REGISTRY = 'registry.lab.test';
 export const CIPHERS = 'TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256';
 export const PKI_FOLDER = '/var/lib/kubeadm/pki';
@@ -35,7 +35,7 @@ export const etcdImage = ({ version }: EtcdRelease) => ({
   imageTag: `v${version}-eks-1`,
 });
 
-export function podImages({ release, etcdRelease }: ClusterFacts): string[] {
+export function podImages({ release, etcdRelease }: Pick<ClusterFacts, 'release' | 'etcdRelease'>): string[] {
   const etcd = etcdImage(etcdRelease);
   const components = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
   return [

@@ -18,6 +18,8 @@ export interface MachineSpec extends Interfaces {
   binaries: Record<'kubelet' | 'control-plane' | 'etcd', string>;
   /** A real kube-vip, mounted over the stand-in. */
   kubeVip?: string;
+  /** Text to add to files in /etc at each boot. */
+  moreEtc?: () => Record<string, string>;
 }
 
 const PERSISTENT = ['var', 'local', 'opt', 'mnt'];
@@ -66,6 +68,7 @@ export class Machine {
     for (const path of [...VOLATILE, 'pid']) await rm(this.path(path), { recursive: true, force: true });
     for (const path of VOLATILE) await mkdir(this.path(path));
     await writeFiles(this.path('etc'), this.#etc());
+    await writeFiles(this.path('etc'), this.spec.moreEtc?.() ?? {}, 'a');
     await Promise.all([configure(), this.#network.plugIn(this.spec.id, this.spec)]);
 
     const runc = ['runc', '--root', `${LAB_FOLDER}/runc`, 'run', '--no-new-keyring', '--bundle', this.#folder];

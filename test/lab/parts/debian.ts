@@ -52,6 +52,12 @@ export function etcdBinaries(): Promise<string> {
   });
 }
 
+/** The registry, and the jq with which host-ctr reads a pulled image. Only a lab with a registry fetches them. */
+export function registryTools(): Promise<string> {
+  const packages = ['docker-registry', 'jq'];
+  return cached('registry-tools', packages, async (folder) => void (await extract('bookworm', packages, folder)));
+}
+
 /** The command line that runs one of the node root's programs outside a node. */
 export function fromRoot(root: string, program: string): string[] {
   const libraries = join(root, LIBRARIES);
@@ -59,9 +65,9 @@ export function fromRoot(root: string, program: string): string[] {
   return [join(libraries, 'ld-linux-x86-64.so.2'), '--library-path', path, join(root, program)];
 }
 
-export async function writeFiles(root: string, files: Record<string, string | Buffer>): Promise<void> {
+export async function writeFiles(root: string, files: Record<string, string | Buffer>, flag = 'w'): Promise<void> {
   for (const [path, content] of Object.entries(files)) {
     await mkdir(dirname(join(root, path)), { recursive: true });
-    await writeFile(join(root, path), content);
+    await writeFile(join(root, path), content, { flag });
   }
 }

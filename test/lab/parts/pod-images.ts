@@ -30,16 +30,24 @@ const ENTRYPOINTS: Record<string, string[]> = {
   'kube-vip': ['/lib/lab/host/pod-bin/kube-vip'],
 };
 
-/** Lays out an archive of these images for the node's `import-images`. Each gets an ID of its own. */
+/** The last name of an image, as in `etcd`. */
+export const programOf = (image: string) => basename(image).replace(/:.*/, '');
+
+/** How a pod image starts. Its label gives each image an ID of its own. */
+export function podImageConfig(name: string): object {
+  const program = programOf(name);
+  return {
+    Entrypoint: ENTRYPOINTS[program] ?? [`/usr/local/bin/${program}`],
+    Env: ['PATH=/usr/local/bin:/bin'],
+    Labels: { name },
+  };
+}
+
+/** Lays out an archive of these images for the node's `import-images`. */
 export async function stageImages(layer: string, names: string[], folder: string): Promise<void> {
   const digest = await readFile(join(layer, 'digest'), 'utf8');
   const configs = names.map((name, index) => {
-    const program = basename(name).replace(/:.*/, '');
-    const config = {
-      Entrypoint: ENTRYPOINTS[program] ?? [`/usr/local/bin/${program}`],
-      Env: ['PATH=/usr/local/bin:/bin'],
-      Labels: { name },
-    };
+    const config = podImageConfig(name);
     const image = { architecture: 'amd64', os: 'linux', config, rootfs: { type: 'layers', diff_ids: [digest] } };
     return [`${index}.json`, JSON.stringify(image)];
   });

@@ -11,7 +11,7 @@ export const CONTAINER = 'kubeadm-bootstrap';
 export const UNIT = `host-containers@${CONTAINER}.service`;
 export const PERSISTENT_FOLDER = `/local/host-containers/${CONTAINER}`;
 
-/** Writes what host/bin/host-ctr needs. With no image for the source, it fails as a pull would. */
+/** Writes what host/bin/host-ctr needs. It pulls a source that is not among `images`. */
 export async function renderHostContainer(
   machine: Machine,
   settings: Settings,
@@ -28,7 +28,7 @@ export async function renderHostContainer(
   const files = {
     source,
     layers: image?.layers.map((layer) => join('/usr/lib/lab/cache', relative(cacheRoot(), layer))).join(':'),
-    'config.json': image && JSON.stringify(runtimeSpec(settings, image)),
+    'config.json': JSON.stringify(runtimeSpec(settings, image ?? { layers: [], config: {} })),
     enabled: enabled && !held ? '' : undefined,
   };
   await mkdir(folder, { recursive: true });
