@@ -85,6 +85,7 @@ function config(kubernetes: Kubernetes): object {
     providerID: kubernetes['provider-id'],
     maxPods: kubernetes['max-pods'],
     readOnlyPort: 0,
+    serializeImagePulls: false,
     serverTLSBootstrap: kubernetes['server-tls-bootstrap'],
     staticPodPath: `${FOLDER}/static-pods/`,
     containerRuntimeEndpoint: 'unix:///run/containerd/containerd.sock',
