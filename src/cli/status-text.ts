@@ -17,9 +17,11 @@ const colours = {
 /** The answer first, then what to do, then the detail. */
 export function describeStatus(status: Status, time: number): string[] {
   const { diagnosis, fallback, deletion, warnings, overrides, steps } = status;
+  const warningLines = warnings.length > 0 ? ['Warnings:', ...warnings.flatMap(describeDiagnosis)] : [];
   const sections = [
     headline(status, time),
     diagnosis ? describeDiagnosis(diagnosis) : [],
+    status.succeededAt ? warningLines : [],
     deletion && (status.state !== 'running' || diagnosis)
       ? [
           ...wrap('Safe to delete this machine: ', `${deletion.safe ? 'yes' : 'NO'}.`),
@@ -35,7 +37,7 @@ export function describeStatus(status: Status, time: number): string[] {
     overrides.length > 0
       ? ['Settings:', ...overrides.map(({ name, value, source }) => `  ${name} = ${value} (${source})`)]
       : [],
-    warnings.length > 0 ? ['Warnings:', ...warnings.flatMap(describeDiagnosis)] : [],
+    status.succeededAt ? [] : warningLines,
   ];
   return sections.filter((lines) => lines.length > 0).flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
 }
@@ -45,7 +47,9 @@ function headline(status: Status, time: number): string[] {
   const step = state === 'succeeded' ? undefined : leadingStep(status);
   const who = [node?.name, role && `(${role})`].filter(Boolean).join(' ');
   const word = state.toUpperCase();
-  const title = wrap('', `${word}${step ? ` at ${step.name}` : ''}${who ? `: ${who}` : ''}`);
+  const count = status.warnings.length;
+  const caveat = succeededAt && count > 0 ? ` with ${count} ${count === 1 ? 'warning' : 'warnings'}` : '';
+  const title = wrap('', `${word}${step ? ` at ${step.name}` : caveat}${who ? `: ${who}` : ''}`);
   const lines = title.map((line) => line.replace(word, paint(colours[state], word)));
   if (succeededAt) {
     const lingering =

@@ -32,7 +32,7 @@ async function runStep<World, Tools>(step: Step<World, Tools>, run: Run<World, T
   log.debug('started');
   journal.updateStep(name, { state: 'running', startedAt: now(), maxAttempts: attempts });
   try {
-    const { note } = await pRetry((number) => runAttempt(step, run, number, timeout), {
+    const { note, warnings } = await pRetry((number) => runAttempt(step, run, number, timeout), {
       retries: attempts - 1,
       minTimeout: 1000,
       maxTimeout: 8000,
@@ -46,8 +46,9 @@ async function runStep<World, Tools>(step: Step<World, Tools>, run: Run<World, T
         journal.updateStep(name, { state: 'running', ...record });
       },
     });
+    for (const warning of warnings ?? []) log.warn(`${oneLine(warning)} ${warning.cure}`);
     log.info(note ? `done: ${note}` : 'done');
-    journal.updateStep(name, { ...idle, state: 'done', finishedAt: now(), note });
+    journal.updateStep(name, { ...idle, state: 'done', finishedAt: now(), note, warnings });
   } catch (error) {
     if (signal.aborted || !(error instanceof DiagnosedError)) journal.updateStep(name, { ...idle, state: 'pending' });
     else journal.updateStep(name, { ...idle, state: 'failed', finishedAt: now(), diagnosis: error.diagnosis });

@@ -25,6 +25,8 @@ const stepSchema = z.looseObject({
   /** Why the latest failed attempt failed. */
   lastError: text,
   note: text,
+  /** What the step found wrong, and went on in spite of. */
+  warnings: z.optional(z.array(diagnosisSchema)),
 });
 
 const stateSchema = z.object({
@@ -92,6 +94,10 @@ export function now(): string {
 export function freshState(): State {
   const lists = { steps: [], deaths: [], etcdEndpoints: [], overrides: [], warnings: [], announced: [] };
   return { version: stateVersion, state: 'running', startedAt: now(), ...lists };
+}
+
+export function stepWarnings({ steps }: Pick<State, 'steps'>): Diagnosis[] {
+  return steps.flatMap((step) => step.warnings ?? []);
 }
 
 /** The step whose state and diagnosis stand for the whole run's. */

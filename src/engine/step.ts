@@ -3,7 +3,7 @@ import type { Settings } from '../input/settings/table.ts';
 import type { Scope } from '../system/command.ts';
 import type { Facts, State } from './state.ts';
 
-export type Done = { kind: 'done'; note?: string };
+export type Done = { kind: 'done'; note?: string; warnings?: Diagnosis[] };
 export type Blocked = { kind: 'blocked'; diagnosis: Diagnosis };
 /** No further attempt could work. */
 export type Hopeless = { kind: 'hopeless'; diagnosis: Diagnosis };
@@ -37,6 +37,9 @@ export type Action<Tools> = {
 export type Verdict<Tools> = (Done | Blocked | Hopeless | Waiting | Action<Tools>) & { facts?: Facts };
 
 export const done = (note?: string): Done => ({ kind: 'done', note });
+/** For faults that lie outside the node, where blocking would stall the rollout that cures them. */
+export const doneWithWarnings = (warnings: Diagnosis[], note?: string): Done =>
+  warnings.length > 0 ? { ...done(note), warnings } : done(note);
 export const blocked = (diagnosis: Diagnosis): Blocked => ({ kind: 'blocked', diagnosis });
 export const hopeless = (diagnosis: Diagnosis): Hopeless => ({ kind: 'hopeless', diagnosis });
 

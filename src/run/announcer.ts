@@ -1,6 +1,6 @@
 import { oneLine } from '../diagnoses/diagnosis.ts';
 import type { Journal } from '../engine/journal.ts';
-import type { State } from '../engine/state.ts';
+import { type State, stepWarnings } from '../engine/state.ts';
 import { postNodeEvent } from '../kubernetes/resources.ts';
 import { clusterApi } from '../node/credentials.ts';
 import type { Senses } from '../node/machine.ts';
@@ -52,7 +52,7 @@ export class Announcer {
   }
 }
 
-function newsOf({ state, diagnosis, fallback }: State): News[] {
+function newsOf({ state, diagnosis, fallback, steps }: State): News[] {
   const news: News[] = [];
   if (diagnosis && (state === 'blocked' || state === 'failed')) {
     const reason = state === 'blocked' ? 'BootstrapBlocked' : 'BootstrapFailed';
@@ -61,6 +61,9 @@ function newsOf({ state, diagnosis, fallback }: State): News[] {
   if (fallback) {
     const message = `fallback: finishing the join with --skip-phases. ${fallback.evidence.replace(/\s*\n\s*/g, ' | ')}`;
     news.push({ key: 'fallback', reason: 'BootstrapFallback', message });
+  }
+  for (const warning of stepWarnings({ steps })) {
+    news.push({ key: `warning ${warning.id}`, reason: 'BootstrapWarning', message: `warning: ${oneLine(warning)}` });
   }
   return news;
 }

@@ -1,5 +1,5 @@
 import { persistentPaths } from '../bottlerocket/paths.ts';
-import { readState, type State } from '../engine/state.ts';
+import { readState, type State, stepWarnings } from '../engine/state.ts';
 import { traitsOf } from '../node/roles.ts';
 import { FileReader } from '../system/files.ts';
 import { tellRun } from './control-socket.ts';
@@ -19,7 +19,8 @@ export async function readStatus(): Promise<Status | 'missing' | 'torn' | 'too-n
   const state = readState(new FileReader(), persistentPaths.state);
   if (typeof state === 'string') return state;
   const { announced, etcdEndpoints, voterId, unanswered, ...shown } = state;
-  return { ...shown, alive, deletion: deletionOf(state) };
+  const warnings = [...stepWarnings(state), ...state.warnings];
+  return { ...shown, warnings, alive, deletion: deletionOf(state) };
 }
 
 export function deletionOf({ state, role, member, steps }: State): Deletion | undefined {

@@ -17,6 +17,7 @@ import { listenForRequests } from './control-socket.ts';
 export type Ending = 'stopped' | 'failed' | 'already-running';
 
 const rememberedDeaths = 20;
+const lastWordsTime = 2000;
 
 /** The life of the process: bootstraps until `stop`, starting over at each `retry`. */
 export async function supervise(system: System, flags: Record<string, string>, stop: AbortSignal): Promise<Ending> {
@@ -35,7 +36,13 @@ export async function supervise(system: System, flags: Record<string, string>, s
   log.info({ uptime: Math.round(performance.now()) }, `bootstrapctl ${packageJson.version} has started.`);
   const journal = new Journal(system.disk, persistentPaths.state, stateAtStart(system, log), log);
   const { senses, tools } = openMachine(system, stop);
-  const announcer = new Announcer(journal, { ...senses, log, signal: stop });
+  // The host stops the container moments after success, and the last Events must outlive that.
+  const lastWords = new AbortController();
+  const announcer = new Announcer(journal, {
+    ...openMachine(system, lastWords.signal).senses,
+    log,
+    signal: lastWords.signal,
+  });
   isFinished = () => journal.state.succeededAt !== undefined;
   journal.onSave = () => announcer.announce();
   journal.save();
@@ -63,7 +70,9 @@ export async function supervise(system: System, flags: Record<string, string>, s
     }
     journal.update({ endedAt: now() });
     journal.save();
+    const timer = setTimeout(() => lastWords.abort(), lastWordsTime);
     await announcer.allSent();
+    clearTimeout(timer);
     lock.close();
   }
 }

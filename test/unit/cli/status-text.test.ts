@@ -61,3 +61,10 @@ test('every diagnosis fits 80 columns, on a machine with a long name', () => {
   );
   expect([...new Set(all.filter((line) => line.length > 80))]).toEqual([]);
 });
+
+test('after success, warnings are counted in the headline and come before the steps', () => {
+  const status = { state: 'succeeded', succeededAt: 'then', diagnosis: undefined, step: { state: 'done' } };
+  expect(text({ ...status, warnings: [diagnosis] })).toMatch(
+    /^SUCCEEDED with 1 warning: .*\[dead-voter\].*done etcd-join/,
+  );
+});

@@ -2,6 +2,8 @@ import { utimesSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
+import { runPlan } from '../../../src/engine/run-plan.ts';
+import { doneWithWarnings } from '../../../src/engine/step.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
 import { readSettings } from '../../../src/node/input.ts';
 import { Announcer } from '../../../src/run/announcer.ts';
@@ -116,4 +118,19 @@ test('each kind of trouble is announced once, on the console and as an Event, wi
   expect(console.mock.calls).toEqual([[`bootstrapctl: ${message}\n`]]);
   console.mockRestore();
   expect(node.api.events).toMatchObject([{ reason: 'BootstrapBlocked', message }]);
+});
+
+test("a step's warning reaches the console and an Event", async () => {
+  const console = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+  const node = finishedNode();
+  const announcer = new Announcer(node.journal, node.context);
+  node.journal.update({ node: { name: 'cp-2' } });
+  node.journal.addSteps(['check']);
+  await runPlan({ name: 'check', look: () => doneWithWarnings([diagnose('dead-voter', 'It is a.')]) }, node.session);
+  announcer.announce();
+  await announcer.allSent();
+  const message = 'warning: [dead-voter] It is a.';
+  expect(console.mock.calls).toEqual([[`bootstrapctl: ${message}\n`]]);
+  console.mockRestore();
+  expect(node.api.events).toMatchObject([{ reason: 'BootstrapWarning', message }]);
 });
