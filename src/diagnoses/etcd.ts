@@ -43,6 +43,34 @@ export const etcdDiagnoses = {
     cure: 'Bring a majority of the voters back. The join then goes on by itself.',
     patience: 5,
   },
+  'etcd-no-space': {
+    meaning: 'etcd has raised its NOSPACE alarm, and takes no more writes. No member is added or promoted meanwhile.',
+    cure: 'Compact and defragment the database, then disarm the alarm. If it is still too large, delete objects or raise quota-backend-bytes on every member. The join then goes on by itself.',
+  },
+  'etcd-corrupt': {
+    meaning:
+      "etcd has raised its CORRUPT alarm: a member's data differs from the others'. No member is added or promoted meanwhile.",
+    cure: 'Take a snapshot from a sound member, replace the machine that the alarm names, and only then disarm the alarm.',
+  },
+  'etcd-member-error': {
+    meaning: 'An etcd member reports an error in its status. No member is added or promoted meanwhile.',
+    cure: "Correct what the error names; that member's log says more. The join then goes on by itself.",
+    patience: 5,
+  },
+  'etcd-near-quota': {
+    meaning: "A member's database has reached 90% of its quota. At the quota, the whole cluster stops taking writes.",
+    cure: 'Defragment the members one at a time. If that frees too little, delete objects or raise quota-backend-bytes on every member.',
+  },
+  'etcd-quota-too-small': {
+    meaning:
+      "The cluster's database is larger than the quota that our member would have. Our member would raise the NOSPACE alarm for the whole cluster.",
+    cure: "Set quota-backend-bytes in etcd's extraArgs, as the other members have it, or defragment them.",
+  },
+  'etcd-no-room': {
+    meaning:
+      "This machine's disk has too little room for etcd's database and its log. No member is added or promoted meanwhile.",
+    cure: 'Free or add space on that disk, or replace the machine with a larger one. The join then goes on by itself.',
+  },
   'peer-unreachable': {
     meaning: "A voter's peer port cannot be reached from this machine.",
     cure: 'Open port 2380 between all members, in both directions.',

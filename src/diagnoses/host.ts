@@ -3,6 +3,14 @@ export const hostDiagnoses = {
     meaning: "The container cannot see or write the host's file system.",
     cure: 'Run it as a Bottlerocket host container with superpowered = true.',
   },
+  'disk-full': {
+    meaning: 'A disk that the node needs has no room left.',
+    cure: 'Free or add space on that disk. The run then goes on by itself.',
+  },
+  'disk-read-only': {
+    meaning: 'A disk that the node needs is read-only. The kernel makes it so after errors.',
+    cure: "Repair the machine's storage and reboot it, or replace the machine. The kernel's log names the error.",
+  },
   'settings-api-unavailable': {
     meaning: "Bottlerocket's settings API refuses or does not answer.",
     cure: "Check apiserver.service in the host's journal. The run goes on when it answers.",

@@ -32,12 +32,21 @@ export function getNode(api: Api, name: string): Promise<KubeNode | undefined> {
 export const configMapSchema = z.object({ data: strings });
 
 const imageSource = { imageRepository: z.string().optional(), imageTag: z.string().optional() };
+const namedValues = z.array(z.object({ name: z.string(), value: z.string().optional() }));
+const localEtcdSchema = z.looseObject({
+  ...imageSource,
+  dataDir: z.string().optional(),
+  // v1beta3 has a mapping here, and v1beta4 a list.
+  extraArgs: z.union([z.record(z.string(), z.string()), namedValues]).nullish(),
+  extraEnvs: namedValues.nullish(),
+});
 const clusterConfigurationSchema = z.looseObject({
   kubernetesVersion: z.string(),
   imageRepository: z.string().optional(),
+  apiServer: z.looseObject({ certSANs: z.array(z.string()).nullish() }).nullish(),
   featureGates: z.record(z.string(), z.boolean()).nullish(),
   etcd: z.looseObject({
-    local: z.looseObject(imageSource).optional(),
+    local: localEtcdSchema.optional(),
     external: z.looseObject({ endpoints: z.array(z.string()) }).optional(),
   }),
 });

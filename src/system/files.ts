@@ -53,6 +53,12 @@ export class FileReader {
     return lines.slice(start > 0 ? 1 : 0).filter(Boolean);
   }
 
+  /** The bytes that can still be written there. A disk that has run out of inodes has none. */
+  room(path: string): number {
+    const { bavail, bsize, files, ffree } = fs.statfsSync(this.#root + path);
+    return files > 0 && ffree === 0 ? 0 : bavail * bsize;
+  }
+
   /** Throws the system's error unless this process may write there. */
   assertWritable(path: string): void {
     fs.accessSync(this.#root + path, fs.constants.W_OK);

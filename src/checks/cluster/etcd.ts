@@ -1,6 +1,7 @@
 import { diagnose } from '../../diagnoses/diagnosis.ts';
 import type { EtcdAccess } from '../../etcd/client/gateway.ts';
 import { findMembers, type Survey, surveyMembers } from '../../etcd/client/survey.ts';
+import { nearQuota, troubleIn } from '../../etcd/membership/alarms.ts';
 import { deadVoter, foreignLearner, noList, silentVoters } from '../../etcd/membership/obstacles.ts';
 import type { Installer } from '../../etcd/membership/site.ts';
 import type { NoList } from '../../etcd/membership/view.ts';
@@ -12,7 +13,14 @@ export async function checkEtcdCluster({ etcd }: { etcd: EtcdCluster }): Promise
   const listing = await findMembers(etcd.endpoints, etcd.access);
   if (!listing.list) return judgeSilence({ cause: listing.silence, asked: etcd.endpoints });
   const survey = await surveyMembers(listing.list, etcd.access);
-  return { ...judgeMembers(etcd.installer, survey), survey };
+  const members = judgeMembers(etcd.installer, survey);
+  return { ...(members.result === 'fine' ? await judgeSize(survey, etcd.access, members) : members), survey };
+}
+
+/** Adds the database's size to a finding that is `otherwise` fine. */
+export async function judgeSize(survey: Survey, access: EtcdAccess, otherwise: Finding): Promise<Finding> {
+  const { evidence, problem } = await nearQuota(survey, access);
+  return problem ? found(problem) : fine(`${otherwise.evidence} ${evidence}`);
 }
 
 export function judgeSilence(silence: NoList): Finding {
@@ -27,8 +35,8 @@ export function judgeMembers(installer: Installer, survey: Survey): Finding {
   const dead = deadVoter(installer, survey);
   const areOnlySlow = silentVoters(survey).every(({ id }) => slow.includes(id));
   if (dead) return areOnlySlow ? tooLate(`No answer in time from member ${slow.join(' and ')}.`, dead) : found(dead);
-  const learner = foreignLearner(installer, survey);
-  if (learner) return found(learner);
+  const obstacle = troubleIn(installer, survey) ?? foreignLearner(installer, survey);
+  if (obstacle) return found(obstacle);
   if (list.linearizable) return fine(`All ${list.members.length} members are voters and answer.`);
   const problem = diagnose('etcd-no-quorum', 'No member gives a linearizable list.');
   const hasLeader = [...statuses.values()].some((status) => status.hasLeader);

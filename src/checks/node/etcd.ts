@@ -3,6 +3,7 @@ import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
 import { readState } from '../../engine/state.ts';
 import { surveyMembers } from '../../etcd/client/survey.ts';
 import { whyStillLearner, whyStuck } from '../../etcd/membership/causes.ts';
+import { whyUnfit } from '../../etcd/membership/fitness.ts';
 import { peerPathProblem } from '../../etcd/membership/obstacles.ts';
 import { etcdSite, readTls } from '../../etcd/membership/site.ts';
 import { ownMember, standingOf } from '../../etcd/membership/standing.ts';
@@ -10,7 +11,7 @@ import { type EtcdView, viewEtcd } from '../../etcd/membership/view.ts';
 import { readManifest } from '../../kubeadm/outputs.ts';
 import { flagOf, parsePod } from '../../kubernetes/manifest.ts';
 import type { Machine } from '../../node/machine.ts';
-import { checkEtcdCluster, type EtcdCluster, judgeMembers, judgeSilence } from '../cluster/etcd.ts';
+import { checkEtcdCluster, type EtcdCluster, judgeMembers, judgeSilence, judgeSize } from '../cluster/etcd.ts';
 import { type Finding, found, skipped } from '../finding.ts';
 
 /** This machine's own member first, then the other members, then the way to them. */
@@ -25,10 +26,12 @@ export async function checkEtcdFromNode(machine: Machine): Promise<Finding> {
   if (!view.list) return judgeSilence(view.silence);
 
   const [survey, own] = await Promise.all([surveyMembers(view.list, site.access), ownProblem(machine, view)]);
-  if (own) return { ...found(own), survey };
+  const cause = (await whyUnfit(machine, view, survey)) ?? own;
+  if (cause) return { ...found(cause), survey };
   const members = judgeMembers(site.installer, survey);
-  const path = members.result === 'fine' ? await peerPathProblem(site, survey) : undefined;
-  return { ...(path ? found(path) : members), survey };
+  if (members.result !== 'fine') return { ...members, survey };
+  const [path, size] = await Promise.all([peerPathProblem(site, survey), judgeSize(survey, site.access, members)]);
+  return { ...(path ? found(path) : size), survey };
 }
 
 async function ownProblem(machine: Machine, view: EtcdView): Promise<Diagnosis | undefined> {

@@ -41,12 +41,14 @@ const listSchema = z.object({
   members: z.array(z.object({ ID: id, name: z.string().default(''), peerURLs: urls, clientURLs: urls, isLearner })),
 });
 const statusSchema = z.object({
-  header,
+  header: header.extend({ revision: z.string().default('0') }),
   leader: id.optional(),
   isLearner,
   raftIndex: count,
   raftAppliedIndex: count,
   dbSize: count,
+  dbSizeQuota: z.coerce.number().optional(),
+  errors: z.array(z.string()).default([]),
   version: z.string().default(''),
 });
 
@@ -71,8 +73,15 @@ export async function listMembers(gateway: Gateway, linearizable: boolean): Prom
 export async function memberStatus(gateway: Gateway): Promise<MemberStatus> {
   const answer = await post(gateway, 'maintenance/status', {}, readTimeout);
   const { header, leader, raftAppliedIndex: appliedIndex, ...rest } = statusSchema.parse(answer);
-  const { member_id: memberId, cluster_id: clusterId } = header;
-  return { ...rest, memberId, clusterId, appliedIndex, isLeader: leader === memberId, hasLeader: leader !== undefined };
+  const { member_id: memberId, cluster_id: clusterId, revision } = header;
+  const leadership = { isLeader: leader === memberId, hasLeader: leader !== undefined };
+  return { ...rest, ...leadership, memberId, clusterId, appliedIndex, revision };
+}
+
+/** Before etcd 3.6, only a member's metrics give its quota. */
+export async function quotaFromMetrics({ network, endpoint, tls, signal }: Gateway): Promise<number | undefined> {
+  const { body } = await network.request({ url: `${endpoint}/metrics`, tls, signal, timeout: readTimeout });
+  return Number(/^etcd_server_quota_backend_bytes (\S+)/m.exec(body)?.[1]) || undefined;
 }
 
 export function servesLinearizableRead(gateway: Gateway): Promise<boolean> {

@@ -25,6 +25,11 @@ export type MemberStatus = {
   raftIndex: number;
   appliedIndex: number;
   dbSize: number;
+  /** Only etcd 3.6 and later say it here. */
+  dbSizeQuota?: number;
+  revision: string;
+  /** The whole cluster's alarms, and whatever else the member finds wrong. */
+  errors: string[];
 };
 
 export function memberAt(list: MemberList | undefined, peerUrl: string): Member | undefined {

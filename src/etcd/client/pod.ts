@@ -5,7 +5,13 @@ import type { Member } from './members.ts';
 /** The key of the etcd pod in the host's settings, and its name. */
 export const etcdPod = 'etcd';
 
-export type EtcdManifest = { name?: string; peerUrl: string; initialPeerUrls: string[]; dataDir?: string };
+export type EtcdManifest = {
+  name?: string;
+  peerUrl: string;
+  initialPeerUrls: string[];
+  dataDir?: string;
+  quota?: string;
+};
 
 /** Reads kubeadm's manifest, which uses flags, and etcdadm's, which uses variables. Undefined for any other pod. */
 export function parseEtcdManifest(text: string | undefined): EtcdManifest | undefined {
@@ -17,7 +23,13 @@ export function parseEtcdManifest(text: string | undefined): EtcdManifest | unde
   const peerUrl = option('initial-advertise-peer-urls');
   if (!peerUrl) return undefined;
   const initialPeerUrls = (option('initial-cluster') ?? '').split(',').flatMap((entry) => entry.split('=')[1] ?? []);
-  return { name: option('name'), peerUrl, initialPeerUrls, dataDir: option('data-dir') };
+  return {
+    name: option('name'),
+    peerUrl,
+    initialPeerUrls,
+    dataDir: option('data-dir'),
+    quota: option('quota-backend-bytes'),
+  };
 }
 
 /** An etcd without data refuses to start unless its manifest lists exactly the cluster's members. */

@@ -3,6 +3,7 @@ import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import type { Machine } from '../../node/machine.ts';
 import { crashLoop } from '../../node/pods.ts';
 import { isRunning } from '../../system/processes.ts';
+import { megabytes } from '../../system/size.ts';
 import { receivedBytes } from '../client/data-directory.ts';
 import { memberStatus } from '../client/gateway.ts';
 import { describeMember, type Member } from '../client/members.ts';
@@ -72,8 +73,7 @@ async function describeCatchUp({ files }: Machine, view: EtcdView, member: Membe
   // A learner gets its name when the voters first hear from it, but answers only once it has their data.
   const received = receivedBytes(files, site.dataDir);
   const isReceiving = isRunning(files, 'etcd', site.peerUrl) && (!member.name || received < voter.dbSize);
-  const megabytes = (bytes: number): string => (bytes / 1e6).toFixed(0);
-  return isReceiving ? `it holds ${megabytes(received)} of about ${megabytes(voter.dbSize)} MB` : undefined;
+  return isReceiving ? `it holds ${megabytes(received)} of about ${megabytes(voter.dbSize)}` : undefined;
 }
 
 export async function whyVoterUnhealthy(

@@ -15,9 +15,10 @@ import { etcdPod, isRealManifest, listsExactly, parseEtcdManifest } from '../cli
 import { surveyMembers } from '../client/survey.ts';
 import { etcdadmManifest } from '../installers/etcdadm.ts';
 import type { EtcdPhase, PhaseRun } from '../installers/kubeadm.ts';
+import { whyUnfit } from './fitness.ts';
 import { type Change, changeSettles, longestStall } from './memory.ts';
 import { obstacleTo, silentVoters, unreachableQuorum } from './obstacles.ts';
-import { type EtcdSite, requireSite } from './site.ts';
+import { requireSite } from './site.ts';
 import { namesDiffer, standingOf } from './standing.ts';
 import { type EtcdView, viewEtcd } from './view.ts';
 
@@ -80,12 +81,12 @@ export async function observe(context: Context, goal: Goal, guard?: Guard, phase
   const learnerAnswers = hasLearner && view.local !== undefined;
   const mayAdd = goal === 'join' && isUnlisted;
   const checksWay = mayAdd || (goal === 'check' && (isUnlisted || standing.is === 'removed'));
-  const [hostSettings, admission, way, catchUp] = await Promise.all([
+  const [hostSettings, admission, way, learner] = await Promise.all([
     // A learner must be withdrawn even while the host's API is down.
     context.host.kubernetes(context).catch(() => undefined),
     mayAdd || hasLearner ? admissionOf(context, mayAdd || learnerAnswers ? guard : undefined) : undefined,
-    checksWay && view.list ? wayToAdding(view.site, view.list) : undefined,
-    learnerAnswers ? catchUpOf(view) : undefined,
+    checksWay && view.list ? wayToAdding(context, view, view.list) : undefined,
+    hasLearner ? wayToPromoting(context, view, standing.list) : undefined,
   ]);
   const hasNode = context.profile.kind !== 'etcd';
   const nodeName = hasNode && hostSettings ? nodeNameIn(hostSettings, context.network) : undefined;
@@ -100,26 +101,37 @@ export async function observe(context: Context, goal: Goal, guard?: Guard, phase
     allowsFallback: settings.fallback,
     hasFallback: state.fallback !== undefined,
     longestStall: longestStall(settings),
-    admission,
+    admission: learner?.unfitness ? { is: 'refused', problem: learner.unfitness } : admission,
     ...way,
-    catchUp,
+    catchUp: learner?.catchUp,
   };
 }
 
 async function wayToAdding(
-  site: EtcdSite,
+  context: Context,
+  view: EtcdView,
   list: MemberList,
 ): Promise<Pick<Observation, 'obstacle' | 'hasSilentVoter'>> {
-  const survey = await surveyMembers(list, site.access);
-  return { obstacle: await obstacleTo(site, survey), hasSilentVoter: silentVoters(survey).length > 0 };
+  const survey = await surveyMembers(list, view.site.access);
+  const obstacle = (await obstacleTo(view.site, survey)) ?? (await whyUnfit(context, view, survey));
+  return { obstacle, hasSilentVoter: silentVoters(survey).length > 0 };
 }
 
-async function catchUpOf(view: EtcdView): Promise<Observation['catchUp']> {
+/** One voter's status serves for both questions, so a learner that has caught up has also been found fit. */
+async function wayToPromoting(
+  context: Context,
+  view: EtcdView,
+  list: MemberList,
+): Promise<Pick<Observation, 'catchUp'> & { unfitness: Diagnosis | undefined }> {
   const [unreachable, voter] = await Promise.all([
-    unreachableQuorum(view),
+    view.local && unreachableQuorum(view),
     view.gateway && memberStatus(view.gateway).catch(() => undefined),
   ]);
-  return { isCutOff: unreachable !== undefined, voterIndex: voter?.raftIndex };
+  const statuses = new Map(voter && [[voter.memberId, voter]]);
+  return {
+    catchUp: view.local && { isCutOff: unreachable !== undefined, voterIndex: voter?.raftIndex },
+    unfitness: await whyUnfit(context, view, { list, statuses, slow: [] }),
+  };
 }
 
 async function admissionOf(context: Context, guard: Guard | undefined): Promise<Admission> {

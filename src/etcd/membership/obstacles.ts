@@ -2,13 +2,15 @@ import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import type { Silence } from '../client/gateway.ts';
 import { describeMember, type Member, quorumOf, votersOf } from '../client/members.ts';
 import type { Survey } from '../client/survey.ts';
+import { troubleIn } from './alarms.ts';
 import { type EtcdSite, type Installer, removeCommand } from './site.ts';
 import type { EtcdView } from './view.ts';
 
 /** What stands in the way of adding our learner. */
 export async function obstacleTo(site: EtcdSite, survey: Survey): Promise<Diagnosis | undefined> {
   const dead = takesLearnerDespiteSilence(survey) ? undefined : deadVoter(site.installer, survey);
-  return dead ?? foreignLearner(site.installer, survey) ?? peerPathProblem(site, survey);
+  const trouble = troubleIn(site.installer, survey);
+  return dead ?? trouble ?? foreignLearner(site.installer, survey) ?? peerPathProblem(site, survey);
 }
 
 export function silentVoters({ list, statuses }: Survey): Member[] {

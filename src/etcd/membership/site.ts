@@ -66,9 +66,14 @@ export function requireSite(machine: Machine): EtcdSite {
 
 /** The command that removes a member. It goes through a voter that is neither that member nor among the `silent`. */
 export function removeCommand(installer: Installer, list: MemberList, id: string, silent: string[] = []): string {
-  const voter = votersOf(list).find((member) => member.name && member.id !== id && !silent.includes(member.id));
+  return `${etcdctlCommand(installer, list, [id, ...silent])} member remove ${id}`;
+}
+
+/** The start of an etcdctl command, which goes through a voter that is not among the `avoided`. */
+export function etcdctlCommand(installer: Installer, list: MemberList, avoided: string[] = []): string {
+  const voter = votersOf(list).find((member) => member.name && !avoided.includes(member.id));
   const pki = hostView(layouts[installer].pki);
   const tls = `--cacert ${pki}/ca.crt --cert ${pki}/server.crt --key ${pki}/server.key`;
-  const etcdctl = `etcdctl --endpoints ${voter?.clientUrls[0] ?? 'ENDPOINT'} ${tls} member remove ${id}`;
+  const etcdctl = `etcdctl --endpoints ${voter?.clientUrls[0] ?? 'ENDPOINT'} ${tls}`;
   return installer === 'kubeadm' ? `kubectl -n kube-system exec etcd-${voter?.name ?? 'NODE'} -- ${etcdctl}` : etcdctl;
 }

@@ -28,6 +28,15 @@ describe('on one of three voters', () => {
       /^problem dead-voter .*margin is -1[^-]*$/,
       (node) => Object.assign(trouble('down', 1, 2)(node), { hasQuorum: false }),
     ],
+    [/^fine .* has 5 MB, of a quota of 2147 MB/, () => {}],
+    [/^problem etcd-near-quota .*has 1950 MB/, etcd({ dbSize: 1.95e9 })],
+    [/^fine .* 1950 MB, of a quota of 8000 MB/, etcd({ dbSize: 1.95e9, quota: 8e9 })],
+    [
+      /^problem etcd-no-space .*from member 2 .* compact 0; .* defrag --cluster.* alarm disarm$/,
+      etcd({ errors: ['memberID:2 alarm:NOSPACE '] }),
+    ],
+    [/^problem etcd-corrupt .*a member that is not listed/, etcd({ errors: ['alarm:NOSPACE ', 'alarm:CORRUPT '] })],
+    [/^problem etcd-member-error .*reports: novel/, etcd({ errors: ['etcdserver: no leader', 'novel'] })],
     [/^could-not-tell No answer in time from member 1/, trouble('slow', 1)],
     [/^could-not-tell etcd took the connection/, trouble('slow', 1, 2, 12)],
     [/^problem etcd-unreachable/, trouble('down', 1, 2, 12)],
@@ -61,7 +70,7 @@ describe('on a learner', () => {
   const unnamed = (node) => Object.assign(node.etcd.at(address), { name: '' });
   test.each([
     [/^problem learner-catching-up .*applied 40 of 100/, [etcd({ appliedByLearner: 40 })]],
-    [/^problem learner-catching-up .*holds 0 of about 5 MB/, [silent, runs]],
+    [/^problem learner-catching-up .*holds 0 MB of about 5 MB/, [silent, runs]],
     [/^problem learner-unreachable .*has started, but .* does not answer/, [silent]],
     [
       /^problem learner-unreachable .*cannot reach the voters/,

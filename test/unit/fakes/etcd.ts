@@ -13,6 +13,9 @@ export class FakeEtcd {
   /** The message with which every change is refused. */
   refusing = undefined;
   appliedByLearner = 100;
+  dbSize = 5e6;
+  quota = 2 * 1024 ** 3;
+  errors = [];
   changes = [];
 
   add(address, { name = `at-${address}`, isLearner = false, id = address.split('.')[3] } = {}) {
@@ -42,8 +45,11 @@ export class FakeEtcd {
       const { isLearner } = member;
       const leader = this.hasLeader ? this.members[0].ID : undefined;
       const raftAppliedIndex = isLearner ? this.appliedByLearner : 100;
-      return ok({ leader, isLearner, raftIndex: 100, raftAppliedIndex, dbSize: 5e6, version: this.version });
+      const { dbSize, version, errors } = this;
+      return ok({ leader, isLearner, raftIndex: 100, raftAppliedIndex, dbSize, version, errors });
     }
+    if (call === 'metrics')
+      return { status: 200, body: `etcd_server_quota_backend_bytes ${this.quota.toExponential()}\n` };
     if (call === 'list' && !sent.linearizable) return ok({ members: this.members });
     if (member.isLearner) return refusal('etcdserver: rpc not supported for learner');
     if (!this.hasQuorum) throw new SlowAnswerError('no answer in time');

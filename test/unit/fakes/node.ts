@@ -45,6 +45,9 @@ export class FakeNode {
   registers = {};
   kubeletUnit = 'ActiveState=active\nSubState=running\nNRestarts=0';
   kubeletJournal = '';
+  /** Free bytes, by folder. */
+  room = {};
+  readOnly = [];
   env = {};
   commands = [];
   settings = { ...defaultSettings };
@@ -56,6 +59,12 @@ export class FakeNode {
     setMaxListeners(0, this.stop.signal);
     this.userData = userData;
     this.files = new FileReader(this.root);
+    this.files.room = (path) => Object.entries(this.room).find(([disk]) => path.startsWith(disk))?.[1] ?? 20e9;
+    const assertWritable = this.files.assertWritable.bind(this.files);
+    this.files.assertWritable = (path) => {
+      if (!this.readOnly.some((disk) => path.startsWith(disk))) return assertWritable(path);
+      throw Object.assign(new Error(`EROFS: read-only file system, access '${path}'`), { code: 'EROFS' });
+    };
     const pacer = new Pacer();
     // Pacing costs nothing in fake time, and spares such tests most of their looks.
     const pace = async (url, detail, signal) =>

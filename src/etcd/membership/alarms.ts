@@ -1,0 +1,51 @@
+import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { megabytes } from '../../system/size.ts';
+import { type EtcdAccess, quotaFromMetrics } from '../client/gateway.ts';
+import { describeMember, type MemberList } from '../client/members.ts';
+import type { Survey } from '../client/survey.ts';
+import { etcdctlCommand, type Installer } from './site.ts';
+
+const nearlyFull = 0.9;
+
+/** An alarm, or another error that a member reports. Every member lists the alarms of all. */
+export function troubleIn(installer: Installer, { list, statuses }: Survey): Diagnosis | undefined {
+  const reports = [...statuses.values()].flatMap((status) => status.errors.map((error) => ({ ...status, error })));
+  const corrupt = reports.find(({ error }) => error.includes('alarm:CORRUPT'));
+  if (corrupt) return diagnose('etcd-corrupt', `etcd has a CORRUPT alarm for ${raiserOf(corrupt.error, list)}.`);
+
+  const full = reports.find(({ error }) => error.includes('alarm:NOSPACE'));
+  if (full) {
+    const seen = `etcd has a NOSPACE alarm from ${raiserOf(full.error, list)}. The database has ${megabytes(full.dbSize)}.`;
+    const silent = list.members.map(({ id }) => id).filter((id) => !statuses.has(id));
+    const etcdctl = etcdctlCommand(installer, list, silent);
+    const remedies = [`compact ${full.revision}`, 'defrag --cluster --command-timeout=5m', 'alarm disarm'];
+    return diagnose('etcd-no-space', seen, { command: remedies.map((words) => `${etcdctl} ${words}`).join('; ') });
+  }
+  // A missing leader has diagnoses of its own, which say more.
+  const other = reports.find(({ error }) => !error.includes('no leader'));
+  return other && diagnose('etcd-member-error', `Member ${other.memberId} reports: ${other.error}`);
+}
+
+function raiserOf(alarm: string, { members }: MemberList): string {
+  const id = BigInt(/memberID:(\d+)/.exec(alarm)?.[1] ?? 0).toString(16);
+  const member = members.find((listed) => listed.id === id);
+  return member ? `member ${describeMember(member)}` : 'a member that is not listed';
+}
+
+/** How full the fullest member is. One member at its quota stops the writes of all. */
+export async function nearQuota(
+  { list, statuses }: Survey,
+  access: EtcdAccess,
+): Promise<{ evidence: string; problem?: Diagnosis }> {
+  const measured = list.members.map(async ({ id, clientUrls: [endpoint] }) => {
+    const status = statuses.get(id);
+    if (!status || !endpoint) return [];
+    const quota = status.dbSizeQuota ?? (await quotaFromMetrics({ ...access, endpoint }).catch(() => undefined));
+    return quota && quota > 0 ? [{ id, size: status.dbSize, quota, share: status.dbSize / quota }] : [];
+  });
+  const [fullest] = (await Promise.all(measured)).flat().sort((a, b) => b.share - a.share);
+  if (!fullest) return { evidence: 'Their quota could not be read.' };
+  const { id, size, quota, share } = fullest;
+  const evidence = `The database of member ${id} has ${megabytes(size)}, of a quota of ${megabytes(quota)}.`;
+  return { evidence, problem: share >= nearlyFull ? diagnose('etcd-near-quota', evidence) : undefined };
+}

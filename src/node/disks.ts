@@ -1,0 +1,24 @@
+import { dirname } from 'node:path';
+import { hostView } from '../bottlerocket/paths.ts';
+import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { errorCode } from '../system/errors.ts';
+import type { FileReader } from '../system/files.ts';
+
+/** The bytes that are free for a folder, which need not exist yet. */
+export function roomIn(files: FileReader, folder: string): number {
+  return files.room(nearestExisting(files, folder));
+}
+
+export function readOnlyDisk(files: FileReader, folder: string): Diagnosis | undefined {
+  try {
+    files.assertWritable(nearestExisting(files, folder));
+    return undefined;
+  } catch (error) {
+    if (errorCode(error) !== 'EROFS') throw error;
+    return diagnose('disk-read-only', `${hostView(folder)} is on a read-only file system.`);
+  }
+}
+
+function nearestExisting(files: FileReader, path: string): string {
+  return files.exists(path) ? path : nearestExisting(files, dirname(path));
+}
