@@ -4,8 +4,10 @@ import { fileURLToPath } from 'node:url';
 import { bundlesDiagnoses } from '../src/diagnoses/bundles.ts';
 import type { CatalogueEntry } from '../src/diagnoses/catalogue.ts';
 import { clusterDiagnoses } from '../src/diagnoses/cluster.ts';
+import { shells } from '../src/diagnoses/commands.ts';
 import { etcdDiagnoses } from '../src/diagnoses/etcd.ts';
 import { hostDiagnoses } from '../src/diagnoses/host.ts';
+import { imageDiagnoses } from '../src/diagnoses/images.ts';
 import { inputDiagnoses } from '../src/diagnoses/input.ts';
 
 export const pagePath = fileURLToPath(new URL('../docs/diagnoses.md', import.meta.url));
@@ -14,6 +16,7 @@ const subjects: Record<string, Record<string, CatalogueEntry>> = {
   etcd: etcdDiagnoses,
   'The cluster': clusterDiagnoses,
   'The host and the run': hostDiagnoses,
+  Images: imageDiagnoses,
   'User-data and settings': inputDiagnoses,
   'Bundles manifests': bundlesDiagnoses,
 };
@@ -21,7 +24,14 @@ const subjects: Record<string, Record<string, CatalogueEntry>> = {
 const introduction = `# Diagnoses
 
 Every problem that \`bootstrapctl\` reports has an ID, such as \`[dead-voter]\`. IDs are never renamed, so scripts can
-match on them. The report itself adds what was seen and, where there is one, the exact command to run.
+match on them. The report itself adds what was seen and, where there is one, the exact command and where to
+run it. In JSON these are \`command\` and \`runsOn\`, and \`first\` holds a command that must be run before that one.
+
+| \`runsOn\` | The command is typed on |
+| --- | --- |
+${Object.entries(shells)
+  .map(([name, place]) => `| \`${name}\` | ${place} |`)
+  .join('\n')}
 
 Some conditions are normal for a moment. A run counts as \`blocked\` by one only once it has outlasted its grace.
 
@@ -29,8 +39,9 @@ Some conditions are normal for a moment. A run counts as \`blocked\` by one only
 `;
 
 /** A heading for each, so that an ID can be linked to. */
-function describe([id, { meaning, cure, patience }]: [string, CatalogueEntry]): string {
-  return `### ${id}\n\n${meaning}${patience ? ` Grace: ${patience}s.` : ''}\n\n**Cure:** ${cure}\n`;
+function describe([id, { meaning, cure, run, patience }]: [string, CatalogueEntry]): string {
+  const command = run ? `\nOn ${shells[run.runsOn]}:\n\n    ${run.command}\n` : '';
+  return `### ${id}\n\n${meaning}${patience ? ` Grace: ${patience}s.` : ''}\n\n**Cure:** ${cure}\n${command}`;
 }
 
 export function diagnosesPage(): string {

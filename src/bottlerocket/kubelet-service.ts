@@ -1,9 +1,19 @@
 import type { RunCommand, Scope } from '../system/command.ts';
 import { errorMessage } from '../system/errors.ts';
+import { errorsIn, type KubeletError, latestQuotes } from './kubelet-journal.ts';
 import { hostRoot } from './paths.ts';
 
-/** `state` is for example `active (running)`. */
-export type KubeletUnit = { active: boolean; state: string; restarts: number };
+export type KubeletUnit = {
+  active: boolean;
+  /** For example `active (running)`. */
+  state: string;
+  /** How often systemd has restarted it after an exit. A write of its settings starts the count again. */
+  restarts: number;
+  /** When its present or last process started, in milliseconds since the boot. */
+  startedAt: number;
+};
+
+const searchedLines = 1000;
 
 /** Asks the host's own programs about its kubelet. */
 export class KubeletService {
@@ -29,13 +39,14 @@ export class KubeletService {
   }
 
   async unit(scope: Scope): Promise<KubeletUnit> {
-    const args = ['show', 'kubelet', '--property=ActiveState,SubState,NRestarts'];
+    const args = ['show', 'kubelet', '--property=ActiveState,SubState,NRestarts,ExecMainStartTimestampMonotonic'];
     const shown = await this.#runOnHost('systemctl', args, scope);
     const value = (name: string): string | undefined => new RegExp(`^${name}=(.*)`, 'm').exec(shown)?.[1];
     return {
       active: value('ActiveState') === 'active',
       state: `${value('ActiveState')} (${value('SubState')})`,
       restarts: Number(value('NRestarts') ?? 0),
+      startedAt: Number(value('ExecMainStartTimestampMonotonic') ?? 0) / 1000,
     };
   }
 
@@ -44,15 +55,16 @@ export class KubeletService {
     return this.#runOnHost('journalctl', args, scope);
   }
 
-  /** The latest distinct errors that mention `subject`. They are only evidence, so an unreadable journal gives none. */
+  /** The latest errors, oldest first. They are only evidence, so an unreadable journal gives none. */
+  async recentErrors(scope: Scope): Promise<KubeletError[]> {
+    return errorsIn(await this.journal(searchedLines, scope).catch(() => ''));
+  }
+
+  /** The quotes of the latest distinct errors that mention `subject`. */
   async errors(scope: Scope, subject = ''): Promise<string[]> {
-    const journal = await this.journal(300, scope).catch(() => '');
-    const errors = journal
-      .split('\n')
-      .filter((line) => /^[EF]\d{4} |^error/i.test(line) && line.includes(subject))
-      .map((line) => line.replace(/^[EF]\d{4} [^\]]*\] /, '').replace(/\\*"/g, ''))
-      .map((message) => message.slice(0, 240).trim());
-    return [...new Set(errors.reverse())].slice(0, 3).reverse();
+    const errors = await this.recentErrors(scope);
+    const relevant = errors.filter(({ message }) => message.includes(subject));
+    return latestQuotes(relevant, 3);
   }
 
   #runOnHost(program: string, args: string[], { signal, log }: Scope): Promise<string> {

@@ -1,5 +1,6 @@
 import { styleText } from 'node:util';
 import wordWrap from 'word-wrap';
+import { type Shell, shells } from '../diagnoses/commands.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 
 const terminalWidth = 80;
@@ -34,15 +35,21 @@ function fold(paragraph: string, width: number): string[] {
   return wordWrap(brokenAtSpaces, { ...options, cut: true }).split('\n');
 }
 
-export function describeDiagnosis({ id, place, seen, cure, command }: Diagnosis): string[] {
+export function describeDiagnosis({ id, place, seen, cure, first, command, runsOn }: Diagnosis): string[] {
   return [
     paint('bold', `[${id}]`),
     ...(place ? wrap('  Where: ', place) : []),
     ...wrap('  Seen:  ', seen),
     ...wrap('  Cure:  ', cure),
-    // The command stays on one line, so that it can be pasted.
-    ...(command ? [`  Run:   ${command}`] : []),
+    ...(first ? describeCommand(first.command, first.runsOn) : []),
+    ...(command ? describeCommand(command, runsOn) : []),
   ];
+}
+
+/** The command stays on one line, so that it can be pasted. A state file of an earlier release names no place. */
+function describeCommand(command: string, runsOn?: Shell): string[] {
+  const place = runsOn && shells[runsOn];
+  return [...(place ? [`  On:    ${place}`] : []), `  Run:   ${command}`];
 }
 
 export function examples(...commands: string[]): string {

@@ -1,12 +1,18 @@
 import { bundlesDiagnoses } from './bundles.ts';
 import { clusterDiagnoses } from './cluster.ts';
+import type { Command } from './commands.ts';
 import { etcdDiagnoses } from './etcd.ts';
 import { hostDiagnoses } from './host.ts';
+import { imageDiagnoses } from './images.ts';
 import { inputDiagnoses } from './input.ts';
 
 export type CatalogueEntry = {
   meaning: string;
+  /** Prose only. A command goes into `run`, which says where it is typed. */
   cure: string;
+  run?: Command;
+  /** It names what has not happened, and other diagnoses may say why. */
+  isSymptom?: boolean;
   /** For what is normal for a while: the seconds it must last before a run counts as blocked by it. */
   patience?: number;
 };
@@ -16,6 +22,7 @@ export const catalogue = {
   ...etcdDiagnoses,
   ...clusterDiagnoses,
   ...hostDiagnoses,
+  ...imageDiagnoses,
   ...inputDiagnoses,
   ...bundlesDiagnoses,
 } satisfies Record<string, CatalogueEntry>;

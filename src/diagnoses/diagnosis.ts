@@ -1,4 +1,7 @@
-import { catalogue, type DiagnosisId } from './catalogue.ts';
+import { type CatalogueEntry, catalogue, type DiagnosisId } from './catalogue.ts';
+import type { Command, Shell } from './commands.ts';
+
+export { onNode, runIn } from './commands.ts';
 
 export type Diagnosis = {
   id: DiagnosisId;
@@ -7,14 +10,22 @@ export type Diagnosis = {
   cure: string;
   /** The exact command that cures it, where there is one. */
   command?: string;
+  /** Where `command` is typed. */
+  runsOn?: Shell;
+  /** A command that must be run before `command`. */
+  first?: Command;
   /** Where in a file the problem is, for problems with input. */
   place?: string;
 };
 
-type Details = Partial<Pick<Diagnosis, 'cure' | 'command' | 'place'>>;
+/** A command cannot be given without the place where it runs. */
+export type Details = Partial<Pick<Diagnosis, 'cure' | 'place' | 'first'>> & (Command | { command?: undefined });
 
 export function diagnose(id: DiagnosisId, seen: string, details: Details = {}): Diagnosis {
-  return { id, seen, cure: catalogue[id].cure, ...details };
+  const { cure, run }: CatalogueEntry = catalogue[id];
+  // The catalogue's command belongs to the catalogue's cure.
+  const usual = details.cure ? undefined : run;
+  return { id, seen, cure, ...usual, ...details };
 }
 
 export function oneLine({ id, place, seen }: Diagnosis): string {
@@ -36,8 +47,3 @@ export class BlockedError extends DiagnosedError {}
 
 /** No further attempt could work. */
 export class FatalError extends DiagnosedError {}
-
-/** A command as it is typed on the node, from the admin or control container. */
-export function onNode(command: string): string {
-  return `apiclient exec kubeadm-bootstrap bootstrapctl ${command}`;
-}

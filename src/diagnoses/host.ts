@@ -28,10 +28,6 @@ export const hostDiagnoses = {
     meaning: 'The kubelet cannot start: its CA file is empty, as api-server and cluster-certificate are not set.',
     cure: 'Bottlerocket ignores all of a user-data that has one bad value. Check it with `bootstrapctl validate`, then replace the machine or set both with `apiclient set`.',
   },
-  'image-not-pulled': {
-    meaning: "The host's kubelet has not pulled the etcd image. No member is added until it has.",
-    cure: 'Check that the registry, or its mirror, is reachable from this machine and holds that image.',
-  },
   'static-pod-crashing': {
     meaning: 'A static pod keeps exiting.',
     cure: 'Correct what the last lines of its log name. The kubelet keeps restarting it.',

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { BlockedError, type Diagnosis, diagnose, onNode } from '../diagnoses/diagnosis.ts';
+import { BlockedError, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { tokenExpired } from '../diagnoses/new-token.ts';
 import { errorCode, errorMessage, unlessThrows } from '../system/errors.ts';
 import type { HttpRequest, HttpResponse } from '../system/http.ts';
 import type { Network } from '../system/network.ts';
@@ -40,11 +41,6 @@ export async function assertReady(api: Api): Promise<void> {
 export function failingChecks(body: string): string {
   const names = [...body.matchAll(/^\[-\](\S+) failed/gm)].map(([, name]) => name);
   return names.length > 0 ? ` (failing checks: ${names.join(', ')})` : '';
-}
-
-export function tokenExpired(token: string): Diagnosis {
-  const seen = `The cluster does not accept the bootstrap token with ID ${token.split('.')[0]}.`;
-  return diagnose('token-expired', seen, { command: `${onNode('retry --token-stdin')} < new-token` });
 }
 
 function diagnoseConnection(server: string, error: unknown): Diagnosis {

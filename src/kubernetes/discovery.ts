@@ -1,7 +1,8 @@
 import { createHash, createHmac } from 'node:crypto';
 import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
+import { tokenExpired } from '../diagnoses/new-token.ts';
 import { parseCertificate } from '../system/pki.ts';
-import { type Api, get, tokenExpired } from './api.ts';
+import { type Api, get } from './api.ts';
 import { caOfKubeconfig } from './kubeconfig.ts';
 import { configMapSchema } from './resources.ts';
 

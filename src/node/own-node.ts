@@ -1,4 +1,5 @@
 import { kubeletCredential, machineIdentity } from '../bottlerocket/kubelet-files.ts';
+import { kubectl } from '../diagnoses/commands.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { getNode, type KubeNode } from '../kubernetes/resources.ts';
 import type { FileReader } from '../system/files.ts';
@@ -17,7 +18,7 @@ export async function lookUpNode(machine: Machine): Promise<NodeLookup> {
   if (!node || isOurs(machine.files, node)) return { name, node };
   const addresses = node.status.addresses.map(({ address }) => address).join(', ') || 'no address';
   const seen = `Node ${name} belongs to another machine (ID ${node.status.nodeInfo.machineID}; ${addresses}).`;
-  return { name, conflict: diagnose('duplicate-name', seen, { command: `kubectl delete node ${name}` }) };
+  return { name, conflict: diagnose('duplicate-name', seen, kubectl(`delete node ${name}`)) };
 }
 
 function isOurs(files: FileReader, { status: { nodeInfo } }: KubeNode): boolean {

@@ -25,9 +25,14 @@ export function isRunning(files: FileReader, program: string, mentioning = ''): 
     });
 }
 
+/** The milliseconds since the machine booted. */
+export function uptime(files: FileReader): number {
+  return 1000 * Number.parseFloat(files.text('/proc/uptime') ?? '');
+}
+
 /** The age in milliseconds of the oldest process that has a mount from that folder, if there is one. */
 export function ageOfProcessMounting(files: FileReader, folder: string): number | undefined {
-  const secondsSinceBoot = Number.parseFloat(files.text('/proc/uptime') ?? '');
+  const now = uptime(files);
   const ages = processIds(files)
     .filter((pid) => readProcess(files, pid, 'mountinfo').includes(folder))
     .map((pid) => {
@@ -35,7 +40,7 @@ export function ageOfProcessMounting(files: FileReader, folder: string): number 
       const fields = readProcess(files, pid, 'stat')
         .replace(/^.*\) /s, '')
         .split(' ');
-      return 1000 * (secondsSinceBoot - Number(fields[19]) / ticksPerSecond);
+      return now - (1000 * Number(fields[19])) / ticksPerSecond;
     })
     .filter(Number.isFinite);
   return ages.length > 0 ? Math.max(...ages) : undefined;

@@ -1,5 +1,5 @@
 import { hostRoot, onHost } from '../../bottlerocket/paths.ts';
-import { diagnose } from '../../diagnoses/diagnosis.ts';
+import { diagnose, runIn } from '../../diagnoses/diagnosis.ts';
 import type { Machine } from '../../node/machine.ts';
 import { errorMessage } from '../../system/errors.ts';
 import { type Finding, fine, found } from '../finding.ts';
@@ -10,6 +10,6 @@ export function checkPrivileges({ files }: Pick<Machine, 'files'>): Finding {
     return fine(`The host is mounted at ${hostRoot}, with /var writable.`);
   } catch (error) {
     const command = 'apiclient set host-containers.kubeadm-bootstrap.superpowered=true';
-    return found(diagnose('not-superpowered', errorMessage(error), { command }));
+    return found(diagnose('not-superpowered', errorMessage(error), runIn('admin-container', command)));
   }
 }

@@ -3,7 +3,7 @@ import { megabytes } from '../../system/size.ts';
 import { type EtcdAccess, quotaFromMetrics } from '../client/gateway.ts';
 import { describeMember, type MemberList } from '../client/members.ts';
 import type { Survey } from '../client/survey.ts';
-import { etcdctlCommand, type Installer } from './site.ts';
+import { etcdctlCommand, etcdctlShell, type Installer } from './site.ts';
 
 const nearlyFull = 0.9;
 
@@ -19,7 +19,8 @@ export function troubleIn(installer: Installer, { list, statuses }: Survey): Dia
     const silent = list.members.map(({ id }) => id).filter((id) => !statuses.has(id));
     const etcdctl = etcdctlCommand(installer, list, silent);
     const remedies = [`compact ${full.revision}`, 'defrag --cluster --command-timeout=5m', 'alarm disarm'];
-    return diagnose('etcd-no-space', seen, { command: remedies.map((words) => `${etcdctl} ${words}`).join('; ') });
+    const command = remedies.map((words) => `${etcdctl} ${words}`).join('; ');
+    return diagnose('etcd-no-space', seen, { command, runsOn: etcdctlShell(installer) });
   }
   // A missing leader has diagnoses of its own, which say more.
   const other = reports.find(({ error }) => !error.includes('no leader'));

@@ -6,11 +6,11 @@ import { isRunning } from '../../system/processes.ts';
 import { megabytes } from '../../system/size.ts';
 import { receivedBytes } from '../client/data-directory.ts';
 import { memberStatus } from '../client/gateway.ts';
-import { describeMember, type Member } from '../client/members.ts';
+import { describeMember, type Member, votersOf } from '../client/members.ts';
 import { etcdPod } from '../client/pod.ts';
 import { surveyMembers } from '../client/survey.ts';
 import { deadVoter, noList, peerSourceProblem, unreachableQuorum } from './obstacles.ts';
-import { removeCommand } from './site.ts';
+import { removal } from './site.ts';
 import { type Impasse, ownMember } from './standing.ts';
 import type { EtcdView } from './view.ts';
 
@@ -24,7 +24,9 @@ export async function whyStuck(view: EtcdView, impasse: Impasse): Promise<Diagno
       impasse.because === 'reused-address'
         ? `Member ${member} has started before and holds our peer URL, but this machine does not have its data.`
         : `The data here belongs to member ${member}, but our peer URL is now ${site.peerUrl}.`;
-    return diagnose(impasse.because, seen, { command: list && removeCommand(site.installer, list, impasse.member.id) });
+    // A member is removed through another voter, and only while there is a quorum.
+    const isRemovable = list?.linearizable && votersOf(list).some(({ id }) => id !== impasse.member.id);
+    return diagnose(impasse.because, seen, isRemovable ? removal(site.installer, list, impasse.member.id) : {});
   }
   if (impasse.because !== 'foreign-etcd-data') return whyNoCurrentList(view);
   const whose =

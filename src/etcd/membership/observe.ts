@@ -155,7 +155,10 @@ async function admissionByNode(context: Context): Promise<Admission> {
   if (!node) return { is: 'refused', problem: conflict ?? gone };
   if (node.spec.unschedulable) {
     const command = `kubectl uncordon ${name}`;
-    return { is: 'refused', problem: diagnose('node-cordoned', `Node ${name} is cordoned.`, { command }) };
+    return {
+      is: 'refused',
+      problem: diagnose('node-cordoned', `Node ${name} is cordoned.`, { command, runsOn: 'workstation' }),
+    };
   }
   const problem = settings.waitForProviderId && providerProblem(node);
   return problem ? { is: 'refused', problem } : { is: 'granted' };

@@ -3,7 +3,7 @@ import type { Silence } from '../client/gateway.ts';
 import { describeMember, type Member, quorumOf, votersOf } from '../client/members.ts';
 import type { Survey } from '../client/survey.ts';
 import { troubleIn } from './alarms.ts';
-import { type EtcdSite, type Installer, removeCommand } from './site.ts';
+import { type EtcdSite, type Installer, removal } from './site.ts';
 import type { EtcdView } from './view.ts';
 
 /** What stands in the way of adding our learner. */
@@ -46,7 +46,7 @@ export function deadVoter(installer: Installer, survey: Survey): Diagnosis | und
   // Without a quorum no member can be removed.
   if (!list.linearizable) return diagnose('dead-voter', seen);
   const silentIds = silent.map(({ id }) => id);
-  return diagnose('dead-voter', seen, { command: removeCommand(installer, list, first.id, silentIds) });
+  return diagnose('dead-voter', seen, removal(installer, list, first.id, silentIds));
 }
 
 export function foreignLearner(installer: Installer, survey: Survey): Diagnosis | undefined {
@@ -58,7 +58,7 @@ export function foreignLearner(installer: Installer, survey: Survey): Diagnosis 
     : 'It does not answer.';
   const seen = `Learner ${describeMember(learner)} is in the way: etcd allows only one. ${state}`;
   const silentIds = silentVoters(survey).map(({ id }) => id);
-  return diagnose('foreign-learner', seen, { command: removeCommand(installer, list, learner.id, silentIds) });
+  return diagnose('foreign-learner', seen, removal(installer, list, learner.id, silentIds));
 }
 
 export function noList({ cause, asked }: { cause: Silence; asked: string[] }): Diagnosis {

@@ -1,5 +1,6 @@
 import { etcdadmPkiPath, hostPaths, hostView, onHost } from '../../bottlerocket/paths.ts';
 import { renderedManifest } from '../../bottlerocket/static-pods.ts';
+import type { Command, Shell } from '../../diagnoses/commands.ts';
 import { pkiPath, readManifest } from '../../kubeadm/outputs.ts';
 import type { Machine } from '../../node/machine.ts';
 import { requireAddress } from '../../node/profile.ts';
@@ -30,6 +31,11 @@ const layouts = {
   kubeadm: { pki: pkiPath('etcd'), client: 'healthcheck-client', dataDir: hostView(hostPaths.etcd) },
   etcdadm: { pki: etcdadmPkiPath('').slice(0, -1), client: 'etcdctl-etcd-client', dataDir: etcdadmData },
 };
+
+const ctr = 'ctr -n k8s.io';
+const etcdContainers = `${ctr} containers list -q 'labels."io.kubernetes.container.name"==etcd'`;
+/** Bottlerocket has no etcdctl, so it is taken from the one etcd container that is running. */
+const inEtcdContainer = `${ctr} tasks exec --exec-id etcdctl "$(${etcdContainers} | grep -Fx "$(${ctr} tasks list -q)")"`;
 
 export function readTls(files: FileReader, ...paths: [ca: string, cert: string, key: string]): Tls | undefined {
   const [ca, cert, key] = paths.map((path) => files.text(path));
@@ -75,5 +81,16 @@ export function etcdctlCommand(installer: Installer, list: MemberList, avoided: 
   const pki = hostView(layouts[installer].pki);
   const tls = `--cacert ${pki}/ca.crt --cert ${pki}/server.crt --key ${pki}/server.key`;
   const etcdctl = `etcdctl --endpoints ${voter?.clientUrls[0] ?? 'ENDPOINT'} ${tls}`;
-  return installer === 'kubeadm' ? `kubectl -n kube-system exec etcd-${voter?.name ?? 'NODE'} -- ${etcdctl}` : etcdctl;
+  return installer === 'kubeadm'
+    ? `kubectl -n kube-system exec etcd-${voter?.name ?? 'NODE'} -- ${etcdctl}`
+    : `${inEtcdContainer} ${etcdctl}`;
+}
+
+/** Where the commands of `etcdctlCommand` are typed. */
+export function etcdctlShell(installer: Installer): Shell {
+  return installer === 'kubeadm' ? 'workstation' : 'etcd-host';
+}
+
+export function removal(installer: Installer, list: MemberList, id: string, silent: string[] = []): Command {
+  return { runsOn: etcdctlShell(installer), command: removeCommand(installer, list, id, silent) };
 }

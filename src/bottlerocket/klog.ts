@@ -1,0 +1,39 @@
+import { redact } from '../system/redact.ts';
+
+// Reads the log format of the kubelet and the control plane.
+
+const header = /^[IWEF]\d{4} [^\]]*\] /;
+const quoted = { start: 110, end: 390 };
+
+/** klog prints a value with line breaks as `key=<`, then indented lines, then ` >`. This makes one line of it again. */
+export function joinContinuations(lines: string[]): string[] {
+  const entries: string[] = [];
+  let isInsideValue = false;
+  for (const line of lines) {
+    const continues: boolean = isInsideValue && /^(?:\s|>|$)/.test(line);
+    if (continues) entries.push(`${entries.pop()} ${line.trim()}`);
+    else entries.push(line);
+    const closesValue = /^ ?>/.test(line);
+    isInsideValue = line.endsWith('=<') || (continues && !closesValue);
+  }
+  return entries;
+}
+
+/** The entry's words, without its header and its layers of quoting. */
+export function messageOf(entry: string): string {
+  return entry
+    .replace(header, '')
+    .replace(/=< (.*?) +>(?= |$)/g, '=$1')
+    .replace(/\\+[nt]/g, ' ')
+    .replace(/\\*"/g, '')
+    .replace(/\s+/g, ' ')
+    .trim();
+}
+
+/** Go wraps errors from the outside in, so the cause is at the end. A long message loses its middle. */
+export function shortened(message: string): string {
+  // A secret that was cut in two could no longer be recognised.
+  const text = redact(message);
+  if (text.length <= quoted.start + quoted.end) return text;
+  return `${text.slice(0, quoted.start)} … ${text.slice(-quoted.end)}`;
+}
