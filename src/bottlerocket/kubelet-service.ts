@@ -1,7 +1,11 @@
 import type { RunCommand, Scope } from '../system/command.ts';
 import { errorMessage } from '../system/errors.ts';
+import type { FileReader } from '../system/files.ts';
+import { publicKubeletJournal } from './kubelet-filter.ts';
 import { errorsIn, type KubeletError, latestQuotes } from './kubelet-journal.ts';
+
 import { hostRoot } from './paths.ts';
+import { rememberPodSecrets } from './pod-secrets.ts';
 
 export type KubeletUnit = {
   active: boolean;
@@ -18,9 +22,11 @@ const searchedLines = 1000;
 /** Asks the host's own programs about its kubelet. */
 export class KubeletService {
   readonly #run: RunCommand;
+  readonly #files: FileReader;
   #version: { text?: string } | undefined;
 
-  constructor(run: RunCommand) {
+  constructor(run: RunCommand, files: FileReader) {
+    this.#files = files;
     this.#run = run;
   }
 
@@ -50,9 +56,12 @@ export class KubeletService {
     };
   }
 
-  journal(lines: number, scope: Scope): Promise<string> {
+  /** Of its last lines, those that are safe to show. */
+  async journal(lines: number, scope: Scope): Promise<string> {
     const args = ['--unit=kubelet', '--boot', `--lines=${lines}`, '--output=cat', '--no-pager'];
-    return this.#runOnHost('journalctl', args, scope);
+    const journal = await this.#runOnHost('journalctl', args, scope);
+    rememberPodSecrets(this.#files);
+    return publicKubeletJournal(journal);
   }
 
   /** The latest errors, oldest first. They are only evidence, so an unreadable journal gives none. */

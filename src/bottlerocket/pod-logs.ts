@@ -1,6 +1,8 @@
 import { join } from 'node:path';
 import type { FileReader } from '../system/files.ts';
+import { quotedLineRedactor } from '../system/redact-quoted.ts';
 import { hostPaths } from './paths.ts';
+import { rememberPodSecrets } from './pod-secrets.ts';
 
 export type ContainerLog = { path: string; podUid: string; restarts: number; modified: number };
 
@@ -24,8 +26,10 @@ export function containerLogs(files: FileReader, podName: string, nodeName: stri
 /** The lines come without the runtime's prefix of time, stream and tag. */
 export function lastLines(files: FileReader, { path }: ContainerLog, count: number): string[] {
   const bytesPerLine = 2048;
+  rememberPodSecrets(files);
   return files
     .tail(path, count * bytesPerLine)
+    .map(quotedLineRedactor())
     .slice(-count)
     .map((line) => line.replace(/^\S+ std(?:out|err) [FP] /, ''));
 }

@@ -1,98 +1,110 @@
 import { basename, dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { createTar } from 'nanotar';
-import { parseDocument, visit } from 'yaml';
-import { hostPaths, persistentPaths } from '../bottlerocket/paths.ts';
+import { hostPaths, hostView, persistentPaths } from '../bottlerocket/paths.ts';
 import { podLogFiles } from '../bottlerocket/pod-logs.ts';
 import { allManifests } from '../kubeadm/outputs.ts';
+import { publicManifest } from '../kubernetes/public-manifest.ts';
+import { readSettings } from '../node/input.ts';
 import type { Senses } from '../node/machine.ts';
 import type { Scope } from '../system/command.ts';
-import { errorMessage } from '../system/errors.ts';
+import { errorMessage, unlessThrows } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 import { olderLog } from '../system/log-file.ts';
-import { isMapping } from '../system/mapping.ts';
-import {
-  lineRedactor,
-  redact,
-  redacted,
-  redactedJson,
-  rememberSecret,
-  rememberUrlPassword,
-  withoutUserInfo,
-} from '../system/redact.ts';
+import { redact } from '../system/redact.ts';
+import { quotedLineRedactor } from '../system/redact-quoted.ts';
 import { examine } from './examine.ts';
+import { publicSettings } from './public-settings.ts';
+
+/** Texts by file name. */
+type Parts = Record<string, string | undefined>;
 
 const bytesOfPodLog = 256 * 1024;
 const longestTarName = 100;
 
-/** Settings whose values stay out, whatever they look like. Manifests are added apart, decoded and redacted. */
-const withheld = /user-data|token|password|secret|credentials?$|^auth$|(?:^|[-_])key$|^config$|^manifest$|^username$/i;
+/** A static pod's UID is a hash, and has no dashes. */
+const staticPodFolder = /_[0-9a-f]{32}$/;
+const controlPlaneFolder = /\/kube-system_(?:etcd|kube-(?:apiserver|controller-manager|scheduler|vip))-/;
+/** The fields of the state, the log and doctor's results that may quote another program. */
+const quotingField = /^(?:seen|evidence|lastError|msg)$/;
 
 /** A gzipped tar. A part that cannot be collected holds the reason instead. */
 export async function makeSupportBundle(machine: Senses & Scope): Promise<Buffer> {
   const { files } = machine;
   const orReason = (work: Promise<string>) => work.catch((error: unknown) => `Not collected: ${errorMessage(error)}\n`);
   const [doctor, settings, kubelet] = await Promise.all([
-    orReason(examine(machine).then((examination) => redactedJson(examination, 2))),
-    orReason(machine.host.all(machine).then((all) => redactedJson(withoutSecrets(all), 2))),
+    orReason(examine(machine).then((examination) => JSON.stringify(examination))),
+    orReason(machine.host.all(machine).then((all) => JSON.stringify(publicSettings(all), undefined, 2))),
     orReason(machine.kubelet.journal(2000, machine)),
   ]);
-  const parts: Record<string, string | undefined> = {
-    'doctor.json': doctor,
+  // The settings and the manifests come first, since the redactor learns from them what the logs must not repeat.
+  const parts: Parts = {
     'settings.json': settings,
-    'kubelet.log': kubelet,
-    'state.json': files.text(persistentPaths.state),
-    'config.yaml': files.text(persistentPaths.config),
-    'bootstrapctl.log': [olderLog(persistentPaths.log), persistentPaths.log].map((path) => files.text(path)).join(''),
+    ...manifests(files),
+    'doctor.json': publicJson(doctor, 2),
+    'state.json': publicJson(files.text(persistentPaths.state) ?? '', 2),
+    'config.yaml': publicConfig(files),
+    'bootstrapctl.log': publicLog(files),
+    'kubelet.log': publicLines(kubelet.split('\n')),
+    ...podLogs(files),
   };
-  for (const [name, text] of Object.entries(allManifests(files)))
-    parts[`kubeadm-manifests/${name}.yaml`] = withoutSecretEnv(text);
-  for (const name of files.list(hostPaths.staticPods)) {
-    parts[`static-pods/${name}.yaml`] = withoutSecretEnv(files.text(join(hostPaths.staticPods, name)) ?? '');
-  }
-  for (const [index, path] of podLogPaths(files).entries()) {
-    const name = `pod-logs/${index}-${basename(dirname(path))}-${basename(path)}`;
-    parts[name] = files.tail(path, bytesOfPodLog).map(lineRedactor()).join('\n');
-  }
-  const entries = Object.entries(parts).flatMap(([name, text]) => {
+  const entries = Object.entries(parts).flatMap(([name, data]) => {
     const attrs = { mode: '644' };
-    return text ? [{ name: `support-bundle/${name}`.slice(0, longestTarName), data: redact(text), attrs }] : [];
+    return data ? [{ name: `support-bundle/${name}`.slice(0, longestTarName), data, attrs }] : [];
   });
   return gzipSync(createTar(entries));
 }
 
-/** Of static pods only: what a workload logs is not ours to publish. Their UID is a hash, and has no dashes. */
-function podLogPaths(files: FileReader): string[] {
-  return podLogFiles(files, (folder) => /_[0-9a-f]{32}$/.test(folder)).filter((path) => path.endsWith('.log'));
+function publicLines(lines: string[]): string {
+  return lines.map(quotedLineRedactor()).join('\n');
 }
 
-/** The redactor is taught the secrets found here, since the same values may show in logs. */
-function withoutSecrets(value: unknown, key = ''): unknown {
-  if (withheld.test(key) && typeof value !== 'boolean') {
-    if (typeof value === 'string' && /password|secret/i.test(key)) rememberSecret(value);
-    return redacted;
+function manifests(files: FileReader): Parts {
+  const parts: Parts = {};
+  for (const [name, text] of Object.entries(allManifests(files))) {
+    parts[`kubeadm-manifests/${name}.yaml`] = redact(publicManifest(text));
   }
-  if (Array.isArray(value)) return value.map((item) => withoutSecrets(item));
-  if (isMapping(value))
-    return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, withoutSecrets(item, name)]));
-  if (typeof value !== 'string' || !key.endsWith('proxy')) return value;
-  rememberUrlPassword(value);
-  return withoutUserInfo(value);
+  for (const name of files.list(hostPaths.staticPods)) {
+    const text = files.text(join(hostPaths.staticPods, name)) ?? '';
+    parts[`static-pods/${name}.yaml`] = redact(publicManifest(text));
+  }
+  return parts;
 }
 
-/** In a manifest a variable's name and value are on separate lines, where no pattern for one line sees them. */
-function withoutSecretEnv(manifest: string): string {
-  const document = parseDocument(manifest);
-  let found = false;
-  visit(document, {
-    Map(_, entry) {
-      // kube-vip's bgp_peers holds the peers' passwords.
-      if (!entry.has('value') || !/pass|secret|(?<!cluster_)token|_key$|bgp_peers/i.test(String(entry.get('name'))))
-        return;
-      entry.set('value', redacted);
-      found = true;
-    },
-  });
-  if (document.errors.length > 0) return '# Withheld: it does not parse, so its secrets cannot be found.\n';
-  return found ? document.toString() : manifest;
+/** An earlier release may have written the state and the log, so what they quote is redacted again. */
+function publicJson(text: string, indent?: number): string {
+  const value: unknown = unlessThrows(() => JSON.parse(text));
+  if (value === undefined) return publicLines(text.split('\n'));
+  const publicField = (key: string, item: unknown): unknown => {
+    if (typeof item !== 'string') return item;
+    return quotingField.test(key) ? publicLines(item.split('\n')) : redact(item);
+  };
+  return JSON.stringify(value, publicField, indent);
+}
+
+function publicLog(files: FileReader): string {
+  const text = [olderLog(persistentPaths.log), persistentPaths.log].map((path) => files.text(path)).join('');
+  const lines = text.split('\n');
+  return lines.map((line) => publicJson(line)).join('\n');
+}
+
+/** People type config.yaml, so only the settings that it validly gives are shown. */
+function publicConfig(files: FileReader): string {
+  const { overrides, problems } = readSettings({ files, env: {} }, {});
+  const settings = overrides.map(({ name, value }) => `${name}: ${value}\n`);
+  const notes = problems.map(({ id, place }) => `# ${place}: ${id}\n`);
+  return [...settings, ...notes].join('');
+}
+
+/** Nothing is known of what other programs log, so only the control plane's logs are collected. */
+function podLogs(files: FileReader): Parts {
+  const paths = podLogFiles(files, (folder) => staticPodFolder.test(folder)).filter((path) => path.endsWith('.log'));
+  const parts: Parts = {};
+  for (const [index, path] of paths.entries()) {
+    const name = `pod-logs/${index}-${basename(dirname(path))}-${basename(path)}`;
+    parts[name] = controlPlaneFolder.test(path)
+      ? publicLines(files.tail(path, bytesOfPodLog))
+      : `Withheld: this pod is not part of the control plane. On the host, its log is ${hostView(path)}\n`;
+  }
+  return parts;
 }

@@ -3,10 +3,11 @@ import { diagnose } from '../diagnoses/diagnosis.ts';
 import { type ResolvedSettings, resolveSettings } from '../input/settings/resolve.ts';
 import { maxInputBytes } from '../input/text.ts';
 import { type ReadResult, readUserData } from '../input/user-data/read.ts';
+import type { UserData } from '../input/user-data/user-data.ts';
 import { errorMessage } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 import { proxyUrl } from '../system/proxy.ts';
-import { rememberKeys, rememberUrlPassword } from '../system/redact.ts';
+import { rememberKeys, rememberToken, rememberUrlPassword } from '../system/redact.ts';
 import type { Senses } from './machine.ts';
 
 /** One byte past the limit is enough for the readers to refuse the file. */
@@ -21,11 +22,17 @@ export function readNodeUserData({ files, network, env }: Senses): ReadResult | 
   try {
     const bytes = readInput(files, persistentPaths.userData);
     const result = bytes?.length ? readUserData(bytes, network.hostname()) : undefined;
-    if (result?.ok) for (const { content } of result.userData.files) rememberKeys(content.toString());
+    if (result?.ok) rememberSecretsOf(result.userData);
     return result;
   } catch (error) {
     return { ok: false, problems: [diagnose('user-data-unreadable', errorMessage(error))] };
   }
+}
+
+function rememberSecretsOf({ files, config }: UserData): void {
+  for (const { content } of files) rememberKeys(content.toString());
+  if ('token' in config) rememberToken(config.token);
+  if ('discovery' in config) rememberToken(config.discovery?.token);
 }
 
 export function readSettings(

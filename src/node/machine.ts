@@ -32,7 +32,7 @@ export function openMachine(system: System, lifetime: AbortSignal, patience = 1)
   const host = new HostSettings(run, lifetime, patience);
   const kubeadm = new Kubeadm(run, disk);
   return {
-    senses: { files, network, env, host, kubeadm, kubelet: new KubeletService(run) },
+    senses: { files, network, env, host, kubeadm, kubelet: new KubeletService(run, files) },
     tools: { files, disk, run, host, kubeadm },
   };
 }

@@ -3,6 +3,7 @@ import { persistentPaths } from '../bottlerocket/paths.ts';
 import { isBootstrapToken } from '../input/user-data/token.ts';
 import { unlessThrows } from '../system/errors.ts';
 import type { FileReader, FileWriter } from '../system/files.ts';
+import { rememberToken } from '../system/redact.ts';
 
 /** A token given to `retry` replaces that of the present user-data, and of no later one. */
 function userDataDigest(files: FileReader): string {
@@ -19,5 +20,7 @@ export function readNewToken(files: FileReader): string | undefined {
   if (!text) return undefined;
   const saved = unlessThrows((): Record<string, unknown> => JSON.parse(text));
   const token = String(saved?.token);
-  return saved?.userData === userDataDigest(files) && isBootstrapToken(token) ? token : undefined;
+  if (!isBootstrapToken(token)) return undefined;
+  rememberToken(token);
+  return saved?.userData === userDataDigest(files) ? token : undefined;
 }

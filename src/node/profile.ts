@@ -10,6 +10,7 @@ import { flagOf, parsePod } from '../kubernetes/manifest.ts';
 import { bareHost, canonicalAddress } from '../system/addresses.ts';
 import type { Scope } from '../system/command.ts';
 import type { FileReader } from '../system/files.ts';
+import { rememberHostname } from '../system/redact.ts';
 import type { Senses } from './machine.ts';
 import { type RoleTraits, traitsOf } from './roles.ts';
 
@@ -98,5 +99,7 @@ export async function nodeName(machine: Pick<Senses, 'host' | 'network'> & Scope
 }
 
 export function nodeNameIn(settings: KubernetesSettings, network: Senses['network']): string {
-  return (settings['hostname-override'] || network.hostname()).toLowerCase();
+  const name = (settings['hostname-override'] || network.hostname()).toLowerCase();
+  rememberHostname(name);
+  return name;
 }

@@ -2,7 +2,8 @@ import { execa } from 'execa';
 import { explainingLines } from './command-output.ts';
 import { unlessThrows } from './errors.ts';
 import type { Log } from './log.ts';
-import { lineRedactor, redact } from './redact.ts';
+import { redact } from './redact.ts';
+import { quotedLineRedactor } from './redact-quoted.ts';
 
 /** What anything that waits is given. */
 export type Scope = { signal: AbortSignal; log: Log };
@@ -45,7 +46,7 @@ export async function runCommand(file: string, args: string[], options: CommandO
   signal.addEventListener('abort', kill);
   const output: string[] = [];
   if (!quiet) {
-    const redactLine = lineRedactor();
+    const redactLine = quotedLineRedactor();
     for await (const raw of child.iterable({ from: 'all' })) {
       const line = redactLine(raw);
       log.debug(line);
@@ -59,7 +60,7 @@ export async function runCommand(file: string, args: string[], options: CommandO
     log.debug({ took: Math.round(result.durationMs) }, `asked ${command}`);
   }
   if (!result.failed) return result.stdout;
-  if (quiet) output.push(...redact(result.stderr ?? '').split('\n'));
+  if (quiet) output.push(...(result.stderr ?? '').split('\n').map(quotedLineRedactor()));
   let outcome = `exited with code ${result.exitCode}`;
   if (result.signal) outcome = signal.aborted ? 'had not ended and was stopped' : `was killed by ${result.signal}`;
   else if (result.exitCode === undefined) outcome = `could not be started (${result.code})`;

@@ -3,12 +3,17 @@ import { isUtf8 } from 'node:buffer';
 export const redacted = '[redacted]';
 
 const knownSecrets = new Set<string>();
+const hostnames = new Set<string>();
 
+/**
+ * A token's first half is its public ID. In quoted text it may follow an escape, such as \n or %20. Two labels of a
+ * host's name can have the same shape, so what is part of a longer name or of a URL's host is passed over.
+ */
+const token =
+  /(?<=^|[^a-z0-9]|\\[nrt]|%\w\w)(?<![a-z0-9]\.|:\/\/)([a-z0-9]{6})\.[a-z0-9]{16}(?![a-z0-9]|[.-][a-z0-9]|:\d)/g;
 const secretName = String.raw`[\w.-]*(?:password|passwd|secret|key-data|token-secret|certificate-?key)`;
 const patterns: [RegExp, string][] = [
   [/-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)/g, redacted],
-  // A token's first half is its public ID. In quoted text it may follow an escape, such as \n or %20.
-  [/(?<=^|[^a-z0-9]|\\[nrt]|%\w\w)([a-z0-9]{6})\.[a-z0-9]{16}(?![a-z0-9])/g, `$1.${redacted}`],
   [/(:\/\/)[^\s/"]*@/g, `$1${redacted}@`],
   [/(_proxy=)[^\s/"]*@/gi, `$1${redacted}@`],
   [/\b(Bearer|Basic) [\w+/.=~-]{8,}/g, `$1 ${redacted}`],
@@ -20,6 +25,16 @@ const patterns: [RegExp, string][] = [
 export function rememberSecret(secret: string): void {
   const shortestDistinctive = 6;
   if (secret.length >= shortestDistinctive) knownSecrets.add(secret);
+}
+
+/** A token that is known is also found where it could pass for a host's name. */
+export function rememberToken(known: string | undefined): void {
+  rememberSecret(known?.split('.')[1] ?? '');
+}
+
+/** Teaches the redactor that this name is no token, whatever its shape. */
+export function rememberHostname(name: string): void {
+  hostnames.add(name);
 }
 
 export function rememberKeys(text: string): void {
@@ -44,7 +59,11 @@ function redactPlain(text: string): string {
   // These come first, as a pattern could take part of one and leave the rest.
   for (const secret of knownSecrets) result = result.replaceAll(secret, redacted);
   for (const [pattern, replacement] of patterns) result = result.replace(pattern, replacement);
-  return result;
+  return result.replace(token, (whole, id) => (isInHostname(whole) ? whole : `${id}.${redacted}`));
+}
+
+function isInHostname(text: string): boolean {
+  return [...hostnames].some((name) => name.includes(text));
 }
 
 function hidesSecret(run: string): boolean {
@@ -61,13 +80,13 @@ export function redactedJson(value: unknown, indent?: number): string {
 }
 
 /** For output that arrives line by line, in which a key spans many. */
-export function lineRedactor(): (line: string) => string {
+export function lineRedactor(redactLine = redact): (line: string) => string {
   let insideKey = false;
   return (line) => {
     const wasInside = insideKey;
     if (/BEGIN [A-Z ]*PRIVATE KEY/.test(line)) insideKey = true;
     if (/END [A-Z ]*PRIVATE KEY/.test(line)) insideKey = false;
-    return wasInside ? redacted : redact(line);
+    return wasInside ? redacted : redactLine(line);
   };
 }
 

@@ -88,7 +88,10 @@ const cases = {
     [(node) => api({ token: 'others.0123456789abcdef' })(node.joinKubelet()), /^fine No longer needed/],
   ],
   kubelet: [
-    [set({ kubeletJournal: 'E0101 a] one\nE0101 a] two' }), /^fine .* in standalone mode.*\nRecent error: two$/],
+    [
+      set({ kubeletJournal: 'E0101 kubelet.go:1] one\nE0101 kubelet.go:1] two' }),
+      /^fine .* in standalone mode.*\nRecent error: two$/,
+    ],
     [
       set({ kubeletUnit: 'ActiveState=failed', kubeletJournal: 'error: one\nerror: two' }),
       /^problem kubelet-down.*one.*two/s,

@@ -2,7 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { gunzipSync } from 'node:zlib';
 import { parseTar } from 'nanotar';
 import { beforeEach, expect, test } from 'vitest';
-import { hostPaths } from '../../../src/bottlerocket/paths.ts';
+import { hostPaths, persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { makeSupportBundle } from '../../../src/doctor/support-bundle.ts';
 import { FakeNode } from '../fakes/node.ts';
 
@@ -35,6 +35,7 @@ test.each([
   ['a proxy password', { network: { 'https-proxy': 'me:private5@proxy:3128' } }],
   ['a proxy password with a slash', { network: { 'https-proxy': 'http://me:private6/x@proxy:3128' } }],
   ["a provider's variables", { environment: { API_TOKEN: 'private7', AWS_SECRET_ACCESS_KEY: 'private8' } }],
+  ['a setting of any name', { 'bootstrap-commands': { a: { commands: [['login', 'private9']] } } }],
 ])('withholds %s from the settings', async (_, settings) => {
   const text = (await bundle({ ...settings, motd: 'hello' }))['settings.json'];
   expect(JSON.parse(text).motd).toBe('hello');
@@ -61,4 +62,29 @@ test("has static pods' logs without their secrets, and no workload's", async () 
   const text = Object.values(await bundle({ network: { 'https-proxy': 'http://me:from-the-settings@proxy' } })).join();
   expect(text).toContain('F ready');
   for (const secret of [key.split('\n')[1], 'from-the-settings', 'an order']) expect(text).not.toContain(secret);
+});
+
+test('says where the log of another static pod is, and leaves it out', async () => {
+  node.write(`${hostPaths.podLogs}/kube-system_agent-a_${'0f'.repeat(16)}/agent/0.log`, 'read from a file');
+  expect((await bundle())['pod-logs/0-agent-0.log']).toMatch(
+    /^Withheld: .* \/var\/log\/pods\/kube-system_agent-a_\w+\/agent\/0.log\n$/,
+  );
+});
+
+test('shows of config.yaml only the settings that it gives', async () => {
+  node.write(persistentPaths.config, '# private\nlinger: 1m\nnote: private\n');
+  expect((await bundle())['config.yaml']).toBe('linger: 1m\n# config.yaml line 3: setting-unknown\n');
+});
+
+test("redacts what an earlier release quoted, and keeps a cure's command", async () => {
+  const seen = 'err=container &Container{Name:a,Image:b,Command:[login private';
+  const diagnosis = { seen, command: 'kubectl get pods --selector=a=b' };
+  node.write(persistentPaths.state, JSON.stringify({ diagnosis }));
+  node.write(persistentPaths.log, `${JSON.stringify({ msg: seen })}\n{"msg":"torn ${seen}`);
+  const parts = await bundle();
+  expect(JSON.parse(parts['state.json']).diagnosis).toEqual({
+    ...diagnosis,
+    seen: 'err=container &Container{[redacted]}',
+  });
+  expect(parts['bootstrapctl.log']).toMatch(/^{"msg":"err=container &Container{\[redacted\]}"}\n.*torn.*\]}$/);
 });

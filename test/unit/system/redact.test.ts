@@ -1,6 +1,14 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { lineRedactor, redact, redactedJson, rememberKeys, rememberUrlPassword } from '../../../src/system/redact.ts';
+import {
+  lineRedactor,
+  redact,
+  redactedJson,
+  rememberHostname,
+  rememberKeys,
+  rememberToken,
+  rememberUrlPassword,
+} from '../../../src/system/redact.ts';
 
 const base64 = (text) => Buffer.from(text).toString('base64');
 const token = 'abcdef.0123456789abcdef';
@@ -78,6 +86,8 @@ test.each([
   'The cluster does not accept the bootstrap token with ID abcdef.',
   'secrets "bootstrap-token-abcdef" is forbidden',
   'node.kubernetes.io/exclude-from-external-load-balancers on ip-10-0-0-9.us-west-2.compute.internal',
+  'master.kubernetesprod01.example.com and etcd.master.kubernetesprod01',
+  'https://master.kubernetesprod01/ master.kubernetesprod01:6443 master.kubernetesprod01-east',
 ])('leaves alone: %s', (text) => {
   expect(redact(text)).toBe(text);
 });
@@ -85,4 +95,12 @@ test.each([
 test('JSON stays valid, however a secret in it ends', () => {
   const value = { cut: '-----BEGIN PRIVATE KEY-----\nAAAA', list: [token], count: 2 };
   expect(JSON.parse(redactedJson(value))).toEqual({ cut: '[redacted]', list: ['abcdef.[redacted]'], count: 2 });
+});
+
+test("the node's own name is no token, and a known token is no host's name", () => {
+  expect(redact('worker.kubernetesprod02')).toBe('worker.[redacted]');
+  rememberHostname('worker.kubernetesprod02');
+  expect(redact('worker.kubernetesprod02')).toBe('worker.kubernetesprod02');
+  rememberToken('ghijkl.fedcba9876543210');
+  expect(redact('ghijkl.fedcba9876543210.txt')).toBe('ghijkl.[redacted].txt');
 });

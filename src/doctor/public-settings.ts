@@ -1,0 +1,46 @@
+import { isMapping } from '../system/mapping.ts';
+import { redacted, rememberUrlPassword, withoutUserInfo } from '../system/redact.ts';
+import { redactQuoted, rememberWithheld } from '../system/redact-quoted.ts';
+
+/** The dotted paths of the texts that are shown. A list adds nothing to a path. */
+const harmlessSetting = new RegExp(
+  `^(?:${[
+    String.raw`motd|aws\.region|ntp\.time-servers|dns\.(?:name-servers|search-list)|kernel\.(?:lockdown|sysctl\..*)`,
+    String.raw`network\.(?:hostname|hosts|no-proxy)|updates\.(?:version-lock|\w+-base-url)`,
+    String.raw`(?:host|bootstrap)-containers\.[^.]+\.(?:source|mode)`,
+    String.raw`container-registry\.(?:mirrors\.(?:registry|endpoint)|credentials\.registry)`,
+    String.raw`kubernetes\.(?:api-server|authentication-mode|cloud-provider|cluster-(?:dns-ip|domain|name))`,
+    String.raw`kubernetes\.(?:hostname-override(?:-source)?|node-ip|pod-infra-container-image|provider-id)`,
+    String.raw`kubernetes\.(?:node-labels|node-taints|eviction-[a-z-]+|(?:kube|system)-reserved)\..*`,
+    String.raw`kubernetes\.(?:\w+-manager-[a-z-]+|image-gc-[a-z-]+|shutdown-[a-z-]+|container-log-max-size|allowed-unsafe-sysctls)`,
+  ].join('|')})$`,
+);
+
+/**
+ * The host's settings with every name, switch and number, but only the texts that are known to be harmless.
+ * `redactQuoted` learns the texts that were withheld.
+ */
+export function publicSettings(settings: Record<string, unknown>): unknown {
+  const withheld: string[] = [];
+  const shown = publicValue(settings, '', withheld);
+  for (const text of withheld) rememberWithheld(text, JSON.stringify(shown));
+  return shown;
+}
+
+function publicValue(value: unknown, path: string, withheld: string[]): unknown {
+  if (Array.isArray(value)) return value.map((item) => publicValue(item, path, withheld));
+  if (isMapping(value)) {
+    const entries = Object.entries(value).map(([key, item]) => {
+      return [key, publicValue(item, path ? `${path}.${key}` : key, withheld)];
+    });
+    return Object.fromEntries(entries);
+  }
+  if (typeof value !== 'string' || value === '') return value;
+  if (path === 'network.https-proxy') {
+    rememberUrlPassword(value);
+    return withoutUserInfo(value);
+  }
+  if (harmlessSetting.test(path)) return redactQuoted(value);
+  withheld.push(value);
+  return redacted;
+}
