@@ -1,4 +1,4 @@
-.PHONY: test image demo e2e e2e-all matrix rollouts soak bench package-check docs
+.PHONY: test image layer demo e2e e2e-all matrix rollouts soak bench package-check docs
 
 TSX := npx --no-install tsx
 JOBS ?= 1
@@ -12,7 +12,11 @@ test: $(DEPENDENCIES)
 	npm test
 
 image: $(DEPENDENCIES)
-	$(TSX) scripts/image.ts --base '$(BASE)' --image '$(IMAGE)'
+	$(TSX) scripts/image.ts --base '$(BASE)' --image '$(IMAGE)' $(foreach setting,$(SET),--set '$(setting)')
+
+# The input of `bootstrapctl adopt`, with its checksum and SBOM.
+layer: $(DEPENDENCIES)
+	$(TSX) scripts/layer.ts $(if $(OUTPUT),--output '$(OUTPUT)')
 
 demo: $(DEPENDENCIES)
 	$(TSX) scripts/demo.ts

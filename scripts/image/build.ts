@@ -1,5 +1,7 @@
+import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import packageJson from '../../package.json' with { type: 'json' };
+import { bakedEnvironment } from '../../src/workstation/adopt/baked-settings.ts';
 import { BUILD_COMMANDS, BUILDERS, type Builder, firstWorkingBuilder, storageFlags } from './builders.ts';
 import { PROJECT_ROOT } from './bundle.ts';
 import { writeLayer } from './layer.ts';
@@ -10,6 +12,8 @@ export interface ImageOptions {
   base: string;
   /** The name to give the result. */
   image: string;
+  /** Settings to bake in, each as `name=value`. */
+  set?: string[];
   /** By default, the first that works. */
   builder?: Builder;
   /** A folder for a private image store; `storageFlags` reaches it. Not with Docker. */
@@ -26,21 +30,30 @@ export async function buildImage(options: ImageOptions): Promise<Builder> {
   if (output && !/^oci(-archive)?:./.test(output)) {
     throw new Error(`output must be oci-archive:FILE or oci:FOLDER, not "${output}"`);
   }
+  const environment = bakedEnvironment(options.set ?? []);
   const builder = await firstWorkingBuilder(candidateBuilders(options), storage);
 
   await inTemporaryFolder(async (context) => {
     await writeLayer(join(context, 'layer.tar'));
+    const containerfile = join(context, 'Containerfile');
+    await writeFile(containerfile, await containerfileWith(environment));
     const buildArgs = [`BASE=${base}`, `VERSION=${packageJson.version}`, `DESCRIPTION=${packageJson.description}`];
     await runTool(`build ${image} on ${base}`, builder, [
       ...storageFlags(storage),
       ...BUILD_COMMANDS[builder],
-      ...['--platform', 'linux/amd64', '--file', join(PROJECT_ROOT, 'container/Containerfile'), '--tag', image],
+      ...['--platform', 'linux/amd64', '--file', containerfile, '--tag', image],
       ...buildArgs.flatMap((arg) => ['--build-arg', arg]),
       context,
     ]);
   });
   if (output) await runTool(`export ${image}`, builder, [...storageFlags(storage), 'push', '--quiet', image, output]);
   return builder;
+}
+
+/** Docker's build has no flag that sets a variable in the image. A valid setting has nothing that needs quotes. */
+async function containerfileWith(environment: string[]): Promise<string> {
+  const text = await readFile(join(PROJECT_ROOT, 'container/Containerfile'), 'utf8');
+  return text + environment.map((variable) => `ENV ${variable}\n`).join('');
 }
 
 function candidateBuilders({ builder, storage, output }: ImageOptions): readonly Builder[] {

@@ -8,6 +8,8 @@ export const PROJECT_ROOT = resolve(import.meta.dirname, '../..');
 
 const manifest = z.object({ name: z.string(), version: z.string(), license: z.string() });
 
+export type BundledPackage = z.infer<typeof manifest>;
+
 /** An `import` of one of Node's modules loads all that it offers lazily: for node:http, a whole second HTTP client. */
 const lazyBuiltins: Plugin = {
   name: 'lazy-builtins',
@@ -38,8 +40,8 @@ function commandsApart(commands: string[]): Plugin {
   };
 }
 
-/** Bundles the program into `folder`, with the licences of the packages that went in. */
-export async function bundleProgram(folder: string, root: string = PROJECT_ROOT): Promise<void> {
+/** Bundles the program into `folder`, with the licences of the packages that went in. Returns those packages. */
+export async function bundleProgram(folder: string, root: string = PROJECT_ROOT): Promise<BundledPackage[]> {
   const commands: string[] = [];
   const bundle = async (entryPoints: string[], plugins: Plugin[]): Promise<string[]> => {
     const { metafile } = await build({
@@ -62,12 +64,17 @@ export async function bundleProgram(folder: string, root: string = PROJECT_ROOT)
   const inputs = await bundle(['src/main.ts'], [commandsApart(commands)]);
   inputs.push(...(await bundle(commands, [])));
   const packages = inputs.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
-  const notices = await Promise.all([...new Set(packages)].map((path) => licenceNotice(join(root, path))));
-  await writeFile(join(folder, 'THIRD-PARTY-LICENSES'), [...new Set(notices)].sort().join('\n'));
+  const byNotice = new Map<string, BundledPackage>();
+  for (const path of new Set(packages)) {
+    const bundled = manifest.parse(JSON.parse(await readFile(join(root, path, 'package.json'), 'utf8')));
+    byNotice.set(await licenceNotice(join(root, path), bundled), bundled);
+  }
+  const notices = [...byNotice.keys()].sort();
+  await writeFile(join(folder, 'THIRD-PARTY-LICENSES'), notices.join('\n'));
+  return notices.flatMap((notice) => byNotice.get(notice) ?? []);
 }
 
-async function licenceNotice(folder: string): Promise<string> {
-  const { name, version, license } = manifest.parse(JSON.parse(await readFile(join(folder, 'package.json'), 'utf8')));
+async function licenceNotice(folder: string, { name, version, license }: BundledPackage): Promise<string> {
   const files = (await readdir(folder)).filter((file) => /^(licen[cs]e|copying|notice)/i.test(file)).sort();
   if (files.length === 0) throw new Error(`${name} ${version} is bundled but has no licence file`);
   const texts = await Promise.all(files.map((file) => readFile(join(folder, file), 'utf8')));

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import pins from '../../container/node-packages.json' with { type: 'json' };
 import { cachedFolder } from './cache.ts';
 import { copyLicences, installPinned, readVerifiedRecords } from './conda-packages.ts';
+import { recordPackages } from './package-records.ts';
 import { runTool } from './tools.ts';
 
 /** The runtime works only here: an executable names its loader by absolute path. */
@@ -18,7 +19,9 @@ export async function nodeRuntime(): Promise<string> {
     throw new Error(`the image is built on x86-64 Linux, and this is ${process.arch} ${process.platform}`);
   }
   const recipe = await Promise.all(
-    ['node-runtime.ts', 'conda-packages.ts'].map((file) => readFile(join(import.meta.dirname, file), 'utf8')),
+    ['node-runtime.ts', 'conda-packages.ts', 'package-records.ts'].map((file) =>
+      readFile(join(import.meta.dirname, file), 'utf8'),
+    ),
   );
   return cachedFolder('node', [JSON.stringify(pins), ...recipe], assemble);
 }
@@ -38,6 +41,7 @@ async function assemble(runtime: string, scratch: string): Promise<void> {
 
   await copyLicences(pins.shipped, prefix, join(runtime, 'licenses'));
   await copyGpl3(prefix, join(runtime, 'licenses'));
+  await recordPackages(pins.shipped, prefix, runtime);
 }
 
 /** Copies everything that `binary` links to, directly or not, without its symbol tables. */
