@@ -11,7 +11,7 @@ import { NODE_HOME } from '../../scripts/image/node-runtime.ts';
 import { inTemporaryFolder, runTool } from '../../scripts/image/tools.ts';
 import { check, copyProject, reportTally } from './checks.ts';
 
-const MAX_LAYER_BYTES = 60_000_000;
+const MAX_LAYER_BYTES = 38_000_000;
 
 interface Blob {
   digest: string;
@@ -63,7 +63,7 @@ async function checkEmptyBase(work: string): Promise<void> {
   await mkdir(root);
   await execa`tar --extract --file ${image.topFile} --directory ${root}`;
 
-  await check('the layer is at most 60 MB compressed', async () => {
+  await check('the layer is at most 38 MB compressed', async () => {
     assert.ok(image.top.size <= MAX_LAYER_BYTES, `it is ${image.top.size} bytes`);
     return `${(image.top.size / 1e6).toFixed(1)} MB`;
   });
@@ -99,7 +99,7 @@ async function checkEmptyBase(work: string): Promise<void> {
   await check('bootstrapctl runs with no libc, shell or env in the base', async () => {
     assert.ok((await runIn(root, ['/usr/local/bin/bootstrapctl', '--version'])).includes(packageJson.version));
   });
-  await check('Node 24 resolves names, is seeded afresh and passes no library path on', async () => {
+  await check('Node 24 resolves names, handles text, is seeded afresh and passes no library path on', async () => {
     await mkdir(join(root, 'etc'));
     await writeFile(join(root, 'etc/hosts'), '192.0.2.1 in-hosts.test\n');
     await writeFile(join(root, 'etc/resolv.conf'), 'nameserver 127.0.0.1\n');
@@ -108,6 +108,7 @@ async function checkEmptyBase(work: string): Promise<void> {
     const seen = JSON.parse(await runIn(root, probe));
     assert.match(seen.version, /^v24\./);
     assert.deepEqual([seen.fromHosts, seen.fromDns, seen.keyType], ['192.0.2.1', '192.0.2.53', 'ec']);
+    assert.deepEqual(seen.text, [1, true, '\u00e9', '\u00e9', '\u00e9', '12/31/1969', true]);
     assert.notEqual(JSON.parse(await runIn(root, probe)).random, seen.random);
     assert.ok(!seen.childEnvironment.includes('LD_LIBRARY_PATH'));
   });

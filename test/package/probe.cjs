@@ -24,6 +24,16 @@ startNameServer().then(async () => {
     fromDns: (await lookup('in-dns.test', 4)).address,
     keyType: generateKeyPairSync('ec', { namedCurve: 'P-256' }).publicKey.asymmetricKeyType,
     childEnvironment: JSON.parse(execFileSync(process.execPath, ['-p', 'JSON.stringify(Object.keys(process.env))'])),
+    // Each of these reads another part of ICU's data.
+    text: [
+      '3.6.11'.localeCompare('3.6.9', 'en', { numeric: true }),
+      /^\p{Lu}\p{Cf}$/u.test('\u00c9\u200b'),
+      'e\u0301'.normalize('NFKC'),
+      new TextDecoder('utf-16be').decode(Buffer.from('00e9', 'hex')),
+      new TextDecoder('windows-1252').decode(Buffer.from('e9', 'hex')),
+      new Date(0).toLocaleDateString('en', { timeZone: 'America/Denver' }),
+      [...new Intl.Segmenter('en', { granularity: 'word' }).segment('a \u65e5\u672c')].length > 2,
+    ],
     random: Math.random(),
   };
   console.log(JSON.stringify(report));
