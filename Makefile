@@ -42,7 +42,9 @@ soak: $(DEPENDENCIES)
 	$(TSX) scripts/soak.ts --runs $(RUNS) --seed $(SEED) $(LAB_FLAGS)
 
 bench: $(DEPENDENCIES)
-	$(TSX) scripts/bench.ts $(if $(BASELINE),--baseline '$(BASELINE)') $(if $(PARTS),--parts $(PARTS)) $(if $(KUBE),--kube $(KUBE))
+	$(TSX) scripts/bench.ts $(if $(BASELINE),--baseline '$(BASELINE)') $(if $(PARTS),--parts $(PARTS)) $(if $(KUBE),--kube $(KUBE)) \
+	  $(if $(PAIRS),--pairs $(PAIRS)) $(if $(BASELINE_RUNS),--baseline-runs $(BASELINE_RUNS)) \
+	  $(if $(RATES),--rates $(RATES)) $(if $(ROLES),--roles $(ROLES))
 
 package-check: $(DEPENDENCIES)
 	$(TSX) test/package/install.ts

@@ -2,13 +2,19 @@ import { resolve } from 'node:path';
 import { Command, Option } from 'commander';
 import { benchBlocked } from '../test/bench/blocked.ts';
 import { benchDoctor, benchStatus } from '../test/bench/commands.ts';
+import { benchPulls, type PullOptions, RATES, ROLES } from '../test/bench/pulls.ts';
 import { benchInit, benchJoin, benchSizes } from '../test/bench/roles.ts';
 import { count, type LabFlags, labOptionsFrom, withLabFlags } from '../test/lab/flags.ts';
+
+type Flags = LabFlags & Omit<PullOptions, 'lab'> & { minutes: number; parts: string[] };
+
+const RATE_NAMES = Object.keys(RATES);
 
 const parts: Record<string, () => Promise<object>> = {
   'control-plane-join': () => benchJoin('control-plane', options),
   'worker-join': () => benchJoin('worker', options),
   init: () => benchInit(options),
+  pulls: () => benchPulls(options),
   status: () => benchStatus(options.lab),
   doctor: () => benchDoctor(options.lab),
   sizes: () => benchSizes(options),
@@ -19,6 +25,9 @@ const flags = withLabFlags(new Command('bench'))
   .description('Times our image on fresh nodes, in alternation with a baseline if one is given.')
   .option('--baseline <executable>', 'another entrypoint, such as the stock one')
   .option('--pairs <count>', 'runs of each image for each role', count, 5)
+  .option('--baseline-runs <count>', 'run the baseline in only this many of the pairs', count)
+  .addOption(new Option('--rates <rate...>', 'the links of `pulls`').choices(RATE_NAMES).default(RATE_NAMES))
+  .addOption(new Option('--roles <role...>', 'the roles of `pulls`').choices(ROLES).default(ROLES))
   .option('--minutes <count>', 'how long `blocked` keeps its nodes blocked', count, 30)
   .addOption(
     new Option('--parts <name...>', 'what to measure')
@@ -26,12 +35,20 @@ const flags = withLabFlags(new Command('bench'))
       .default(['control-plane-join', 'worker-join', 'init', 'status', 'doctor']),
   )
   .parse()
-  .opts<LabFlags & { baseline?: string; pairs: number; minutes: number; parts: string[] }>();
-const options = { lab: labOptionsFrom(flags), pairs: flags.pairs, baseline: flags.baseline && resolve(flags.baseline) };
+  .opts<Flags>();
+const options: PullOptions = {
+  ...flags,
+  lab: labOptionsFrom(flags),
+  baseline: flags.baseline && resolve(flags.baseline),
+};
 
 try {
   const figures: Record<string, object | undefined> = {};
-  for (const name of flags.parts) figures[name] = await parts[name]?.();
+  for (const name of flags.parts) {
+    const measured = await parts[name]?.();
+    // The figures of `pulls` go by the name of each link.
+    Object.assign(figures, name === 'pulls' ? measured : { [name]: measured });
+  }
   console.log(JSON.stringify(figures));
 } catch (error) {
   console.error(`bench: ${(error as Error).message}`);

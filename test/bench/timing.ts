@@ -5,6 +5,8 @@ import { entrypointOf, type Lab, type LabNode, type LogLine, memberOf, productLo
 
 export interface Timing {
   seconds: number;
+  /** Of `seconds`, those in which the host pulled the image and started the container. */
+  startSeconds: number;
   /** These three only for our image. */
   steps: Record<string, number>;
   ownSeconds: number;
@@ -20,11 +22,13 @@ export function memoryMiB(pid: number, field: 'VmHWM' | 'VmRSS'): number {
   }
 }
 
-/** From the container's start until the entrypoint has ended and the node is seen to be complete. */
+/** From the start of the container's unit until the entrypoint has ended and the node is seen to be complete. */
 export async function timeBootstrap(lab: Lab, node: LabNode): Promise<Timing> {
   // What booting the node, and retiring the one before, has set off must not be charged to either image.
   await sleep(2000);
   await node.start();
+  await until(`the container of ${node.name} starts`, () => node.entrypointPid(), 300_000, 20);
+  const startSeconds = (Date.now() - node.startedAt) / 1000;
   const { pid, innerPid } = await entrypointOf(node);
   let peakMiB = 0;
   const hasEnded = () => {
@@ -37,7 +41,13 @@ export async function timeBootstrap(lab: Lab, node: LabNode): Promise<Timing> {
   const steps = (node.state()?.steps ?? []).map(({ name, startedAt = '', finishedAt = '' }) => {
     return [name, (Date.parse(finishedAt) - Date.parse(startedAt)) / 1000];
   });
-  return { seconds, steps: Object.fromEntries(steps), ownSeconds: ownTime(productLog(node)) / 1000, peakMiB };
+  return {
+    seconds,
+    startSeconds,
+    steps: Object.fromEntries(steps),
+    ownSeconds: ownTime(productLog(node)) / 1000,
+    peakMiB,
+  };
 }
 
 async function isComplete(lab: Lab, node: LabNode): Promise<boolean> {

@@ -13,7 +13,7 @@ import type { Image } from './storage.ts';
 export const PULLED_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kube-vip'];
 
 /** Estimates, in compressed megabytes, of what the real images hold and the lab has no copy of. */
-const ESTIMATES = { 'minimal-base': 5, 'kube-vip': 20, 'amazon-linux': 62, etcdadm: 12 };
+const ESTIMATES = { 'minimal-base': 5, 'kube-vip': 20, 'amazon-linux': 62, etcdadm: 12, 'stock-entrypoint': 10 };
 
 const PRODUCT_PATHS = ['opt/bootstrapctl', 'usr/local/bin/bootstrapctl'];
 
@@ -70,6 +70,8 @@ export async function hostImage(lab: Lab, choice: ImageChoice = {}, { realSize }
   if (choice.image) return { layers: [await folderLayer(top)], config: unpacked.config };
 
   const weight = realSize ? [await ballast(lab, 'amazon-linux'), await ballast(lab, 'etcdadm')] : [];
+  // The product's image is built on the stock one, so it holds the stock entrypoint too.
+  if (realSize && !choice.entrypoint) weight.push(await ballast(lab, 'stock-entrypoint'));
   const base = await folderLayer(await registry.base(choice.imageKube ? await release(choice.imageKube) : lab.release));
   const added = await folderLayer(top, choice.entrypoint ? ['entrypoint'] : PRODUCT_PATHS);
   return { layers: [...weight, base, added], config: unpacked.config };
