@@ -31,6 +31,7 @@ const REAL_SIZE = { realSize: true };
 /** Times each role from the host's pull of the bootstrap image, on nodes that have no image but pause. */
 export async function benchPulls(options: PullOptions): Promise<Figures> {
   const { rates, roles } = options;
+  if (options.lab.nodes?.image) throw new Error('`pulls` builds images of the real size, so it cannot take --image');
   const figures: Figures = {};
   const measure = async (rate: Rate, role: BenchRole, contest: Contest) => {
     const { ratio, toFloor } = await compare(`${role} at ${rate}`, options, contest);

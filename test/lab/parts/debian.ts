@@ -52,9 +52,9 @@ export function etcdBinaries(): Promise<string> {
   });
 }
 
-/** The registry, and the jq with which host-ctr reads a pulled image. Only a lab with a registry fetches them. */
+/** The registry, and what a node needs for pulls. Only a lab with a registry fetches them. */
 export function registryTools(): Promise<string> {
-  const packages = ['docker-registry', 'jq'];
+  const packages = ['docker-registry', 'jq', 'pigz'];
   return cached('registry-tools', packages, async (folder) => void (await extract('bookworm', packages, folder)));
 }
 

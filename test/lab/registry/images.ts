@@ -13,7 +13,7 @@ import type { Image } from './storage.ts';
 export const PULLED_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kube-vip'];
 
 /** Estimates, in compressed megabytes, of what the real images hold and the lab has no copy of. */
-const ESTIMATES = { 'minimal-base': 5, 'kube-vip': 20, 'amazon-linux': 62, etcdadm: 12, 'stock-entrypoint': 10 };
+const ESTIMATES = { 'minimal-base': 5, 'kube-vip': 20, 'amazon-linux': 62, etcdadm: 12, 'stock-entrypoint': 9 };
 
 const PRODUCT_PATHS = ['opt/bootstrapctl', 'usr/local/bin/bootstrapctl'];
 

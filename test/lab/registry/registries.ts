@@ -2,6 +2,7 @@ import { join, relative } from 'node:path';
 import { REGISTRY } from '../cluster/kubeadm-config.ts';
 import { issue, type Pair } from '../cluster/pki.ts';
 import type { Network } from '../machine/network.ts';
+import { PATH } from '../machine/oci.ts';
 import { LAB_FOLDER, type Sandbox } from '../machine/sandbox.ts';
 import { cacheRoot } from '../parts/cache.ts';
 import { registryTools, writeFiles } from '../parts/debian.ts';
@@ -53,10 +54,13 @@ export class Registries {
   nodeFiles(): Record<string, string> {
     if (!this.#shared) return {};
     const { ca, tools } = this.#shared;
+    const toolsOnNode = join('/usr/lib/lab/cache', relative(cacheRoot(), tools));
     return {
       hosts: this.#hostLines(),
       'ssl/certs/ca-certificates.crt': ca.cert,
-      'lab/tools': join('/usr/lib/lab/cache', relative(cacheRoot(), tools)),
+      'lab/tools': toolsOnNode,
+      // Bottlerocket has unpigz, which containerd prefers to its own, slower gunzip.
+      'systemd/system/containerd.service.d/unpigz.conf': `[Service]\nEnvironment=${PATH}:${toolsOnNode}/usr/bin\n`,
     };
   }
 
