@@ -1,8 +1,8 @@
 import { type CheckResult, defaultTimeout, type Examination, examine } from '../doctor/examine.ts';
-import type { MemberRow } from '../doctor/members.ts';
 import { openMachine, realSystem } from '../node/machine.ts';
 import { createNetwork } from '../system/network.ts';
 import { redactedJson } from '../system/redact.ts';
+import { describeCheck, describeMembers } from './check-text.ts';
 import { describeDiagnosis, exitCodes, paint, print, printJson, wrap } from './output.ts';
 
 export async function doctor({
@@ -46,25 +46,5 @@ function headline(checks: CheckResult[]): string[] {
     ...(unknown.length > 0
       ? wrap('', `These checks ${paint('yellow', 'could not tell')}: ${unknown.join(', ')}. ${advice}`)
       : []),
-  ];
-}
-
-function describeCheck({ name, result, evidence, diagnosis }: CheckResult): string[] {
-  const colour = ({ ok: 'green', problem: 'red', skipped: 'dim', unknown: 'yellow' } as const)[result];
-  const detail = result === 'unknown' ? `could not tell: ${evidence}` : evidence;
-  const lines = wrap(`${result.padEnd(8)}${name.padEnd(17)}`, diagnosis ? `[${diagnosis.id}], above` : detail);
-  return lines.map((line, index) => (index === 0 ? line.replace(result, paint(colour, result)) : line));
-}
-
-/** Two lines for each member, since machine names are long. */
-function describeMembers(members: MemberRow[]): string[] {
-  const row = (id: string, role: string, health: string, lag: string, url: string) =>
-    `${id.padEnd(17)}${role.padEnd(8)}${health.padEnd(10)}${lag.padStart(6)}  ${url}`;
-  return [
-    paint('bold', row('ETCD MEMBER', 'ROLE', 'HEALTH', 'LAG', 'PEER URL')),
-    ...members.flatMap(({ id, name, role, health, lag, peerUrl }) => [
-      row(id, role, health, String(lag ?? '-'), peerUrl),
-      ...(name ? [`  ${name}`] : []),
-    ]),
   ];
 }

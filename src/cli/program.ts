@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, Option } from 'commander';
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { onNode } from '../diagnoses/diagnosis.ts';
 import { settingFlags } from '../input/settings/table.ts';
-import { parseDuration } from '../system/duration.ts';
 import { examples } from './output.ts';
+import { parseTimeout } from './timeout.ts';
 
 /** Each command's code is imported only when it runs, and bundled apart, which keeps `status` quick. */
 export function createProgram(finish: (exitCode: number) => void): Command {
@@ -98,11 +98,4 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .action(async (file, options) => finish(await (await import('./bundles.ts')).bundles(file, options)));
 
   return program;
-}
-
-function parseTimeout(text: string): number {
-  const hour = 3_600_000;
-  const timeout = parseDuration(text);
-  if (timeout && timeout <= hour) return timeout;
-  throw new InvalidArgumentError('Give a duration of up to 1h, such as 30s or 2m.');
 }

@@ -36,12 +36,12 @@ function raiserOf(alarm: string, { members }: MemberList): string {
 /** How full the fullest member is. One member at its quota stops the writes of all. */
 export async function nearQuota(
   { list, statuses }: Survey,
-  access: EtcdAccess,
+  access?: EtcdAccess,
 ): Promise<{ evidence: string; problem?: Diagnosis }> {
   const measured = list.members.map(async ({ id, clientUrls: [endpoint] }) => {
     const status = statuses.get(id);
     if (!status || !endpoint) return [];
-    const quota = status.dbSizeQuota ?? (await quotaFromMetrics({ ...access, endpoint }).catch(() => undefined));
+    const quota = status.dbSizeQuota ?? (access && (await quotaFromMetrics({ ...access, endpoint }).catch(() => 0)));
     return quota && quota > 0 ? [{ id, size: status.dbSize, quota, share: status.dbSize / quota }] : [];
   });
   const [fullest] = (await Promise.all(measured)).flat().sort((a, b) => b.share - a.share);

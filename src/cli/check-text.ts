@@ -1,0 +1,27 @@
+import type { CheckResult } from '../doctor/examine.ts';
+import type { MemberRow } from '../doctor/members.ts';
+import { paint, wrap } from './output.ts';
+
+type CheckLine = Pick<CheckResult, 'name' | 'evidence' | 'diagnosis'> & { result: CheckResult['result'] | 'warning' };
+
+export function describeCheck({ name, result, evidence, diagnosis }: CheckLine): string[] {
+  const colour = ({ ok: 'green', problem: 'red', warning: 'yellow', skipped: 'dim', unknown: 'yellow' } as const)[
+    result
+  ];
+  const detail = result === 'unknown' ? `could not tell: ${evidence}` : evidence;
+  const lines = wrap(`${result.padEnd(8)}${name.padEnd(17)}`, diagnosis ? `[${diagnosis.id}], above` : detail);
+  return lines.map((line, index) => (index === 0 ? line.replace(result, paint(colour, result)) : line));
+}
+
+/** Two lines for each member, since machine names are long. */
+export function describeMembers(members: MemberRow[]): string[] {
+  const row = (id: string, role: string, health: string, lag: string, url: string) =>
+    `${id.padEnd(17)}${role.padEnd(8)}${health.padEnd(10)}${lag.padStart(6)}  ${url}`;
+  return [
+    paint('bold', row('ETCD MEMBER', 'ROLE', 'HEALTH', 'LAG', 'PEER URL')),
+    ...members.flatMap(({ id, name, role, health, lag, peerUrl }) => [
+      row(id, role, health, String(lag ?? '-'), peerUrl),
+      ...(name ? [`  ${name}`] : []),
+    ]),
+  ];
+}
