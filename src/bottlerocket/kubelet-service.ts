@@ -56,6 +56,13 @@ export class KubeletService {
     };
   }
 
+  /** The images in the kubelet's store, as far as the host can be asked. */
+  async images(scope: Scope): Promise<string[]> {
+    const args = ['--namespace=k8s.io', '--connect-timeout=2s', '--timeout=5s', 'images', 'list', '--quiet'];
+    const listed = await this.#runOnHost('ctr', args, scope).catch(() => '');
+    return listed.split('\n');
+  }
+
   /** Of its last lines, those that are safe to show. */
   async journal(lines: number, scope: Scope): Promise<string> {
     const args = ['--unit=kubelet', '--boot', `--lines=${lines}`, '--output=cat', '--no-pager'];

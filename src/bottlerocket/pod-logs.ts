@@ -4,7 +4,7 @@ import { quotedLineRedactor } from '../system/redact-quoted.ts';
 import { hostPaths } from './paths.ts';
 import { rememberPodSecrets } from './pod-secrets.ts';
 
-export type ContainerLog = { path: string; podUid: string; restarts: number; modified: number };
+export type ContainerLog = { path: string; podUid: string; container: string; restarts: number; modified: number };
 
 /** The files of every container of the pods whose log folder, `NAMESPACE_NAME_UID`, is wanted. */
 export function podLogFiles(files: FileReader, isWanted: (folder: string) => boolean): string[] {
@@ -16,9 +16,9 @@ export function podLogFiles(files: FileReader, isWanted: (folder: string) => boo
 export function containerLogs(files: FileReader, podName: string, nodeName: string): ContainerLog[] {
   return podLogFiles(files, (folder) => folder.includes(`_${podName}-${nodeName}_`))
     .flatMap((path) => {
-      const [, podUid, restarts] = /_([^_/]+)\/[^/]+\/(\d+)\.log$/.exec(path) ?? [];
+      const [, podUid, container = '', restarts] = /_([^_/]+)\/([^/]+)\/(\d+)\.log$/.exec(path) ?? [];
       if (!podUid) return [];
-      return [{ path, podUid, restarts: Number(restarts), modified: files.stat(path)?.mtimeMs ?? 0 }];
+      return [{ path, podUid, container, restarts: Number(restarts), modified: files.stat(path)?.mtimeMs ?? 0 }];
     })
     .sort((a, b) => b.modified - a.modified || b.restarts - a.restarts);
 }

@@ -32,7 +32,8 @@ export function handOver(writer: PodWriter, manifests: Manifests): Promise<void>
   return writer.host.write({ 'static-pods': Object.fromEntries(pods) }, isRendered, writer);
 }
 
-export function disablePod(writer: PodWriter, key: string): Promise<void> {
-  const isRendered = (): boolean => !renderedManifest(writer.files, key);
-  return writer.host.write({ 'static-pods': { [key]: { enabled: false } } }, isRendered, writer);
+export function disablePods(writer: PodWriter, keys: string[]): Promise<void> {
+  const pods = Object.fromEntries(keys.map((key) => [key, { enabled: false }]));
+  const isRendered = (): boolean => keys.every((key) => !renderedManifest(writer.files, key));
+  return writer.host.write({ 'static-pods': pods }, isRendered, writer);
 }

@@ -16,6 +16,7 @@ const probeSchema = z.object({
 });
 
 const containerSchema = z.object({
+  name: z.string().optional(),
   image: z.string(),
   command: z.array(z.string()).nullish(),
   env: z.array(z.object({ name: z.string(), value: z.string().optional() })).nullish(),
@@ -26,7 +27,11 @@ const containerSchema = z.object({
 
 const podSchema = z.object({
   metadata: z.object({ name: z.string(), annotations: z.record(z.string(), z.unknown()).nullish() }),
-  spec: z.object({ hostNetwork: z.boolean().optional(), containers: z.tuple([containerSchema], containerSchema) }),
+  spec: z.object({
+    hostNetwork: z.boolean().optional(),
+    initContainers: z.array(z.object({ image: z.string() })).nullish(),
+    containers: z.tuple([containerSchema], containerSchema),
+  }),
 });
 
 export type Pod = z.infer<typeof podSchema>;
@@ -35,6 +40,10 @@ const readPod = memoize((text: string) => podSchema.safeParse(unlessThrows(() =>
 
 export function parsePod(text: string | undefined): Pod | undefined {
   return text ? readPod(text) : undefined;
+}
+
+export function imagesOf({ spec }: Pod): string[] {
+  return [...new Set([...(spec.initContainers ?? []), ...spec.containers].map(({ image }) => image))];
 }
 
 export function flagOf(pod: Pod | undefined, name: string): string | undefined {

@@ -1,5 +1,6 @@
 import { sideBySide } from '../engine/step.ts';
 import { files } from '../steps/files.ts';
+import { images, startPulls } from '../steps/images.ts';
 import { addons, bootstrapToken, uploadConfig } from '../steps/init-cluster.ts';
 import { certs, kubeconfigs, manifests } from '../steps/init-files.ts';
 import { kubelet } from '../steps/kubelet.ts';
@@ -15,7 +16,8 @@ export const controlPlaneInit: Role = {
   plan: [
     files,
     prerequisites,
-    sideBySide(certs, [kubeconfigs, manifests]),
+    sideBySide(certs, [kubeconfigs, manifests], startPulls),
+    images,
     firstStaticPods,
     sideBySide(waitApiServer, kubeletStart),
     sideBySide([controllerPods, waitControlPlane], bootstrapToken),

@@ -3,8 +3,10 @@ import { etcdImage } from '../etcd/installers/image.ts';
 import { afterMemberHasStarted } from '../etcd/membership/hold.ts';
 import { checkEtcdStep, removeLearner, resumeEtcd } from '../etcd/membership/steps.ts';
 import { controlPlanePrepare } from '../steps/control-plane-prepare.ts';
+import { earlyApiServer } from '../steps/early-api-server.ts';
 import { etcdJoin } from '../steps/etcd-join.ts';
 import { files } from '../steps/files.ts';
+import { images, startPulls } from '../steps/images.ts';
 import { kubelet } from '../steps/kubelet.ts';
 import { kubeletStart } from '../steps/kubelet-start.ts';
 import { markOnceLive } from '../steps/mark-control-plane.ts';
@@ -13,7 +15,7 @@ import { staticPods } from '../steps/static-pods.ts';
 import { waitControlPlane } from '../steps/wait-control-plane.ts';
 import type { Role } from './role.ts';
 
-const prepare = [prerequisites, sideBySide(controlPlanePrepare, kubeletStart)];
+const prepare = [prerequisites, sideBySide(controlPlanePrepare, kubeletStart, startPulls)];
 const startControlPlane = [staticPods, sideBySide(waitControlPlane, markOnceLive)];
 
 export const stackedEtcdControlPlaneJoin: Role = {
@@ -21,10 +23,15 @@ export const stackedEtcdControlPlaneJoin: Role = {
     files,
     resumeEtcd,
     prepare,
-    sideBySide([sideBySide(etcdImage, checkEtcdStep), etcdJoin], afterMemberHasStarted(kubelet)),
+    sideBySide(
+      [sideBySide(etcdImage, images, checkEtcdStep), sideBySide(etcdJoin, earlyApiServer)],
+      afterMemberHasStarted(kubelet),
+    ),
     startControlPlane,
   ],
   onGivingUp: removeLearner,
 };
 
-export const externalEtcdControlPlaneJoin: Role = { plan: [files, prepare, kubelet, startControlPlane] };
+export const externalEtcdControlPlaneJoin: Role = {
+  plan: [files, prepare, sideBySide(kubelet, images), startControlPlane],
+};

@@ -1,7 +1,8 @@
 import { renderedManifest } from '../bottlerocket/static-pods.ts';
 import { done } from '../engine/step.ts';
-import { etcdPod, isRealManifest } from '../etcd/client/pod.ts';
+import { etcdPod } from '../etcd/client/pod.ts';
 import { allManifests } from '../kubeadm/outputs.ts';
+import { isRealManifest } from '../kubernetes/pull-pod.ts';
 import { kubeVip } from '../node/pods.ts';
 import { handOverMissing, type Step } from '../node/step.ts';
 

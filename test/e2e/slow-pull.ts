@@ -19,5 +19,5 @@ export default joinScenario({ about: 'the etcd image arrives late' }, async (lab
   await node.faults.deliverImages();
   await assertJoined(lab, first, node);
   const pods = () => lab.kubectl('get', 'pods', '--namespace=kube-system', '--output=name');
-  await until('the pod that pulled is gone', async () => !(await pods()).includes('etcd-pull'), 90_000, 1000);
+  await until('the pod that pulled is gone', async () => !(await pods()).includes('image-pull'), 90_000, 1000);
 });

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { flagOf, parsePod } from '../../kubernetes/manifest.ts';
 import type { Member } from './members.ts';
 
@@ -36,22 +35,4 @@ export function parseEtcdManifest(text: string | undefined): EtcdManifest | unde
 export function listsExactly(manifest: EtcdManifest, members: Member[]): boolean {
   const sorted = (urls: string[]) => urls.toSorted().join();
   return sorted(manifest.initialPeerUrls) === sorted(members.flatMap(({ peerUrls }) => peerUrls));
-}
-
-/** A pod that only makes the kubelet pull the image. Its name is the image's, so its log proves which was pulled. */
-export function pullPod(image: string): { name: string; manifest: string } {
-  const name = `etcd-pull-${createHash('sha256').update(image).digest('hex').slice(0, 8)}`;
-  const spec = {
-    hostNetwork: true,
-    restartPolicy: 'Never',
-    terminationGracePeriodSeconds: 1,
-    containers: [{ name: 'pull', image, imagePullPolicy: 'IfNotPresent', command: ['etcd', '--version'] }],
-  };
-  const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name, namespace: 'kube-system' }, spec };
-  return { name, manifest: `${JSON.stringify(pod, undefined, 2)}\n` };
-}
-
-/** Whether the manifest under the etcd key is a real etcd's. Only our pull pod is not. */
-export function isRealManifest(text: string | undefined): boolean {
-  return text !== undefined && !parsePod(text)?.metadata.name.startsWith('etcd-pull-');
 }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { hostPaths } from '../../bottlerocket/paths.ts';
-import { disablePod, handOver } from '../../bottlerocket/static-pods.ts';
+import { disablePods, handOver } from '../../bottlerocket/static-pods.ts';
 import type { Context, Hands } from '../../node/step.ts';
 import { identifyData } from '../client/data-directory.ts';
 import { addLearner, changeMember, type Gateway } from '../client/gateway.ts';
@@ -18,7 +18,7 @@ export function nodeEffects(context: Context, hands: Hands, view: EtcdView, phas
     addLearner: () => addLearner(gatewayOf(view), site.peerUrl),
     changeMember: (change, id) => changeMember(gatewayOf(view), change, id),
     handOver: (manifest) => handOver(hands, { [etcdPod]: manifest }),
-    disablePod: () => disablePod(hands, etcdPod),
+    disablePod: () => disablePods(hands, [etcdPod]),
     hasData: () => identifyData(hands.files, site.dataDir) !== 'none',
     moveDataAside: () => moveDataAside(hands, site),
     runEtcdadm: () => makeManifest(context, hands),

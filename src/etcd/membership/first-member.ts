@@ -1,7 +1,8 @@
 import { handOver, storedManifest } from '../../bottlerocket/static-pods.ts';
 import { act, done, waiting } from '../../engine/step.ts';
+import { isRealManifest } from '../../kubernetes/pull-pod.ts';
 import { handOverMissing, type Step } from '../../node/step.ts';
-import { etcdPod, isRealManifest } from '../client/pod.ts';
+import { etcdPod } from '../client/pod.ts';
 import { makeManifest } from '../installers/etcdadm.ts';
 import { whyVoterUnhealthy } from './causes.ts';
 import { requireSite } from './site.ts';

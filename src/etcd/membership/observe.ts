@@ -4,6 +4,7 @@ import { renderedManifest, storedManifest } from '../../bottlerocket/static-pods
 import { BlockedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import type { State } from '../../engine/state.ts';
 import { readManifest } from '../../kubeadm/outputs.ts';
+import { isRealManifest } from '../../kubernetes/pull-pod.ts';
 import { lookUpNode, providerProblem } from '../../node/own-node.ts';
 import { nodeNameIn } from '../../node/profile.ts';
 import type { Context } from '../../node/step.ts';
@@ -11,7 +12,7 @@ import type { FileReader } from '../../system/files.ts';
 import { isRunning } from '../../system/processes.ts';
 import { memberStatus } from '../client/gateway.ts';
 import type { MemberList } from '../client/members.ts';
-import { etcdPod, isRealManifest, listsExactly, parseEtcdManifest } from '../client/pod.ts';
+import { etcdPod, listsExactly, parseEtcdManifest } from '../client/pod.ts';
 import { surveyMembers } from '../client/survey.ts';
 import { etcdadmManifest } from '../installers/etcdadm.ts';
 import type { EtcdPhase, PhaseRun } from '../installers/kubeadm.ts';

@@ -51,7 +51,7 @@ const table = {
   etcdJoinAttempts: setting(attempts, '3', 'attempts to join etcd'),
   waitControlPlaneTimeout: setting(timeout, '4m', 'limit for one wait for a healthy control plane'),
   waitControlPlaneAttempts: setting(attempts, '3', 'waits for a healthy control plane'),
-  imagePullTimeout: setting(timeout, '10m', 'limit for pulling the etcd image'),
+  imagePullTimeout: setting(timeout, '10m', "limit for pulling the pods' images"),
   phaseTimeout: setting(timeout, '2m', 'limit for one attempt at any other step'),
   phaseAttempts: setting(attempts, '5', 'attempts at any other step'),
   fallback: setting(toggle, 'true', 'finish a join with --skip-phases once the etcd member is healthy'),

@@ -4,7 +4,7 @@ import { address } from './credentials.ts';
 export const probePorts = { 'kube-apiserver': 6443, 'kube-controller-manager': 10257, 'kube-scheduler': 10259 };
 
 export function pod(name, container = {}, annotations = {}) {
-  const spec = { hostNetwork: true, containers: [{ image: name, ...container }] };
+  const spec = { hostNetwork: true, containers: [{ name, image: `registry.test/${name}:v1`, ...container }] };
   return stringify({ metadata: { name, annotations }, spec, status: {} });
 }
 

@@ -6,10 +6,10 @@ import { kubeletCredential } from '../../../src/bottlerocket/kubelet-files.ts';
 import { hostPaths, onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { Journal } from '../../../src/engine/journal.ts';
 import { freshState } from '../../../src/engine/state.ts';
-import { isRealManifest } from '../../../src/etcd/client/pod.ts';
 import { defaultSettings } from '../../../src/input/settings/table.ts';
 import { components } from '../../../src/kubeadm/outputs.ts';
 import { parsePod } from '../../../src/kubernetes/manifest.ts';
+import { isRealManifest } from '../../../src/kubernetes/pull-pod.ts';
 import { openMachine } from '../../../src/node/machine.ts';
 import { profileOf } from '../../../src/node/profile.ts';
 import { SlowAnswerError } from '../../../src/system/errors.ts';
@@ -48,6 +48,8 @@ export class FakeNode {
   /** Free bytes, by folder. */
   room = {};
   readOnly = [];
+  /** What the host's containerd has. */
+  images = [];
   env = {};
   commands = [];
   settings = { ...defaultSettings };
@@ -146,8 +148,8 @@ export class FakeNode {
     return this.prepare().joinKubelet(node).runMember();
   }
 
-  writePodLog(name, restarts, text = '') {
-    return this.write(`${hostPaths.podLogs}/kube-system_${name}-cp-2_${podUid}/${name}/${restarts}.log`, text);
+  writePodLog(name, restarts, text = '', container = name) {
+    return this.write(`${hostPaths.podLogs}/kube-system_${name}-cp-2_${podUid}/${container}/${restarts}.log`, text);
   }
 
   startProcess(name, { ageSeconds = 60, uid = podUid, commandLine = name } = {}) {
@@ -163,7 +165,8 @@ export class FakeNode {
     for (const key of this.files.list(hostPaths.staticPods).filter((name) => !this.held.has(name))) {
       const manifest = this.files.text(`${hostPaths.staticPods}/${key}`);
       const member = this.etcd.at(address);
-      if (key !== 'etcd' || !isRealManifest(manifest)) this.writePodLog(parsePod(manifest).metadata.name, 0);
+      const { metadata, spec } = parsePod(manifest);
+      if (key !== 'etcd' || !isRealManifest(manifest)) this.writePodLog(metadata.name, 0, '', spec.containers[0].name);
       else if (member && !member.name) {
         Object.assign(member, { name: 'cp-2', clientURLs: [`https://${address}:2379`] });
         this.giveData(member.ID);
@@ -187,7 +190,12 @@ export class FakeNode {
     if (name === 'kubeadm') return kubeadm(this, args, options);
     if (name === 'etcdadm') return etcdadm(this, args);
     if (name === 'apiclient') return this.#apiclient(args, options);
-    const answer = { kubelet: 'Kubernetes v1.34.3', systemctl: this.kubeletUnit, journalctl: this.kubeletJournal };
+    const answer = {
+      ctr: this.images.join('\n'),
+      kubelet: 'Kubernetes v1.34.3',
+      systemctl: this.kubeletUnit,
+      journalctl: this.kubeletJournal,
+    };
     return answer[args[1].split('/').at(-1)] ?? Promise.reject(failure('chroot', 'error: not found'));
   }
 

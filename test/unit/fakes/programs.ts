@@ -35,7 +35,12 @@ export async function kubeadm(node, args, { signal }) {
       : words.includes(phase.split('/').at(-1));
   if (words.startsWith('version')) return 'v1.34.3';
   if (words === 'join --help') return help;
-  if (words.startsWith('config images')) return 'registry.test/pause:3\nregistry.test/etcd:default';
+  if (words.startsWith('config images')) {
+    const etcd = `etcd:${node.api.configuration.etcd.local?.imageTag ?? 'default'}`;
+    return ['pause:3', etcd, ...components.map((name) => `${name}:v1`)]
+      .map((name) => `registry.test/${name}`)
+      .join('\n');
+  }
   if (/control-plane-prepare all|phase certs/.test(words)) prepareControlPlane(node, node.kubeadmOptions);
   if (words.includes('phase kubeconfig'))
     for (const name of ['super-admin', 'kubelet']) node.write(kubeconfigPath(name), kubeconfig());

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { isRealManifest, listsExactly, parseEtcdManifest, pullPod } from '../../../../src/etcd/client/pod.ts';
+import { listsExactly, parseEtcdManifest } from '../../../../src/etcd/client/pod.ts';
+import { isRealManifest, pullPod } from '../../../../src/kubernetes/pull-pod.ts';
 
 const [a, b] = ['https://10.0.0.1:2380', 'https://[fd00::2]:2380'];
 const pod = (container) =>
@@ -27,10 +28,17 @@ test.each([
 });
 
 test('only our pull pod may be overwritten; a manifest that does not parse may not', () => {
-  const texts = [byFlags, '{ torn', pullPod('etcd:1').manifest, undefined];
-  expect(texts.map(isRealManifest)).toEqual([true, true, false, false]);
+  const texts = [
+    byFlags,
+    '{ torn',
+    pullPod('etcd', ['etcd:1']),
+    pullPod('etcd', ['etcd:1']).replace('image-pull', 'etcd-pull'),
+    undefined,
+  ];
+  expect(texts.map(isRealManifest)).toEqual([true, true, false, false, false]);
 });
 
 test("one image's pull pod is no proof for another", () => {
-  expect(pullPod('etcd:1').name).not.toBe(pullPod('etcd:2').name);
+  const nameOf = (image) => JSON.parse(pullPod('etcd', [image])).metadata.name;
+  expect(nameOf('etcd:1')).not.toBe(nameOf('etcd:2'));
 });
