@@ -17,6 +17,9 @@ export const persistentPaths = {
   ranMarker: `${persistent}/.ran`,
 };
 
+/** In the container's memory, for when the persistent directory is full or read-only. */
+export const sparePaths = { state: '/dev/shm/bootstrapctl-state.json', socket: '/dev/shm/bootstrapctl-run.sock' };
+
 export const hostRoot = '/.bottlerocket/rootfs';
 
 export function onHost(path: string): string {
@@ -25,7 +28,7 @@ export function onHost(path: string): string {
 
 /** A path as an operator on the host knows it. */
 export function hostView(path: string): string {
-  return path.replace(hostRoot, '');
+  return path.replaceAll(hostRoot, '').replaceAll(persistent, `/local/host-containers/${containerName}`);
 }
 
 export const hostPaths = {

@@ -7,6 +7,7 @@ import { checkEndpoint } from './cluster/endpoint.ts';
 import { type Check, runCheck, skipped } from './finding.ts';
 import { checkAddresses } from './node/addresses.ts';
 import { checkCertificates, checkClock } from './node/clock.ts';
+import { checkDisks } from './node/disks.ts';
 import { checkEtcdFromNode } from './node/etcd.ts';
 import { checkKubelet } from './node/kubelet.ts';
 import { checkPrivileges } from './node/privileges.ts';
@@ -39,6 +40,7 @@ export const checks: Entry[] = [
   { name: 'user-data', check: checkUserData },
   { name: 'settings', check: checkSettings },
   { name: 'privileges', check: checkPrivileges },
+  { name: 'disks', check: checkDisks, guards: ['prerequisites', 'membership'] },
   { name: 'clock', check: checkClock, guards: ['prerequisites'] },
   { name: 'addresses', check: checkAddresses, guards: ['prerequisites'] },
   { name: 'proxy', check: checkProxy },

@@ -15,6 +15,10 @@ export type CatalogueEntry = {
   isSymptom?: boolean;
   /** For what is normal for a while: the seconds it must last before a run counts as blocked by it. */
   patience?: number;
+  /** The seconds before an action that this has blocked is tried again, if one is too few. */
+  retryAfter?: number;
+  /** A wait that this explains counts as blocked, so it uses no attempt. */
+  stopsClock?: boolean;
 };
 
 /** IDs are part of the public interface: add, never rename. docs/diagnoses.md is generated from this. */

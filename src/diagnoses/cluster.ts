@@ -13,6 +13,23 @@ export const clusterDiagnoses = {
     cure: 'Check the certificates and the clock with `bootstrapctl doctor`.',
     patience: 5,
   },
+  'webhook-down': {
+    meaning: "An admission webhook does not answer, so the API server refuses this node's changes.",
+    cure: 'Bring the webhook back, or set its failurePolicy to Ignore. The run then goes on by itself.',
+    retryAfter: 3,
+    stopsClock: true,
+  },
+  'admission-denied': {
+    meaning: "An admission webhook or policy denies this node's changes.",
+    cure: 'Make the webhook or policy that the error names allow them. The run then goes on by itself.',
+    retryAfter: 3,
+    stopsClock: true,
+  },
+  'cluster-refused': {
+    meaning: "The API server is up, but refuses or fails one of kubeadm's requests.",
+    cure: 'Correct what its answer names. The run then goes on by itself.',
+    retryAfter: 3,
+  },
   'token-expired': {
     meaning: 'The cluster does not know the bootstrap token: it has expired or was deleted.',
     cure: 'Make one with `kubeadm token create` against the cluster, and give it to this node on standard input.',

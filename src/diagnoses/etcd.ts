@@ -43,6 +43,10 @@ export const etcdDiagnoses = {
     cure: 'Bring a majority of the voters back. The join then goes on by itself.',
     patience: 5,
   },
+  'etcd-refused': {
+    meaning: 'etcd refuses to add, promote or remove our learner.',
+    cure: "Correct what etcd's answer names; the voters' logs say more. The request is repeated meanwhile.",
+  },
   'etcd-no-space': {
     meaning: 'etcd has raised its NOSPACE alarm, and takes no more writes. No member is added or promoted meanwhile.',
     cure: 'Compact and defragment the database, then disarm the alarm. If it is still too large, delete objects or raise quota-backend-bytes on every member. The join then goes on by itself.',

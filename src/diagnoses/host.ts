@@ -6,10 +6,12 @@ export const hostDiagnoses = {
   'disk-full': {
     meaning: 'A disk that the node needs has no room left.',
     cure: 'Free or add space on that disk. The run then goes on by itself.',
+    retryAfter: 3,
   },
   'disk-read-only': {
     meaning: 'A disk that the node needs is read-only. The kernel makes it so after errors.',
     cure: "Repair the machine's storage and reboot it, or replace the machine. The kernel's log names the error.",
+    retryAfter: 3,
   },
   'settings-api-unavailable': {
     meaning: "Bottlerocket's settings API refuses or does not answer.",

@@ -3,6 +3,7 @@ import { gzipSync } from 'node:zlib';
 import { createTar } from 'nanotar';
 import { hostPaths, hostView, persistentPaths } from '../bottlerocket/paths.ts';
 import { podLogFiles } from '../bottlerocket/pod-logs.ts';
+import { latestStatePath } from '../engine/state.ts';
 import { allManifests } from '../kubeadm/outputs.ts';
 import { publicManifest } from '../kubernetes/public-manifest.ts';
 import { readSettings } from '../node/input.ts';
@@ -42,7 +43,7 @@ export async function makeSupportBundle(machine: Senses & Scope): Promise<Buffer
     'settings.json': settings,
     ...manifests(files),
     'doctor.json': publicJson(doctor, 2),
-    'state.json': publicJson(files.text(persistentPaths.state) ?? '', 2),
+    'state.json': publicJson(files.text(latestStatePath(files)) ?? '', 2),
     'config.yaml': publicConfig(files),
     'bootstrapctl.log': publicLog(files),
     'kubelet.log': publicLines(kubelet.split('\n')),

@@ -1,8 +1,9 @@
-import { BlockedError, DiagnosedError, type Diagnosis, diagnose, FatalError } from '../diagnoses/diagnosis.ts';
+import { DiagnosedError, type Diagnosis, diagnose, FatalError } from '../diagnoses/diagnosis.ts';
 import type { Settings } from '../input/settings/table.ts';
 import { CommandError, type Scope } from '../system/command.ts';
 import { errorMessage } from '../system/errors.ts';
 import { childAbort } from '../system/poll.ts';
+import { blockBehind } from './block-behind.ts';
 import type { Journal } from './journal.ts';
 import { Progress } from './progress.ts';
 import type { Facts } from './state.ts';
@@ -57,11 +58,12 @@ async function converge<World, Tools>(
   const { world, settings, journal, signal, log } = run;
   const performed: string[] = [];
   const attempt = { ...history, performed };
-  const record = (facts: Facts): void => {
+  const record = (facts: Facts): void => journal.commit(facts);
+  const note = (facts: Facts): void => {
     journal.update(facts);
     journal.save();
   };
-  const tools = { ...run.tools, signal, log, record };
+  const tools = { ...run.tools, signal, log, record, note };
   let justPerformed: string | undefined;
   for (;;) {
     const context = { ...world, settings, state: journal.state, attempt, signal, log };
@@ -90,7 +92,8 @@ async function orBlocked<T>(work: () => T): Promise<Awaited<T> | Blocked> {
   try {
     return await work();
   } catch (error) {
-    if (error instanceof BlockedError) return blocked(error.diagnosis);
+    const diagnosis = blockBehind(error);
+    if (diagnosis) return blocked(diagnosis);
     throw error;
   }
 }

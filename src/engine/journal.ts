@@ -1,4 +1,5 @@
-import { errorMessage } from '../system/errors.ts';
+import { sparePaths } from '../bottlerocket/paths.ts';
+import { errorMessage, unlessThrows } from '../system/errors.ts';
 import type { FileWriter } from '../system/files.ts';
 import type { Log } from '../system/log.ts';
 import { redactedJson } from '../system/redact.ts';
@@ -15,6 +16,7 @@ export class Journal {
   readonly #path: string;
   readonly #log: Log;
   #saved = '';
+  #usesSpare = false;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(disk: FileWriter, path: string, state: State, log: Log) {
@@ -25,12 +27,17 @@ export class Journal {
   }
 
   update(changes: Partial<State>): void {
-    const next = { ...this.state, ...changes };
-    if (JSON.stringify(next) === JSON.stringify(this.state)) return;
-    const step = leadingStep(next);
-    const state = step?.state === 'failed' || step?.state === 'blocked' ? step.state : 'running';
-    this.state = { ...next, state: next.succeededAt ? 'succeeded' : state, diagnosis: step?.diagnosis };
+    const next = this.#withChanges(changes);
+    if (next === this.state) return;
+    this.state = next;
     this.#timer ??= setTimeout(() => this.save(), batchFor);
+  }
+
+  /** For what must be on disk before the run goes on. Throws, and changes nothing, if it cannot be saved. */
+  commit(changes: Partial<State>): void {
+    this.#write(textOf(this.#withChanges(changes)));
+    this.update(changes);
+    this.save();
   }
 
   step(name: string): StepRecord | undefined {
@@ -51,14 +58,33 @@ export class Journal {
     this.onSave();
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    const text = `${redactedJson(this.state, 2)}\n`;
-    if (text === this.#saved) return;
+    const text = textOf(this.state);
     try {
-      this.#disk.write(this.#path, text);
-      this.#saved = text;
+      this.#write(text);
     } catch (error) {
-      // The steps look at the world and not at this file, so a full disk need not stop them.
-      this.#log.warn(`The state could not be saved: ${errorMessage(error)}`);
+      if (!this.#usesSpare) this.#log.warn(`The state could not be saved: ${errorMessage(error)}`);
+      this.#usesSpare = true;
+      // `status` must still say what the run is doing, and why it is blocked.
+      unlessThrows(() => this.#disk.write(sparePaths.state, text));
     }
   }
+
+  #write(text: string): void {
+    if (text !== this.#saved) this.#disk.write(this.#path, text);
+    this.#saved = text;
+    if (this.#usesSpare) this.#disk.discard(sparePaths.state);
+    this.#usesSpare = false;
+  }
+
+  #withChanges(changes: Partial<State>): Readonly<State> {
+    const next = { ...this.state, ...changes };
+    if (JSON.stringify(next) === JSON.stringify(this.state)) return this.state;
+    const step = leadingStep(next);
+    const state = step?.state === 'failed' || step?.state === 'blocked' ? step.state : 'running';
+    return { ...next, state: next.succeededAt ? 'succeeded' : state, diagnosis: step?.diagnosis };
+  }
+}
+
+function textOf(state: Readonly<State>): string {
+  return `${redactedJson(state, 2)}\n`;
 }

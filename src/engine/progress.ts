@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type CatalogueEntry, catalogue } from '../diagnoses/catalogue.ts';
+import { type CatalogueEntry, catalogue, type DiagnosisId } from '../diagnoses/catalogue.ts';
 import { type Diagnosis, oneLine } from '../diagnoses/diagnosis.ts';
 import type { Scope } from '../system/command.ts';
 import { formatDuration } from '../system/duration.ts';
@@ -18,7 +18,9 @@ const shortestUntimedPause = 100;
 /** A block that is normal for a moment is looked at sooner, but only at first. */
 const youngBlock = { age: 3000, pause: 250 };
 
-type Block = { id: string; isShown: boolean; action?: string };
+type Block = { id: DiagnosisId; isShown: boolean; action?: string };
+
+const entryOf = ({ id }: { id: DiagnosisId }): CatalogueEntry => catalogue[id];
 
 /** An attempt's clock, and what `status` shows of it. */
 export class Progress {
@@ -68,6 +70,8 @@ export class Progress {
   }
 
   async waiting({ reason, explain, progress = 0, isUntimed = false }: Waiting): Promise<void> {
+    const lastingCause = this.#block && entryOf(this.#block).stopsClock && (await this.#explain(explain));
+    if (lastingCause && entryOf(lastingCause).stopsClock) return this.blocked(lastingCause);
     if (progress > this.#furthest) {
       this.#furthest = progress;
       this.#deadline = performance.now() + this.#timeout;
@@ -77,9 +81,8 @@ export class Progress {
     this.#action = undefined;
     const interval = Math.min(explainEvery, this.#timeout / 2);
     if (!explain || performance.now() - Math.max(this.#since, this.#explainedAt) < interval) return;
-    // An explanation is only evidence, so failing to get one must not fail the step.
-    const explanation = await (async () => explain())().catch(() => this.explanation);
-    this.#run.signal.throwIfAborted();
+    const explanation = await this.#explain(explain);
+    if (explanation && entryOf(explanation).stopsClock) return this.blocked(explanation);
     if (explanation && explanation.id !== this.explanation?.id) this.#run.log.info(oneLine(explanation));
     this.explanation = explanation;
     this.#explainedAt = performance.now();
@@ -90,11 +93,12 @@ export class Progress {
     const before = this.#block;
     if (!before) this.#since = performance.now();
     this.#stoppedAt ??= performance.now();
-    const { patience = 0 }: CatalogueEntry = catalogue[diagnosis.id];
+    const { patience = 0 } = entryOf(diagnosis);
     const isShown = before?.isShown || performance.now() - this.#since >= patience * 1000;
     const isNews = isShown && !(before?.isShown && before.id === diagnosis.id);
     if (isNews) this.#run.log.warn(`blocked: ${oneLine(diagnosis)}`);
-    this.#block = { id: diagnosis.id, isShown, action: this.#action };
+    const action = this.#action ?? (before?.id === diagnosis.id ? before.action : undefined);
+    this.#block = { id: diagnosis.id, isShown, action };
     this.#action = undefined;
     this.#limitNextLook();
     const record = isShown ? ({ state: 'blocked', diagnosis, deadline: undefined } as const) : {};
@@ -105,13 +109,22 @@ export class Progress {
   async pause(): Promise<void> {
     const waited = performance.now() - this.#since;
     const isYoungBlock = !this.#block?.isShown && waited < youngBlock.age;
-    const blockPause = isYoungBlock ? youngBlock.pause : blockedPause;
+    const retryAfter = this.#block?.action && entryOf(this.#block).retryAfter;
+    const oldBlockPause = retryAfter ? retryAfter * 1000 : blockedPause;
+    const blockPause = isYoungBlock ? youngBlock.pause : oldBlockPause;
     const waitPause = Math.max(pauseAfter(waited), this.#isUntimed ? shortestUntimedPause : 0);
     await sleep(this.#block ? blockPause : waitPause, undefined, { signal: this.#run.signal });
   }
 
   end(): void {
     clearTimeout(this.#timer);
+  }
+
+  /** An explanation is only evidence, so failing to get one must not fail the step. */
+  async #explain(explain: Waiting['explain']): Promise<Diagnosis | undefined> {
+    const explanation = await (async () => explain?.())().catch(() => this.explanation);
+    this.#run.signal.throwIfAborted();
+    return explanation;
   }
 
   #moveOn(activity: string, isUntimed = false): void {

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { persistentPaths, sparePaths } from '../bottlerocket/paths.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { unlessThrows } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
@@ -37,6 +38,10 @@ const stateSchema = z.object({
   node: z.optional(z.looseObject({ name: z.string(), registered: z.optional(z.boolean()) })),
   /** What the node advertises, as it was when the prerequisites passed. */
   address: text,
+  /** A digest of the inputs that kubeadm made the manifests from. */
+  preparedFrom: text,
+  /** Those inputs have changed since kubeadm made etcd's manifest. */
+  hasOutdatedEtcd: z.optional(z.boolean()),
   steps: z.array(stepSchema),
   /** When the latest run started. If it has no `endedAt` and is not alive, it died. */
   startedAt: z.string(),
@@ -74,10 +79,25 @@ export type State = z.infer<typeof stateSchema>;
 export type Facts = Partial<
   Pick<
     State,
-    'node' | 'address' | 'begunAt' | 'succeededAt' | 'fallback' | 'member' | 'unanswered' | 'voterId' | 'etcdEndpoints'
+    | 'preparedFrom'
+    | 'hasOutdatedEtcd'
+    | 'node'
+    | 'address'
+    | 'begunAt'
+    | 'succeededAt'
+    | 'fallback'
+    | 'member'
+    | 'unanswered'
+    | 'voterId'
+    | 'etcdEndpoints'
   >
 >;
 export type StepRecord = z.infer<typeof stepSchema>;
+
+/** A run that cannot save its state keeps it in the spare place, which is then the newer. */
+export function latestStatePath(files: FileReader): string {
+  return files.exists(sparePaths.state) ? sparePaths.state : persistentPaths.state;
+}
 
 export function readState(files: FileReader, path: string): State | 'missing' | 'torn' | 'too-new' {
   const content = files.text(path);

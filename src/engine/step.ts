@@ -22,8 +22,10 @@ export type Waiting = {
 
 /** What an action is given besides the tools. */
 export type Acting = Scope & {
-  /** The facts are on disk when this returns. */
+  /** The facts are on disk when this returns. If they cannot be saved, it throws and they do not count. */
   record(facts: Facts): void;
+  /** For facts that must not hold the run up. They are saved if the disk allows it. */
+  note(facts: Facts): void;
 };
 
 export type Action<Tools> = {

@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { parsePod } from './manifest.ts';
 
 /** These programs are known to print their version and exit. */
 const versioned = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
@@ -28,7 +27,7 @@ export function pullPod(key: string, images: string[]): string {
 
 /** Earlier releases named theirs `etcd-pull-`. */
 export function isPullPod(text: string | undefined): boolean {
-  return /^(?:image|etcd)-pull-/.test(parsePod(text)?.metadata.name ?? '');
+  return /"name": "(?:image|etcd)-pull-[0-9a-f]{8}"/.test(text ?? '');
 }
 
 /** Whether there is a manifest, and it is not one of our pull pods. */

@@ -43,7 +43,6 @@ const localEtcdSchema = z.looseObject({
 const clusterConfigurationSchema = z.looseObject({
   kubernetesVersion: z.string(),
   imageRepository: z.string().optional(),
-  apiServer: z.looseObject({ certSANs: z.array(z.string()).nullish() }).nullish(),
   featureGates: z.record(z.string(), z.boolean()).nullish(),
   etcd: z.looseObject({
     local: localEtcdSchema.optional(),

@@ -14,8 +14,8 @@ export function readOnlyDisk(files: FileReader, folder: string): Diagnosis | und
     files.assertWritable(nearestExisting(files, folder));
     return undefined;
   } catch (error) {
-    if (errorCode(error) !== 'EROFS') throw error;
-    return diagnose('disk-read-only', `${hostView(folder)} is on a read-only file system.`);
+    const seen = `${hostView(folder)} is on a read-only file system.`;
+    return errorCode(error) === 'EROFS' ? diagnose('disk-read-only', seen) : undefined;
   }
 }
 

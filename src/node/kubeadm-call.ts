@@ -5,7 +5,9 @@ import { initConfig, joinConfig } from '../kubeadm/config.ts';
 import type { KubeadmCall } from '../kubeadm/kubeadm.ts';
 import { kubeconfigPath, readKubeconfig } from '../kubeadm/outputs.ts';
 import { assertReady } from '../kubernetes/api.ts';
+import { refusalIn } from '../kubernetes/refusal.ts';
 import { bareHost } from '../system/addresses.ts';
+import { CommandError } from '../system/command.ts';
 import { childAbort } from '../system/poll.ts';
 import { bypassingProxy, withoutProxy } from '../system/proxy.ts';
 import { assertTokenWorks, requireApi } from './credentials.ts';
@@ -57,7 +59,7 @@ export async function kubeadmCall(machine: Machine, options: PhaseOptions = {}):
 
 /**
  * Runs kubeadm against the cluster. kubeadm would retry a dead endpoint or a bad token in silence for minutes, so we
- * watch for those beside it. They are reported as a block, which costs no attempt.
+ * watch for those beside it. They, and a request that the cluster refuses, are a block, which costs no attempt.
  */
 export async function withCluster(
   machine: Machine,
@@ -76,8 +78,10 @@ export async function withCluster(
     await run({ ...call, signal: phase.signal });
   } catch (error) {
     if (phase.signal.reason instanceof BlockedError) throw phase.signal.reason;
-    if (!phase.signal.aborted) await checkCluster();
-    throw error;
+    if (phase.signal.aborted) throw error;
+    await checkCluster();
+    const refusal = error instanceof CommandError && refusalIn(error.message);
+    throw refusal ? new BlockedError(refusal, { cause: error }) : error;
   } finally {
     phase.abort();
   }

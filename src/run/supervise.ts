@@ -7,7 +7,7 @@ import { freshState, leadingStep, now, readState, type State } from '../engine/s
 import { readSettings } from '../node/input.ts';
 import { openMachine, type System } from '../node/machine.ts';
 import { finish } from '../steps/finish.ts';
-import { errorMessage } from '../system/errors.ts';
+import { errorMessage, unlessThrows } from '../system/errors.ts';
 import { createLog, type Log } from '../system/log.ts';
 import { childAbort } from '../system/poll.ts';
 import { Announcer } from './announcer.ts';
@@ -81,7 +81,9 @@ function stateAtStart({ files, disk }: System, log: Log): State {
   const previous = readState(files, persistentPaths.state);
   if (previous === 'too-new')
     throw new FatalError(diagnose('state-too-new', `${persistentPaths.state} was left as it is.`));
-  if (previous === 'torn') log.warn(`The state was torn; moved it to ${disk.moveAside(persistentPaths.state)}`);
+  // The move fails on a read-only disk, which the first step then reports.
+  const aside = previous === 'torn' && unlessThrows(() => disk.moveAside(persistentPaths.state));
+  if (aside) log.warn(`The state was torn; moved it to ${aside}`);
   if (typeof previous === 'string') return freshState();
   const deaths = [...previous.deaths];
   if (!previous.endedAt) {

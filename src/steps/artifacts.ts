@@ -11,28 +11,30 @@ import {
 import { requireAddress } from '../node/profile.ts';
 import type { Context, Hands, Verdict } from '../node/step.ts';
 import { bareHost } from '../system/addresses.ts';
-import { isKeyPair, namesAddress } from '../system/pki.ts';
+import { isKeyPair, namesHost } from '../system/pki.ts';
+import type { Currency } from './inputs.ts';
 
 /** Files that kubeadm or etcdadm makes. Neither writes atomically, and neither replaces a torn key or kubeconfig. */
 export type Artifact = { paths: string[]; isWhole: boolean };
 
-export function keyPair({ files }: Context, stem: string, address?: string): Artifact {
+export function keyPair({ files }: Context, stem: string, hosts: string[] = []): Artifact {
   const paths = [stem.endsWith('/sa') ? `${stem}.pub` : `${stem}.crt`, `${stem}.key`];
   const [certificate, key] = paths.map((path) => files.text(path));
-  return { paths, isWhole: isKeyPair(certificate, key) && (!address || namesAddress(certificate, address)) };
+  return { paths, isWhole: isKeyPair(certificate, key) && hosts.every((host) => namesHost(certificate, host)) };
 }
 
-/** A serving certificate counts as broken if it was made for an address that has since been corrected. */
-export function controlPlanePairs(context: Context): Artifact[] {
+/** A serving certificate counts as broken if it was made for an address or names that have since been corrected. */
+export function controlPlanePairs(context: Context, apiServerNames: string[]): Artifact[] {
   const address = requireAddress(context.profile);
-  const serving = ['apiserver'];
+  const serving: string[] = [];
   const clients = ['apiserver-kubelet-client', 'front-proxy-client'];
   if (context.profile.etcd === 'stacked') {
     serving.push('etcd/server', 'etcd/peer');
     clients.push('etcd/healthcheck-client', 'apiserver-etcd-client');
   }
   return [
-    ...serving.map((name) => keyPair(context, pkiPath(name), address)),
+    keyPair(context, pkiPath('apiserver'), [address, ...apiServerNames]),
+    ...serving.map((name) => keyPair(context, pkiPath(name), [address])),
     ...clients.map((name) => keyPair(context, pkiPath(name))),
   ];
 }
@@ -67,12 +69,16 @@ export function componentManifests(context: Context): Artifact[] {
   ];
 }
 
-/** Done when all are whole and on disk. Broken ones are moved aside and made again, unless the user-data gave them. */
+/**
+ * Done when all are whole and on disk. Broken ones are moved aside and made again, unless the user-data gave them.
+ * Outdated manifests are made again in place, so that the node is never without them.
+ */
 export function ensure(
   context: Context,
   artifacts: Artifact[],
   label: string,
-  make: (hands: Hands) => Promise<void>,
+  make: (hands: Hands, onlyManifests: boolean) => Promise<void>,
+  currency?: Currency,
 ): Verdict {
   const { files, profile, log } = context;
   const given = profile.userFiles.map(({ path }) => path.replace(/^\/etc\/kubernetes\//, '/var/lib/kubeadm/'));
@@ -80,15 +86,16 @@ export function ensure(
   const existingPaths = (some: Artifact[]): string[] =>
     some.flatMap(({ paths }) => paths).filter((path) => files.exists(path));
   const broken = artifacts.filter(({ isWhole, paths }) => !isWhole && !paths.some(isGiven));
-  if (broken.length > 0) {
+  const isOutdated = currency?.isOutdated && !context.attempt.performed.includes(label);
+  if (broken.length > 0 || isOutdated) {
     return act(label, (hands) => {
       for (const path of existingPaths(broken)) {
         log.warn(`${path} is torn or out of date; moved it to ${hands.disk.moveAside(path)}`);
       }
-      return make(hands);
+      return make(hands, broken.length === 0);
     });
   }
   // Once this node is a voter, the cluster may be down until it boots, and then these could not be made again.
   const flush = act('writing files to disk', ({ disk }: Hands) => disk.flush(existingPaths(artifacts)));
-  return once(context, flush) ?? done();
+  return once(context, flush) ?? { ...done(), facts: currency?.facts };
 }

@@ -1,26 +1,43 @@
-import { getClusterConfiguration } from '../kubernetes/resources.ts';
+import { type ClusterConfiguration, getClusterConfiguration } from '../kubernetes/resources.ts';
 import { requireApi } from '../node/credentials.ts';
 import { clusterPhase } from '../node/kubeadm-call.ts';
-import type { Context, Step } from '../node/step.ts';
+import type { Context, Hands, Step, Verdict } from '../node/step.ts';
 import { bareHost } from '../system/addresses.ts';
 import { proxyUrl } from '../system/proxy.ts';
 import { componentKubeconfigs, componentManifests, controlPlanePairs, ensure, kubeconfig } from './artifacts.ts';
+import { currencyOf, extraNamesIn } from './inputs.ts';
 
 export const controlPlanePrepare: Step = {
   name: 'control-plane-prepare',
-  look(context) {
-    const artifacts = [
-      ...controlPlanePairs(context),
-      kubeconfig(context, 'admin'),
-      ...componentKubeconfigs(context),
-      ...componentManifests(context),
-    ];
-    return ensure(context, artifacts, "kubeadm's control-plane-prepare", async (hands) => {
-      const podsBypassing = proxyUrl(context.env) ? await externalEtcdHosts(context) : [];
-      await clusterPhase(context, hands, ['join', 'phase', 'control-plane-prepare', 'all'], { podsBypassing });
-    });
+  begin() {
+    let configuration: Promise<ClusterConfiguration | undefined> | undefined;
+    return {
+      async look(context) {
+        // A half-joined node must get on with its repair while the cluster is down.
+        configuration ??= requireApi(context)
+          .then(getClusterConfiguration)
+          .catch(() => undefined);
+        return lookAtFiles(context, await configuration);
+      },
+    };
   },
 };
+
+async function lookAtFiles(context: Context, configuration: ClusterConfiguration | undefined): Promise<Verdict> {
+  const artifacts = [
+    ...controlPlanePairs(context, extraNamesIn(configuration)),
+    kubeconfig(context, 'admin'),
+    ...componentKubeconfigs(context),
+    ...componentManifests(context),
+  ];
+  const prepare = async (hands: Hands, onlyManifests: boolean): Promise<void> => {
+    const podsBypassing = proxyUrl(context.env) ? await externalEtcdHosts(context) : [];
+    const phase = ['join', 'phase', 'control-plane-prepare', onlyManifests ? 'control-plane' : 'all'];
+    await clusterPhase(context, hands, phase, { podsBypassing });
+  };
+  const currency = configuration && (await currencyOf(context, configuration));
+  return ensure(context, artifacts, "kubeadm's control-plane-prepare", prepare, currency);
+}
 
 async function externalEtcdHosts(context: Context): Promise<string[]> {
   const configuration = await getClusterConfiguration(await requireApi(context));

@@ -11,7 +11,7 @@ export const etcdadmCertificates: Step = {
     const serving = ['server', 'peer'];
     const others = ['ca', 'etcdctl-etcd-client', 'apiserver-etcd-client'];
     const pairs = [
-      ...serving.map((name) => keyPair(context, etcdadmPkiPath(name), address)),
+      ...serving.map((name) => keyPair(context, etcdadmPkiPath(name), [address])),
       ...others.map((name) => keyPair(context, etcdadmPkiPath(name))),
     ];
     return ensure(context, pairs, "etcdadm's certificates", (hands) => makeCertificates(context, hands));

@@ -2,7 +2,7 @@ import { waiting } from '../engine/step.ts';
 import { externalEtcdEndpoints } from '../kubeadm/config.ts';
 import { pkiPath, readCa } from '../kubeadm/outputs.ts';
 import { localPhase } from '../node/kubeadm-call.ts';
-import type { Step } from '../node/step.ts';
+import type { Hands, Step } from '../node/step.ts';
 import { bareHost } from '../system/addresses.ts';
 import {
   componentKubeconfigs,
@@ -13,12 +13,14 @@ import {
   kubeconfig,
   manifest,
 } from './artifacts.ts';
+import { currencyOf, extraNamesIn } from './inputs.ts';
 
 export const certs: Step = {
   name: 'certs',
   look(context) {
     const authorities = ['ca', 'front-proxy-ca', 'sa', ...(context.profile.etcd === 'stacked' ? ['etcd/ca'] : [])];
-    const pairs = [...authorities.map((name) => keyPair(context, pkiPath(name))), ...controlPlanePairs(context)];
+    const names = context.profile.init?.documents.flatMap(extraNamesIn) ?? [];
+    const pairs = [...authorities.map((name) => keyPair(context, pkiPath(name))), ...controlPlanePairs(context, names)];
     return ensure(context, pairs, "kubeadm's certs", (hands) => localPhase(context, hands, ['certs', 'all']));
   },
 };
@@ -36,14 +38,15 @@ export const kubeconfigs: Step = {
 
 export const manifests: Step = {
   name: 'manifests',
-  look(context) {
+  async look(context) {
     const { etcd, address, init } = context.profile;
     const all = componentManifests(context);
     if (etcd === 'stacked') all.push(manifest(context, 'etcd', address));
-    return ensure(context, all, "kubeadm's control-plane and etcd", async (hands) => {
+    const write = async (hands: Hands): Promise<void> => {
       const podsBypassing = externalEtcdEndpoints(init?.documents ?? []).map(bareHost);
       await localPhase(context, hands, ['control-plane', 'all'], { podsBypassing });
       if (etcd === 'stacked') await localPhase(context, hands, ['etcd', 'local']);
-    });
+    };
+    return ensure(context, all, "kubeadm's control-plane and etcd", write, await currencyOf(context, undefined));
   },
 };

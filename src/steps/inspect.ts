@@ -15,15 +15,15 @@ import type { Context, Step, Verdict } from '../node/step.ts';
 export const inspect: Step = {
   name: 'inspect',
   begin() {
-    let note = 'resuming';
+    let because = 'resuming';
     const look = async (context: Context): Promise<Verdict> => {
       const { state, profile, attempt } = context;
       if (state.succeededAt) return done('this node was already finished');
       if (attempt.performed.length > 0 || wasInterrupted(context)) {
-        return { ...done(note), facts: { begunAt: state.begunAt ?? now() } };
+        return { ...done(because), facts: { begunAt: state.begunAt ?? now() } };
       }
       const doubt = await doubtFinished(context, doubtMember);
-      if (!doubt) return act('recording success', ({ record }) => record({ succeededAt: now() }));
+      if (!doubt) return act('recording success', ({ note }) => note({ succeededAt: now() }));
       if (doubt.verdict === 'unknown') return blocked(diagnose('cannot-tell-if-finished', doubt.because));
       if (doubt.verdict === 'unmarked') {
         const canMark = profile.kind === 'control-plane' && profile.join;
@@ -35,7 +35,7 @@ export const inspect: Step = {
           ),
         );
       }
-      note = doubt.because;
+      because = doubt.because;
       return act('recording the start', ({ record, disk }) => {
         record({ begunAt: now() });
         disk.write(persistentPaths.begunMarker, '');

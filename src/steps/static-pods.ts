@@ -1,6 +1,8 @@
 import { renderedManifest } from '../bottlerocket/static-pods.ts';
 import { done } from '../engine/step.ts';
+import { identifyData } from '../etcd/client/data-directory.ts';
 import { etcdPod } from '../etcd/client/pod.ts';
+import { requireSite } from '../etcd/membership/site.ts';
 import { allManifests } from '../kubeadm/outputs.ts';
 import { isRealManifest } from '../kubernetes/pull-pod.ts';
 import { kubeVip } from '../node/pods.ts';
@@ -13,8 +15,10 @@ function handingOver(name: string, isDue: (key: string) => boolean): Step {
     name,
     look(context) {
       const { files } = context;
-      // A running etcd's manifest is never replaced.
-      const isSettled = (key: string): boolean => key === etcdPod && isRealManifest(renderedManifest(files, key));
+      // Once an etcd has started, its manifest is never replaced.
+      const hasStarted = (): boolean => identifyData(files, requireSite(context).dataDir) !== 'none';
+      const isSettled = (key: string): boolean =>
+        key === etcdPod && isRealManifest(renderedManifest(files, key)) && hasStarted();
       const due = Object.entries(allManifests(files)).filter(([key]) => isDue(key) && !isSettled(key));
       return handOverMissing(context, Object.fromEntries(due)) ?? done();
     },

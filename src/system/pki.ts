@@ -1,4 +1,5 @@
 import { createPrivateKey, createPublicKey, X509Certificate } from 'node:crypto';
+import { isIP } from 'node:net';
 import { unlessThrows } from './errors.ts';
 import { memoize } from './memoize.ts';
 
@@ -22,6 +23,9 @@ export function holdsPartnerOf(text: string | undefined, keyPem: string | undefi
   return blocks.some((block) => isKeyPair(`${block}\n`, keyPem));
 }
 
-export function namesAddress(pem: string | undefined, address: string): boolean {
-  return parseCertificate(pem)?.checkIP(address) !== undefined;
+/** Whether the certificate lists this address or DNS name. A wildcard must be listed as it is. */
+export function namesHost(pem: string | undefined, host: string): boolean {
+  const certificate = parseCertificate(pem);
+  if (isIP(host)) return certificate?.checkIP(host) !== undefined;
+  return certificate?.subjectAltName?.toLowerCase().split(', ').includes(`dns:${host.toLowerCase()}`) ?? false;
 }

@@ -1,7 +1,7 @@
 import { hostRoot, onHost } from '../../bottlerocket/paths.ts';
 import { diagnose, runIn } from '../../diagnoses/diagnosis.ts';
 import type { Machine } from '../../node/machine.ts';
-import { errorMessage } from '../../system/errors.ts';
+import { errorCode, errorMessage } from '../../system/errors.ts';
 import { type Finding, fine, found } from '../finding.ts';
 
 export function checkPrivileges({ files }: Pick<Machine, 'files'>): Finding {
@@ -9,6 +9,8 @@ export function checkPrivileges({ files }: Pick<Machine, 'files'>): Finding {
     files.assertWritable(onHost('/var/lib'));
     return fine(`The host is mounted at ${hostRoot}, with /var writable.`);
   } catch (error) {
+    // The check of the disks reports that.
+    if (errorCode(error) === 'EROFS') return fine(`The host is mounted at ${hostRoot}.`);
     const command = 'apiclient set host-containers.kubeadm-bootstrap.superpowered=true';
     return found(diagnose('not-superpowered', errorMessage(error), runIn('admin-container', command)));
   }

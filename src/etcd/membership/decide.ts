@@ -79,6 +79,8 @@ function check(seen: Observation): Move {
 }
 
 function join(seen: Observation, memory: JoinMemory): Move {
+  // kubeadm cannot safely make a new manifest beside a learner that may start, so we begin again with another learner.
+  if (seen.isOutdated && ownMember(seen)?.isLearner && seen.list?.linearizable) return beginWithdrawal(seen);
   if (needsStarting(seen)) return start(seen);
   const standing = standingOf(seen);
   if (standing.is === 'listed') {
@@ -89,7 +91,8 @@ function join(seen: Observation, memory: JoinMemory): Move {
   const stopping = stopKubeadm(seen);
   if (stopping) return stopping;
   if (standing.is === 'stuck') return { do: 'block', ...standing };
-  return standing.is === 'removed' ? (stopPod(seen) ?? { do: 'retire-data' }) : add(seen, memory);
+  if (standing.is === 'removed') return stopPod(seen) ?? { do: 'retire-data' };
+  return seen.isOutdated ? (stopPod(seen) ?? { do: 'retire-manifest' }) : add(seen, memory);
 }
 
 /**

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { hostPaths } from '../../bottlerocket/paths.ts';
 import { disablePods, handOver } from '../../bottlerocket/static-pods.ts';
+import { manifestPath } from '../../kubeadm/outputs.ts';
 import type { Context, Hands } from '../../node/step.ts';
 import { identifyData } from '../client/data-directory.ts';
 import { addLearner, changeMember, type Gateway } from '../client/gateway.ts';
@@ -14,6 +15,7 @@ import type { EtcdView } from './view.ts';
 
 export function nodeEffects(context: Context, hands: Hands, view: EtcdView, phase: EtcdPhase): Effects {
   const { site, list } = view;
+  const manifest = manifestPath(etcdPod);
   return {
     addLearner: () => addLearner(gatewayOf(view), site.peerUrl),
     changeMember: (change, id) => changeMember(gatewayOf(view), change, id),
@@ -21,10 +23,12 @@ export function nodeEffects(context: Context, hands: Hands, view: EtcdView, phas
     disablePod: () => disablePods(hands, [etcdPod]),
     hasData: () => identifyData(hands.files, site.dataDir) !== 'none',
     moveDataAside: () => moveDataAside(hands, site),
+    moveManifestAside: () => void (hands.files.exists(manifest) && hands.disk.moveAside(manifest)),
     runEtcdadm: () => makeManifest(context, hands),
     startKubeadm: (purpose) => phase.start(context, hands, purpose, list ? memberIds(list) : ''),
     stopKubeadm: () => phase.stop().then(() => phase.latest),
     record: hands.record,
+    note: hands.note,
     earlier: { unanswered: context.state.unanswered, error: context.attempt.previousError },
     time: () => performance.now(),
     log: hands.log,

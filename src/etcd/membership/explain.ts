@@ -4,7 +4,7 @@ import type { Machine } from '../../node/machine.ts';
 import type { Verdict } from '../../node/step.ts';
 import { receivedBytes } from '../client/data-directory.ts';
 import { whyCannotStart, whyStillLearner, whyStuck, whyVoterUnhealthy } from './causes.ts';
-import type { JoinMemory } from './memory.ts';
+import { type JoinMemory, lastingRefusal } from './memory.ts';
 import type { Block, Deed, Pause, Wait } from './moves.ts';
 import type { Observation } from './observe.ts';
 import { describeChange } from './perform.ts';
@@ -12,6 +12,8 @@ import { describeChange } from './perform.ts';
 /** Turns a move that changes nothing into a verdict for the engine. A failure that another attempt may cure is thrown. */
 export async function explain(machine: Machine, seen: Observation, memory: JoinMemory, move: Pause): Promise<Verdict> {
   if (move.do === 'finish') return done(move.note);
+  const refusal = move.do === 'wait' && move.for === 'back-off' && lastingRefusal(memory);
+  if (refusal) return blocked(refusal);
   if (move.do === 'wait') return explainWait(machine, seen, memory, move);
   if (move.do === 'block') return blocked(await explainBlock(machine, seen, move));
   if (move.because === 'kubeadm-failed') throw seen.kubeadm?.error;
@@ -72,6 +74,7 @@ export const deedLabels: Record<Deed['do'], string> = {
   'hand-over': 'handing over etcd',
   'stop-pod': 'disabling the etcd pod',
   'retire-data': "moving a removed member's data aside",
+  'retire-manifest': "moving etcd's outdated manifest aside",
   'run-etcdadm': "etcdadm's start",
   'run-kubeadm': "kubeadm's etcd phase",
   'stop-kubeadm': 'stopping kubeadm',

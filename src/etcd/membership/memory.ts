@@ -11,6 +11,12 @@ export function longestStall({ etcdJoinTimeout }: Settings): number {
   return Math.max(60_000, etcdJoinTimeout);
 }
 
+/** etcd refuses a new member for 5 s after any change of its connections. A refusal that outlasts that is a block. */
+export function lastingRefusal({ setback }: JoinMemory): Diagnosis | undefined {
+  const isLasting = setback?.change === 'add' && setback.diagnosis.id === 'etcd-refused' && setback.count > 3;
+  return isLasting ? setback.diagnosis : undefined;
+}
+
 /** What one attempt carries from look to look. Times are on the monotonic clock. */
 export type JoinMemory = {
   /** How many learners etcd has added for us. */

@@ -6,7 +6,7 @@ import type { Impasse } from './standing.ts';
 
 /** A move that changes something. `perform` carries it out. */
 export type Deed =
-  | { do: 'add-learner' | 'stop-pod' | 'retire-data' | 'run-etcdadm' | 'stop-kubeadm' }
+  | { do: 'add-learner' | 'stop-pod' | 'retire-data' | 'retire-manifest' | 'run-etcdadm' | 'stop-kubeadm' }
   | { do: 'begin-withdrawal' | 'end-withdrawal' }
   | { do: 'promote' | 'remove' | 'choose-fallback'; member: Member }
   | { do: 'hand-over'; manifest: string }

@@ -56,6 +56,8 @@ export type Observation = EtcdView & {
   unanswered: Change | undefined;
   /** The ID of our member, if it has ever served as a voter. */
   voterId: string | undefined;
+  /** kubeadm's inputs have changed since it made etcd's manifest. */
+  isOutdated: boolean;
   allowsFallback: boolean;
   /** Whether the fallback has been chosen. */
   hasFallback: boolean;
@@ -99,6 +101,7 @@ export async function observe(context: Context, goal: Goal, guard?: Guard, phase
     kubeadm,
     unanswered: changeInFlight(state),
     voterId: state.voterId,
+    isOutdated: state.hasOutdatedEtcd ?? false,
     allowsFallback: settings.fallback,
     hasFallback: state.fallback !== undefined,
     longestStall: longestStall(settings),
@@ -186,7 +189,9 @@ function podStateOf(
     const isOutdated = list?.linearizable && namesDiffer(manifest.name, nodeName);
     return listsMembers(text) && !isOutdated;
   };
-  const ready = [stored, readManifest(files, etcdPod), etcdadmManifest(files)].find(wouldStart);
+  // A new learner gets a new manifest, and not the one that a withdrawn learner ran from.
+  const isSpent = settings?.['static-pods']?.[etcdPod]?.enabled === false && data === 'none' && list?.linearizable;
+  const ready = [isSpent ? undefined : stored, readManifest(files, etcdPod), etcdadmManifest(files)].find(wouldStart);
   if (isRealManifest(rendered))
     return { manifest: listsMembers(rendered) ? 'current' : 'stale', process: 'wanted', ready };
 

@@ -16,13 +16,16 @@ export type Effects = {
   disablePod(): Promise<void>;
   hasData(): boolean;
   moveDataAside(): void;
+  moveManifestAside(): void;
   /** Returns the manifest. */
   runEtcdadm(): Promise<string>;
   startKubeadm(purpose: Purpose): Promise<void>;
   /** Resolves once kubeadm is gone, with its latest run. */
   stopKubeadm(): Promise<PhaseRun | undefined>;
-  /** The facts are on disk when this returns. */
+  /** The facts are on disk when this returns. It throws if they cannot be saved. */
   record(facts: Facts): void;
+  /** Saves the facts if the disk allows it. */
+  note(facts: Facts): void;
   /** What was recorded before this deed, and why the attempt before this one failed. */
   earlier: Pick<Facts, 'unanswered'> & { error?: string };
   time(): number;
@@ -53,6 +56,10 @@ export async function perform(deed: Deed, effects: Effects, memory: JoinMemory):
     case 'retire-data':
       effects.moveDataAside();
       return memory;
+    case 'retire-manifest':
+      effects.moveManifestAside();
+      effects.record({ hasOutdatedEtcd: undefined });
+      return memory;
     case 'run-etcdadm':
       await startWithEtcdadm(effects);
       return memory;
@@ -75,21 +82,25 @@ export function describeChange(change: Change): string {
 async function changeMembers(
   change: Change,
   send: () => Promise<void>,
-  { record, earlier, time, log }: Effects,
+  { record, note, earlier, time, log }: Effects,
   memory: JoinMemory,
 ): Promise<JoinMemory> {
   // The record comes first, so that a run that follows a crash knows that the change may have landed.
-  record({ unanswered: { change, at: now() }, ...(change === 'add' && { member: { role: 'learner' } }) });
+  const intent: Facts = { unanswered: { change, at: now() }, ...(change === 'add' && { member: { role: 'learner' } }) };
+  // A full disk must not keep our learner in etcd's only learner slot.
+  if (change === 'remove') note(intent);
+  else record(intent);
   try {
     await send();
   } catch (error) {
     const seen = `Asked ${describeChange(change)}: ${errorMessage(error)}.`;
-    if (error instanceof RefusedError) record({ unanswered: earlier.unanswered });
+    if (error instanceof RefusedError) note({ unanswered: earlier.unanswered });
     else log.warn(`${seen} It may have taken effect.`);
     const count = memory.setback?.change === change ? memory.setback.count + 1 : 1;
-    return { ...memory, setback: { change, count, at: time(), diagnosis: diagnose('step-timed-out', seen) } };
+    const diagnosis = diagnose(error instanceof RefusedError ? 'etcd-refused' : 'step-timed-out', seen);
+    return { ...memory, setback: { change, count, at: time(), diagnosis } };
   }
-  record({ unanswered: undefined });
+  note({ unanswered: undefined });
   log.info(`got ${describeChange(change)}`);
   if (change !== 'add') return { ...memory, setback: undefined };
   // Cluster API may remove the learner before any look has seen it.
@@ -103,11 +114,11 @@ async function startWithEtcdadm(effects: Effects): Promise<void> {
   await effects.handOver(await effects.runEtcdadm());
 }
 
-async function chooseFallback(member: Member, { stopKubeadm, record, earlier, log }: Effects): Promise<void> {
+async function chooseFallback(member: Member, { stopKubeadm, note, earlier, log }: Effects): Promise<void> {
   const run = await stopKubeadm();
   if (run?.state === 'succeeded') return;
   const cause = run ? errorMessage(run.error) : (earlier.error ?? 'The node was found half joined.');
   const evidence = `Our local etcd reports member ${member.id}, is a voter and serves a linearizable read. ${cause}`;
   log.warn(`Using the --skip-phases fallback. ${evidence}`);
-  record({ fallback: { evidence } });
+  note({ fallback: { evidence } });
 }

@@ -1,3 +1,4 @@
+import { BlockedError } from '../../diagnoses/diagnosis.ts';
 import { act, type Budget, done, type Looker, once, waiting } from '../../engine/step.ts';
 import type { Settings } from '../../input/settings/table.ts';
 import { readManifest } from '../../kubeadm/outputs.ts';
@@ -9,7 +10,7 @@ import { decide } from './decide.ts';
 import { nodeEffects } from './effects.ts';
 import { deedLabels, explain } from './explain.ts';
 import { factsOf } from './facts.ts';
-import type { JoinMemory } from './memory.ts';
+import { type JoinMemory, lastingRefusal } from './memory.ts';
 import { isDeed } from './moves.ts';
 import { type Goal, type Guard, type Observation, observe } from './observe.ts';
 import { perform } from './perform.ts';
@@ -35,6 +36,8 @@ function pursue(
     const label = deedLabels[move.do];
     return act(label, async (hands) => {
       memory = await perform(move, nodeEffects(context, hands, seen, phase), memory);
+      const refusal = move.do === 'add-learner' && lastingRefusal(memory);
+      if (refusal) throw new BlockedError(refusal);
       // etcd may refuse a change, and kubeadm works on in the background, so these may rightly be asked for again.
       const mayRepeat = ['add-learner', 'promote', 'remove', 'run-kubeadm'].includes(move.do);
       return mayRepeat ? waiting(label) : undefined;

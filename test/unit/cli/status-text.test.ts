@@ -1,18 +1,21 @@
 import { expect, test } from 'vitest';
+import { onHost } from '../../../src/bottlerocket/paths.ts';
 import { describeStatus } from '../../../src/cli/status-text.ts';
 import { catalogue } from '../../../src/diagnoses/catalogue.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { freshState } from '../../../src/engine/state.ts';
-import { deletionOf } from '../../../src/run/status.ts';
+import { deletionOf } from '../../../src/run/deletion.ts';
+import { etcdManifest } from '../fakes/manifests.ts';
+import { FakeNode } from '../fakes/node.ts';
 
 const time = Date.parse('2026-12-01T10:01:00Z');
 const diagnosis = diagnose('dead-voter', 'No answer from voter a.');
 
-function lines({ state = 'blocked', step = {}, alive = true, ...changes } = {}) {
+function lines({ state = 'blocked', step = {}, alive = true, machine = new FakeNode(), ...changes } = {}) {
   const record = { name: 'etcd-join', state, attempts: 2, maxAttempts: 3, startedAt: '2026-12-01T10:00:00Z', ...step };
   const node = { name: 'cp-2', registered: true };
   const whole = { ...freshState(), state, role: 'ControlPlaneJoin', node, diagnosis, steps: [record], ...changes };
-  return describeStatus({ ...whole, alive, deletion: deletionOf(whole) }, time);
+  return describeStatus({ ...whole, alive, deletion: deletionOf(whole, machine.files) }, time);
 }
 const text = (status) => lines(status).join(' ').replace(/\s+/g, ' ');
 
@@ -47,6 +50,14 @@ test.each([
   [{ role: 'ControlPlaneInit' }, /machine: NO.*first node/],
 ])('advises on deletion for %j', (status, advice) => {
   expect(text(status)).toMatch(advice);
+});
+
+test.each([
+  ['an etcd pod', (machine) => machine.runPod('etcd', etcdManifest([]))],
+  ['an etcd process', (machine) => machine.startProcess('etcd', { commandLine: 'etcd https://10.0.0.12:2380' })],
+  ['a host that cannot be seen', (machine) => machine.remove(onHost('/var'))],
+])('a record of no member does not make deletion safe beside %s', (_, arrange) => {
+  expect(text({ member: { role: 'none' }, machine: arrange(new FakeNode()) })).toMatch(/machine: NO.*not known/);
 });
 
 test('every diagnosis fits 80 columns, on a machine with a long name', () => {

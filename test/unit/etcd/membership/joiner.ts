@@ -123,6 +123,10 @@ export class Joiner {
       this.#refusedAt = fate === 'refused' ? { [request.kind]: this.time } : {};
       cluster.send(request, fate);
     };
+    const record = (facts) => {
+      if (facts.unanswered && facts.unanswered !== this.state.unanswered) this.#unansweredAt = this.time;
+      Object.assign(this.state, facts);
+    };
     return {
       addLearner() {
         must(!cluster.atOurAddress, 'a second member was asked for at our address');
@@ -159,10 +163,8 @@ export class Joiner {
         kubeadm.end('stopped');
         return kubeadm.latest;
       },
-      record: (facts) => {
-        if (facts.unanswered && facts.unanswered !== this.state.unanswered) this.#unansweredAt = this.time;
-        Object.assign(this.state, facts);
-      },
+      record,
+      note: record,
       earlier: { unanswered: this.state.unanswered },
       time: () => this.time,
       // `perform` takes any error of a change for a lost reply, and a broken rule must not pass for one.
