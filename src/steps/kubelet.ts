@@ -9,6 +9,7 @@ import { pkiPath, readClusterDns } from '../kubeadm/outputs.ts';
 import { assertTokenWorks, joinToken, knownCa, requireApi } from '../node/credentials.ts';
 import { initToken } from '../node/kubeadm-call.ts';
 import { lookUpNode, providerProblem } from '../node/own-node.ts';
+import { registrationRefusal } from '../node/registration-refusal.ts';
 import type { Action, Context, Step, Verdict } from '../node/step.ts';
 import { listsAddress } from '../system/addresses.ts';
 
@@ -80,6 +81,8 @@ function showsInFiles({ files }: Context, wanted: KubernetesSettings): boolean {
 }
 
 async function explainNoNode(context: Context, name: string): Promise<Diagnosis> {
+  const refusal = await registrationRefusal(context);
+  if (refusal) return refusal;
   const finding = await runCheck(checkKubelet, context);
   if (finding.result === 'problem') return finding.problem;
   return diagnose('node-not-registered', `Node ${name} has not registered. ${finding.evidence}`);

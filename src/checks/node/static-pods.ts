@@ -1,5 +1,7 @@
 import { hostPaths } from '../../bottlerocket/paths.ts';
 import { renderedManifest } from '../../bottlerocket/static-pods.ts';
+import { etcdSite } from '../../etcd/membership/site.ts';
+import { askLocalMember } from '../../etcd/membership/view.ts';
 import { parsePod, probeUrls } from '../../kubernetes/manifest.ts';
 import type { Machine } from '../../node/machine.ts';
 import { explainUnhealthy, logsOf, podFailure } from '../../node/pods.ts';
@@ -24,6 +26,8 @@ async function checkPods(machine: Machine, keys: string[]): Promise<Finding> {
 
 async function checkPod(machine: Machine, key: string): Promise<Finding> {
   const failure = await podFailure(machine, key);
+  if (failure && key === 'kube-apiserver' && (await hasLearner(machine)))
+    return fine(`${key} waits for our learner's promotion`);
   if (failure) {
     const problem = await explainUnhealthy(machine, key, failure);
     const isUnproven = failure.isUnproven && problem.id !== 'static-pod-crashing';
@@ -33,4 +37,10 @@ async function checkPod(machine: Machine, key: string): Promise<Finding> {
   if (probeUrls(pod).length > 0) return fine(`${key} is healthy`);
   const logs = await logsOf(machine, key);
   return fine(`${pod?.metadata.name ?? key} has ${logs.length > 0 ? 'started' : 'not started'} (no probe)`);
+}
+
+/** A learner serves no client, so the API server beside it cannot be healthy. The check of etcd says why it is one. */
+async function hasLearner(machine: Machine): Promise<boolean> {
+  const site = etcdSite(machine);
+  return site !== undefined && (await askLocalMember(site))?.isLearner === true;
 }

@@ -50,6 +50,10 @@ export class FakeNode {
   readOnly = [];
   /** What the host's containerd has. */
   images = [];
+  /** etcd does not start from a manifest with this text. */
+  crashingManifest = undefined;
+  /** kubeadm fails with `error` whenever its arguments name `phase`. */
+  refusals = [];
   env = {};
   commands = [];
   settings = { ...defaultSettings };
@@ -81,7 +85,7 @@ export class FakeNode {
     const run = async (program, args, options) => this.#run(program, args, options);
     this.system = { files: this.files, disk: new FileWriter(this.root), network, run, env: this.env };
     Object.assign(this, openMachine(this.system, this.stop.signal));
-    this.journal = new Journal({ write() {} }, persistentPaths.state, freshState(), silentLog);
+    this.journal = new Journal({ write() {}, discard() {} }, persistentPaths.state, freshState(), silentLog);
     this.write(onHost('/etc/machine-id'), 'ours\n');
     this.write('/proc/uptime', '1000.00 0');
     mkdirSync(this.root + onHost('/var/lib'), { recursive: true });
@@ -167,7 +171,7 @@ export class FakeNode {
       const member = this.etcd.at(address);
       const { metadata, spec } = parsePod(manifest);
       if (key !== 'etcd' || !isRealManifest(manifest)) this.writePodLog(metadata.name, 0, '', spec.containers[0].name);
-      else if (member && !member.name) {
+      else if (member && !member.name && !(this.crashingManifest && manifest.includes(this.crashingManifest))) {
         Object.assign(member, { name: 'cp-2', clientURLs: [`https://${address}:2379`] });
         this.giveData(member.ID);
       }

@@ -41,6 +41,11 @@ export async function kubeadm(node, args, { signal }) {
       .map((name) => `registry.test/${name}`)
       .join('\n');
   }
+  const refusal = node.refusals.find(({ phase }) => args.includes(phase));
+  if (refusal) throw failure('kubeadm', refusal.error);
+  if (words.includes('control-plane-prepare control-plane')) {
+    for (const name of components) node.write(manifestPath(name), component(name, node.kubeadmOptions));
+  }
   if (/control-plane-prepare all|phase certs/.test(words)) prepareControlPlane(node, node.kubeadmOptions);
   if (words.includes('phase kubeconfig'))
     for (const name of ['super-admin', 'kubelet']) node.write(kubeconfigPath(name), kubeconfig());
@@ -64,7 +69,7 @@ async function joinEtcd(node, signal) {
   await wait();
   if (node.etcdPhase === 'fails') throw failure('kubeadm', 'error: no client');
   if (node.etcdPhase === 'writes-nothing') return;
-  node.write(manifestPath('etcd'), etcdManifest(node.etcd.members));
+  node.write(manifestPath('etcd'), (node.etcdComment ?? '') + etcdManifest(node.etcd.members));
   while (!node.etcd.at(address)?.name || node.etcdPhase === 'hangs') await wait();
   node.etcd.at(address).isLearner = false;
   if (node.etcdPhase === 'fails-after-promotion') throw failure('kubeadm', 'error: can only promote a learner member');
