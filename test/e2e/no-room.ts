@@ -25,13 +25,16 @@ export default joinScenario({ about }, async (lab, witness, first) => {
   const ownDisk = await addDisk(lab, node, PERSISTENT_FOLDER, 'size=8m');
   await node.powerOn();
 
-  await ownDisk.remount('ro');
   await node.start();
-  await blockedBy(node, 'disk-read-only');
-  await ownDisk.remount('rw');
-
   const { diagnosis } = await blockedBy(node, 'etcd-no-room');
   assert.match(diagnosis?.seen ?? '', /^\/var\/lib\/etcd has 84 MB free/);
+
+  await until('the disk is read-only', () => ownDisk.remount('ro').then(() => true));
+  await node.killEntrypoint();
+  await blockedBy(node, 'disk-read-only');
+  await ownDisk.remount('rw');
+  await blockedBy(node, 'etcd-no-room');
+
   let free = await ownDisk.fill();
   await etcdDisk.remount('size=600m');
   await blockedBy(node, 'disk-full');

@@ -66,6 +66,7 @@ test.each([
 ])('a manifest of %s counts only for the very address that it was made for', async (name, step, madeFor) => {
   const labelFor = async (at) => {
     const node = new FakeNode(userData.init()).prepare().write(manifestPath(name), madeFor(at));
+    node.runPod('kube-apiserver', component('kube-apiserver'));
     return (await look(node, step)).label;
   };
   expect(await labelFor('10.0.0.12')).toBe('writing files to disk');
