@@ -27,10 +27,8 @@ Every problem that \`bootstrapctl\` reports has an ID, such as \`[dead-voter]\`.
 match on them. The report itself adds what was seen and, where there is one, the exact command and where to
 run it. In JSON these are \`command\` and \`runsOn\`, and \`first\` holds a command that must be run before that one.
 
-| \`runsOn\` | The command is typed on |
-| --- | --- |
 ${Object.entries(shells)
-  .map(([name, place]) => `| \`${name}\` | ${place} |`)
+  .map(([name, place]) => `- \`${name}\` is ${place}.`)
   .join('\n')}
 
 Some conditions are normal for a moment. A run counts as \`blocked\` by one only once it has outlasted its grace.
