@@ -1,20 +1,25 @@
 // Writes docs/diagnoses.md from the catalogue.
+
 import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { bundlesDiagnoses } from '../src/diagnoses/bundles.ts';
 import type { CatalogueEntry } from '../src/diagnoses/catalogue.ts';
 import { clusterDiagnoses } from '../src/diagnoses/cluster.ts';
 import { shells } from '../src/diagnoses/commands.ts';
+import { endpointDiagnoses } from '../src/diagnoses/endpoint.ts';
 import { etcdDiagnoses } from '../src/diagnoses/etcd.ts';
 import { hostDiagnoses } from '../src/diagnoses/host.ts';
 import { imageDiagnoses } from '../src/diagnoses/images.ts';
 import { inputDiagnoses } from '../src/diagnoses/input.ts';
+import { kubeletDiagnoses } from '../src/diagnoses/kubelet.ts';
 
 export const pagePath = fileURLToPath(new URL('../docs/diagnoses.md', import.meta.url));
 
 const subjects: Record<string, Record<string, CatalogueEntry>> = {
   etcd: etcdDiagnoses,
+  'The endpoint, and access to it': endpointDiagnoses,
   'The cluster': clusterDiagnoses,
+  'The kubelet and its Node': kubeletDiagnoses,
   'The host and the run': hostDiagnoses,
   Images: imageDiagnoses,
   'User-data and settings': inputDiagnoses,

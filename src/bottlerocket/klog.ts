@@ -1,9 +1,7 @@
-import { redact } from '../system/redact.ts';
-
 // Reads the log format of the kubelet and the control plane.
 
 const header = /^[IWEF]\d{4} [^\]]*\] /;
-const quoted = { start: 110, end: 390 };
+const quoted = { start: 180, end: 320 };
 
 /** klog prints a value with line breaks as `key=<`, then indented lines, then ` >`. This makes one line of it again. */
 export function joinContinuations(lines: string[]): string[] {
@@ -30,10 +28,8 @@ export function messageOf(entry: string): string {
     .trim();
 }
 
-/** Go wraps errors from the outside in, so the cause is at the end. A long message loses its middle. */
-export function shortened(message: string): string {
-  // A secret that was cut in two could no longer be recognised.
-  const text = redact(message);
+/** Go wraps errors from the outside in, so the cause is at the end. A long text loses its middle. Redact it first. */
+export function shortened(text: string): string {
   if (text.length <= quoted.start + quoted.end) return text;
   return `${text.slice(0, quoted.start)} … ${text.slice(-quoted.end)}`;
 }

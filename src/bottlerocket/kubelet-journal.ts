@@ -11,22 +11,28 @@ const fromSystemd =
   /^kubelet\.service: (?:Main process exited, code=(?:killed|dumped)|Failed (?:at step|to (?:load|locate|run))|A process of this unit has been killed|.* timed out)/;
 /** The kubelet refuses some pods with less than an error. */
 const refusedPod = /^[IW]\d{4} .*(?:Predicate failed on Pod|Failed to admit pod|Pod admission denied)/;
-/** Some kubelets print a container's whole spec, with the values of its variables. */
-const containerSpec = /&Container\{.*\}(?= start failed in pod)|&Container\{.*/;
-/** What follows the error in a line about a pod only names that pod again. */
-const podFields = /(?: (?:pod|podUID|logger)=\S+)+$/;
+/** The wrappers and lists that say nothing of the cause, and would crowd it out. */
+const padding = [
+  /(?: (?:pod|podUID|logger)=\S+)+$/,
+  /&Container\{\S*\} /,
+  /Error syncing pod, skipping err=/,
+  /rpc error: code = \w+ desc = /g,
+  /failed to (?:pull image|pull and unpack image|resolve (?:reference|image)) \S+: (?=.*(?:failed to (?:pull|resolve)))/g,
+  /(?:for|Failed to create sandbox for pod) \S+\([0-9a-f]{32}\):? /g,
+  /(?<=specifically allowed set) \(.*?\)/,
+];
 
-/** The errors in the kubelet's journal, oldest first. */
+/** The errors in the kubelet's journal, oldest first. The journal must have been redacted. */
 export function errorsIn(journal: string): KubeletError[] {
   return joinContinuations(journal.split('\n')).flatMap((entry) => {
     const isFatal = fatal.test(entry) || fromSystemd.test(entry);
     if (!isFatal && !/^E\d{4} /.test(entry) && !refusedPod.test(entry)) return [];
-    const message = messageOf(entry).replace(containerSpec, '(spec left out)');
+    const message = messageOf(entry);
     return {
       message,
       isFatal,
       get quote() {
-        return shortened(message.replace(podFields, ''));
+        return shortened(padding.reduce((text, pattern) => text.replace(pattern, ''), message));
       },
     };
   });
@@ -37,4 +43,10 @@ export function latestQuotes(errors: KubeletError[], count: number): string[] {
   const latestFirst = errors.slice(-10 * count).reverse();
   const distinct = new Set(latestFirst.map(({ quote }) => quote));
   return [...distinct].slice(0, count).reverse();
+}
+
+/** Whether the message has this name, and not merely a longer one that begins with it. */
+export function mentionsName(message: string, name: string): boolean {
+  const [, ...endings] = message.split(name);
+  return endings.some((ending) => !/^[a-zA-Z0-9./-]/.test(ending));
 }

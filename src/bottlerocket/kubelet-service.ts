@@ -17,7 +17,7 @@ export type KubeletUnit = {
   startedAt: number;
 };
 
-const searchedLines = 1000;
+const searchedLines = 500;
 
 /** Asks the host's own programs about its kubelet. */
 export class KubeletService {

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { FileReader } from '../system/files.ts';
-import { quotedLineRedactor } from '../system/redact-quoted.ts';
+import { lineRedactor } from '../system/redact.ts';
 import { hostPaths } from './paths.ts';
 import { rememberPodSecrets } from './pod-secrets.ts';
 
@@ -23,13 +23,19 @@ export function containerLogs(files: FileReader, podName: string, nodeName: stri
     .sort((a, b) => b.modified - a.modified || b.restarts - a.restarts);
 }
 
-/** The lines come without the runtime's prefix of time, stream and tag. */
+const mostBytes = 512 * 1024;
+
+/**
+ * The lines come without the runtime's prefix of time, stream and tag, and a long line that it split is whole again.
+ * Only private keys are removed here. `lastWords` redacts the few lines that it quotes.
+ */
 export function lastLines(files: FileReader, { path }: ContainerLog, count: number): string[] {
-  const bytesPerLine = 2048;
   rememberPodSecrets(files);
-  return files
-    .tail(path, count * bytesPerLine)
-    .map(quotedLineRedactor())
-    .slice(-count)
-    .map((line) => line.replace(/^\S+ std(?:out|err) [FP] /, ''));
+  const pieces = files.tail(path, mostBytes).map((line) => {
+    const [prefix = '', tag] = /^\S+ std(?:out|err) ([FP]) ?/.exec(line) ?? [];
+    return line.slice(prefix.length) + (tag === 'P' ? '' : '\n');
+  });
+  const lines = pieces.join('').split('\n').filter(Boolean);
+  const withoutKeys = lineRedactor((line) => line);
+  return lines.map(withoutKeys).slice(-count);
 }

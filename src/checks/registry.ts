@@ -13,6 +13,7 @@ import { checkKubelet } from './node/kubelet.ts';
 import { checkPrivileges } from './node/privileges.ts';
 import { checkProxy } from './node/proxy.ts';
 import { checkNode } from './node/registration.ts';
+import { checkApiServerRights, checkKubeletEndpoint, checkKubeletServing } from './node/serving.ts';
 import { checkSettings } from './node/settings.ts';
 import { checkLocalApiServer, checkStaticPods } from './node/static-pods.ts';
 import { checkToken } from './node/token.ts';
@@ -51,6 +52,9 @@ export const checks: Entry[] = [
   { name: 'kubelet', check: checkKubelet },
   { name: 'node', check: checkNode, guards: ['prerequisites'], when: needsItsName },
   { name: 'versions', check: checkVersions, guards: ['prerequisites'], when: needsKubeadm },
+  { name: 'kubelet-endpoint', check: checkKubeletEndpoint },
+  { name: 'kubelet-access', check: checkApiServerRights },
+  { name: 'kubelet-serving', check: checkKubeletServing },
   { name: 'static-pods', check: checkStaticPods },
   { name: 'etcd', check: checkEtcdFromNode },
 ];

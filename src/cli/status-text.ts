@@ -21,7 +21,7 @@ export function describeStatus(status: Status, time: number): string[] {
   const sections = [
     headline(status, time),
     diagnosis ? describeDiagnosis(diagnosis) : [],
-    status.succeededAt ? warningLines : [],
+    status.succeededAt ? warningLines : alsoFound(status),
     deletion && (status.state !== 'running' || diagnosis)
       ? [
           ...wrap('Safe to delete this machine: ', `${deletion.safe ? 'yes' : 'NO'}.`),
@@ -63,6 +63,11 @@ function headline(status: Status, time: number): string[] {
   if (state === 'blocked') lines.push('It goes on by itself once the cause below is removed.');
   if (state === 'failed') lines.push('Once the cause below is removed, run:', `  ${onNode('retry')}`);
   return lines;
+}
+
+function alsoFound({ findings = [], diagnosis }: Status): string[] {
+  const others = findings.filter(({ id }) => id !== diagnosis?.id);
+  return others.length > 0 ? ['Also found:', ...others.flatMap(describeDiagnosis)] : [];
 }
 
 function notices({ state, role, node, deaths }: Status): string[] {

@@ -1,7 +1,7 @@
 export const bundlesDiagnoses = {
   'bundles-unreadable': {
     meaning: 'The file is not an EKS Anywhere Bundles manifest.',
-    cure: 'Give the manifest of your EKS Anywhere release, or the output of `kubectl get bundles -n eksa-system -o yaml`.',
+    cure: 'Give the manifest of your EKS Anywhere release, or what this prints on a workstation, for the management cluster: `kubectl get bundles -n eksa-system -o yaml`.',
   },
   'bundles-version-missing': {
     meaning: 'The Bundles manifest has no bootstrap image for a Kubernetes version that was named.',
@@ -29,6 +29,6 @@ export const bundlesDiagnoses = {
   },
   'bundles-clusters-unreadable': {
     meaning: 'The file given to --clusters does not describe EKS Anywhere clusters.',
-    cure: 'Give the output of `kubectl get clusters.anywhere.eks.amazonaws.com,eksareleases -A -o yaml`.',
+    cure: 'Give what this prints on a workstation, for the management cluster: `kubectl get clusters.anywhere.eks.amazonaws.com,eksareleases -A -o yaml`.',
   },
 };

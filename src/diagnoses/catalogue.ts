@@ -1,10 +1,12 @@
 import { bundlesDiagnoses } from './bundles.ts';
 import { clusterDiagnoses } from './cluster.ts';
 import type { Command } from './commands.ts';
+import { endpointDiagnoses } from './endpoint.ts';
 import { etcdDiagnoses } from './etcd.ts';
 import { hostDiagnoses } from './host.ts';
 import { imageDiagnoses } from './images.ts';
 import { inputDiagnoses } from './input.ts';
+import { kubeletDiagnoses } from './kubelet.ts';
 
 export type CatalogueEntry = {
   meaning: string;
@@ -24,7 +26,9 @@ export type CatalogueEntry = {
 /** IDs are part of the public interface: add, never rename. docs/diagnoses.md is generated from this. */
 export const catalogue = {
   ...etcdDiagnoses,
+  ...endpointDiagnoses,
   ...clusterDiagnoses,
+  ...kubeletDiagnoses,
   ...hostDiagnoses,
   ...imageDiagnoses,
   ...inputDiagnoses,

@@ -1,18 +1,6 @@
+import { kubectl, runIn } from './commands.ts';
+
 export const clusterDiagnoses = {
-  'endpoint-unreachable': {
-    meaning: 'The cluster endpoint does not answer, or answers with errors.',
-    cure: 'Check the route and firewall to the endpoint, and that a control plane is up behind it.',
-    patience: 3,
-  },
-  'ca-mismatch': {
-    meaning: "The cluster's certificate does not match the CA or the pin that this node was given.",
-    cure: 'The endpoint serves another cluster, or the user-data is stale. Correct the user-data or replace the machine.',
-  },
-  'credentials-rejected': {
-    meaning: "The API server refuses this node's credentials.",
-    cure: 'Check the certificates and the clock with `bootstrapctl doctor`.',
-    patience: 5,
-  },
   'webhook-down': {
     meaning: "An admission webhook does not answer, so the API server refuses this node's changes.",
     cure: 'Bring the webhook back, or set its failurePolicy to Ignore. The run then goes on by itself.',
@@ -26,22 +14,18 @@ export const clusterDiagnoses = {
     stopsClock: true,
   },
   'cluster-refused': {
-    meaning: "The API server is up, but refuses or fails one of kubeadm's requests.",
+    meaning: "The API server is up, but refuses or fails a request of kubeadm's or of ours.",
     cure: 'Correct what its answer names. The run then goes on by itself.',
     retryAfter: 3,
   },
-  'token-expired': {
-    meaning: 'The cluster does not know the bootstrap token: it has expired or was deleted.',
-    cure: 'Make one with `kubeadm token create` against the cluster, and give it to this node on standard input.',
-    patience: 3,
-  },
   'clock-skew': {
     meaning: "A certificate of the cluster is not yet valid by this machine's clock.",
-    cure: 'Correct the clock of this machine, or of the one that made the certificate; check `apiclient get settings.ntp`.',
+    cure: 'Correct the clock of this machine, or of the one that made the certificate. Check that the time servers are reachable.',
+    run: runIn('admin-container', 'apiclient get settings.ntp'),
   },
   'certificate-expired': {
     meaning: "A certificate has expired by this machine's clock.",
-    cure: 'If the clock is right, renew the certificates (`eksctl anywhere renew certificates`).',
+    cure: "If the time that is quoted is right, renew the cluster's certificates by EKS Anywhere's procedure. Otherwise correct this machine's clock.",
   },
   'duplicate-name': {
     meaning: "Another machine's Node has this machine's name.",
@@ -51,6 +35,7 @@ export const clusterDiagnoses = {
     meaning: 'The cloud provider has not initialised the Node.',
     cure: "Check the cloud controller manager's pods and logs. If this cluster has none, set wait-for-provider-id to false.",
     patience: 10,
+    run: kubectl('-n kube-system get pods --output wide'),
   },
   'node-cordoned': {
     meaning:
@@ -59,8 +44,10 @@ export const clusterDiagnoses = {
   },
   'node-not-registered': {
     meaning: 'The cluster has no Node for this machine.',
-    cure: "See the kubelet's errors, and check that the controller manager approves its certificate request.",
+    cure: "Correct what the kubelet's errors name. The kubelet keeps trying.",
     patience: 5,
+    run: runIn('host', 'journalctl --unit kubelet --lines 30 --no-pager'),
+    isSymptom: true,
   },
   'version-skew': {
     meaning: "The image's kubeadm, the host's kubelet or the config's version does not fit the cluster.",
@@ -70,5 +57,6 @@ export const clusterDiagnoses = {
     meaning: 'This node was bootstrapped before, and its state now does not show whether that was completed.',
     cure: 'Nothing is changed meanwhile. Restore what is named; or, if the node is known to be finished, disable this container.',
     patience: 3,
+    isSymptom: true,
   },
 };

@@ -1,3 +1,5 @@
+import { bootstrapctl } from './commands.ts';
+
 export const etcdDiagnoses = {
   'foreign-learner': {
     meaning: "Another machine's learner is in etcd, which allows only one.",
@@ -21,7 +23,7 @@ export const etcdDiagnoses = {
   },
   'address-changed': {
     meaning: "This machine's etcd data belongs to a member that is listed at another address.",
-    cure: 'Give the machine its old address back, or remove that member so that it joins afresh.',
+    cure: 'Give the machine its old address back. Otherwise remove that member: an unfinished machine then joins afresh, and a finished one must be replaced.',
   },
   'foreign-etcd-data': {
     meaning: 'The etcd data directory holds data of another cluster, or data that cannot be identified.',
@@ -36,7 +38,7 @@ export const etcdDiagnoses = {
   'etcd-auth-enabled': {
     meaning:
       "etcd's user authentication is on, and its JSON gateway then refuses the certificates that kubeadm and etcdadm make.",
-    cure: 'Turn it off with `etcdctl auth disable` while this machine joins. The join then goes on by itself.',
+    cure: "As etcd's root user, turn authentication off while this machine joins. The join then goes on by itself.",
   },
   'etcd-no-quorum': {
     meaning: 'etcd answers but has no quorum, so its member list cannot be trusted or changed.',
@@ -82,20 +84,26 @@ export const etcdDiagnoses = {
   },
   'learner-unstarted': {
     meaning: 'Our learner was added, but its etcd has not joined the cluster.',
-    cure: "See the etcd pod's log and the kubelet's errors; `bootstrapctl doctor` shows both.",
+    cure: "An etcd that is only slow needs time. Otherwise its log says what it waits for; a support bundle has that log and the kubelet's.",
+    run: bootstrapctl('support-bundle > bundle.tar.gz'),
+    isSymptom: true,
   },
   'learner-unreachable': {
     meaning: 'Our learner has started, but it does not answer or is cut off from the voters.',
     cure: 'Check that the etcd pod runs here, and that port 2380 is open between all members.',
+    isSymptom: true,
   },
   'learner-catching-up': {
     meaning: "Our learner is still copying the cluster's data.",
     cure: 'Wait: it is not timed out while it makes progress.',
+    isSymptom: true,
   },
   'voter-unhealthy': {
     meaning: 'Our member is a voter, but does not serve reads. A voter is never removed automatically.',
-    cure: 'Do not delete this machine yet. Get its etcd pod running; `bootstrapctl doctor` shows why it is not.',
+    cure: "Do not delete this machine yet. Get its etcd serving again; a support bundle has the pod's log and the kubelet's.",
     patience: 10,
+    run: bootstrapctl('support-bundle > bundle.tar.gz'),
+    isSymptom: true,
   },
   'voter-never-started': {
     meaning: 'A voter at our address took the quorum with it, and no manifest is left to start it from.',
@@ -104,7 +112,8 @@ export const etcdDiagnoses = {
   },
   'member-removed': {
     meaning: 'Our member was removed after it had become a voter, as Cluster API does before it deletes a machine.',
-    cure: 'If this machine is being deleted, do nothing. To join it again, run `bootstrapctl retry`.',
+    cure: 'If this machine is being deleted, do nothing. To join it again, start over.',
+    run: bootstrapctl('retry'),
   },
   'etcdadm-ipv6': {
     meaning: 'etcdadm cannot form URLs from an IPv6 address.',

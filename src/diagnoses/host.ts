@@ -1,3 +1,5 @@
+import { bootstrapctl, runIn } from './commands.ts';
+
 export const hostDiagnoses = {
   'not-superpowered': {
     meaning: "The container cannot see or write the host's file system.",
@@ -15,8 +17,9 @@ export const hostDiagnoses = {
   },
   'settings-api-unavailable': {
     meaning: "Bottlerocket's settings API refuses or does not answer.",
-    cure: "Check apiserver.service in the host's journal. The run goes on when it answers.",
+    cure: "Correct what the journal of the host's apiserver unit names. The run goes on when the API answers.",
     patience: 3,
+    run: runIn('host', 'journalctl --unit apiserver --lines 30 --no-pager'),
   },
   'settings-not-rendered': {
     meaning: "Bottlerocket's API accepted a write, but the host's files did not change.",
@@ -24,19 +27,45 @@ export const hostDiagnoses = {
   },
   'kubelet-down': {
     meaning: "The host's kubelet is not running.",
-    cure: 'Correct what its last errors name.',
+    cure: 'Correct what its last errors name. systemd keeps restarting it.',
+    run: runIn('host', 'journalctl --unit kubelet --lines 30 --no-pager'),
   },
   'kubelet-no-ca': {
     meaning: 'The kubelet cannot start: its CA file is empty, as api-server and cluster-certificate are not set.',
-    cure: 'Bottlerocket ignores all of a user-data that has one bad value. Check it with `bootstrapctl validate`, then replace the machine or set both with `apiclient set`.',
+    cure: 'The host applied no user-data, or one without standalone-mode = true. Either none reached the machine, or its template had been booted and still holds /var/lib/bottlerocket/early-boot-config.ran. Correct the template or the user-data, and replace the machine. A bad value is not the cause: that halts the boot.',
   },
   'static-pod-crashing': {
     meaning: 'A static pod keeps exiting.',
-    cure: 'Correct what the last lines of its log name. The kubelet keeps restarting it.',
+    cure: 'Correct what the quoted lines of its log name. The kubelet keeps restarting it.',
   },
   'static-pod-unhealthy': {
     meaning: 'A static pod has not started, or does not pass its own probe.',
-    cure: "See its log and the kubelet's errors; `bootstrapctl doctor` shows both.",
+    cure: "A pod that is only slow needs time. Otherwise its log says what it waits for; a support bundle has that log and the kubelet's.",
+    run: bootstrapctl('support-bundle > bundle.tar.gz'),
+    isSymptom: true,
+  },
+  'static-pod-not-started': {
+    meaning: "The kubelet cannot start a static pod's container.",
+    cure: "Correct what the kubelet's error names. The kubelet keeps trying.",
+  },
+  'static-pod-missing': {
+    meaning: 'A finished node lacks one of its static pods, because that pod is disabled in the settings.',
+    cure: 'Enable the pod, unless it was disabled on purpose.',
+  },
+  'probe-refused': {
+    meaning:
+      'A static pod runs, but refuses its own probe, which has no credentials. The kubelet will keep killing it.',
+    cure: "Let requests without credentials reach the probe's path. Correct the quoted flag, or the file that it names, in the cluster spec and the kubeadm-config ConfigMap.",
+  },
+  'probe-misdirected': {
+    meaning: 'A flag makes a static pod listen elsewhere than where its probe looks. The kubelet will keep killing it.',
+    cure: "Remove the quoted flag from the extraArgs, in the cluster spec and the kubeadm-config ConfigMap. The API server's port is set by localAPIEndpoint.bindPort.",
+  },
+  'address-lost': {
+    meaning:
+      'This machine no longer has the address that its certificates, its etcd member or its kubelet were set up with.',
+    cure: 'Give the machine its old address back, for example by a DHCP reservation, or replace the machine. A new address cannot be set on it.',
+    patience: 2,
   },
   'key-conflict': {
     meaning: 'The node holds a valid key pair, and the user-data has a different one for the same place.',
@@ -48,15 +77,21 @@ export const hostDiagnoses = {
   },
   'command-failed': {
     meaning: 'A command failed in every attempt.',
-    cure: 'Correct what its output names, then run `bootstrapctl retry`. `bootstrapctl logs` has all of the output.',
+    cure: "Correct what its output names, then start over. The run's log has all of the output.",
+    run: bootstrapctl('retry'),
+    isSymptom: true,
   },
   'step-timed-out': {
     meaning: 'What a step waited for did not happen in time.',
-    cure: 'Find the cause with `bootstrapctl doctor`, or raise the timeout in config.yaml; then run `bootstrapctl retry`.',
+    cure: "Correct what held the step up, or raise the step's timeout, then start over.",
+    run: bootstrapctl('retry'),
+    isSymptom: true,
   },
   'step-failed': {
     meaning: 'A step or a check met an error that has no diagnosis of its own.',
-    cure: 'Correct what the error names, then run `bootstrapctl retry`.',
+    cure: 'Correct what the error names, then start over.',
+    run: bootstrapctl('retry'),
+    isSymptom: true,
   },
   'state-too-new': {
     meaning: 'state.json was written in a format of a later release.',

@@ -70,7 +70,7 @@ export const inputDiagnoses = {
   },
   'host-setting-invalid': {
     meaning: 'Bottlerocket would reject a value in the TOML, and with it all of the user-data.',
-    cure: 'Correct the value.',
+    cure: 'Correct the value in the cluster spec that the TOML is made from.',
   },
   'host-setting-misspelt': {
     meaning: 'A key in the TOML looks like a misspelt setting. Bottlerocket does not boot with an unknown key.',
@@ -94,7 +94,7 @@ export const inputDiagnoses = {
   },
   'setting-invalid': {
     meaning: 'A setting has a value that cannot be used. The default, or an earlier source, applies.',
-    cure: 'Correct the value.',
+    cure: 'Correct the value in the place that is named.',
   },
   'setting-repeated': {
     meaning: 'config.yaml gives a setting more than once. The last value applies.',

@@ -6,10 +6,13 @@ const hour = 3_600_000;
 /** `canMakeToken` is for a control plane, which has the key of the cluster's CA. */
 export function tokenExpired(token: string, canMakeToken = false): Diagnosis {
   const seen = `The cluster does not accept the bootstrap token with ID ${token.split('.')[0]}.`;
-  const byHand = 'Make a new token with the first command, and paste it into the second.';
-  const cure = canMakeToken
-    ? `${byHand} Or give the second --new-token instead of --token-stdin: this control plane then makes one itself.`
-    : byHand;
+  if (canMakeToken) {
+    return diagnose('token-expired', seen, {
+      cure: 'Have this control plane make a new token.',
+      ...bootstrapctl('retry --new-token'),
+    });
+  }
+  const cure = 'Make a new token with the first command, and paste it into the second.';
   return diagnose('token-expired', seen, { cure, first: createToken(), ...bootstrapctl('retry --token-stdin') });
 }
 

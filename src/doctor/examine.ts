@@ -1,13 +1,11 @@
-import { setMaxListeners } from 'node:events';
-import { type Finding, runCheck, tooLate } from '../checks/finding.ts';
-import { checks, type Entry } from '../checks/registry.ts';
+import { findAll, type NamedFinding } from '../checks/find-all.ts';
+import { checks } from '../checks/registry.ts';
+import type { DiagnosisId } from '../diagnoses/catalogue.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { readNodeUserData } from '../node/input.ts';
-import type { Machine, Senses } from '../node/machine.ts';
+import type { Senses } from '../node/machine.ts';
 import { profileOf } from '../node/profile.ts';
-import { formatDuration } from '../system/duration.ts';
 import { silentLog } from '../system/log.ts';
-import { startDeadline, unlessAborted } from '../system/poll.ts';
 import { type MemberRow, memberRows } from './members.ts';
 
 export type CheckResult = {
@@ -30,19 +28,34 @@ export type Examination = {
 export const defaultTimeout = 10_000;
 
 /** One cause can stop many checks. These are reported under the check that is about them. */
-const homes: Record<string, string> = { 'token-expired': 'token', 'endpoint-unreachable': 'endpoint' };
+const homes: Partial<Record<DiagnosisId, string>> = {
+  'token-expired': 'token',
+  'endpoint-unreachable': 'endpoint',
+  'endpoint-name-unresolved': 'endpoint',
+  'endpoint-not-kubernetes': 'endpoint',
+  'api-server-unready': 'endpoint',
+  'credentials-rejected': 'endpoint',
+  'mtu-too-large': 'endpoint',
+  'kubelet-down': 'kubelet',
+};
+
+/** Each of these makes the named checks fail too, and the cures of those would mislead. */
+const consequences: Partial<Record<DiagnosisId, string[]>> = {
+  'address-lost': ['local-api-server', 'static-pods', 'etcd', 'kubelet-serving'],
+  'member-removed': ['local-api-server', 'static-pods', 'kubelet-serving'],
+  'kubelet-down': ['kubelet-serving'],
+  'kubelet-standalone': ['kubelet-serving'],
+  'static-pod-crashing': ['kubelet-serving'],
+  'static-pod-unhealthy': ['kubelet-serving'],
+  'static-pod-missing': ['kubelet-serving'],
+};
 
 /** Runs every check side by side, each for at most `timeout`. It only reads, and needs no run. */
 export async function examine(senses: Senses, timeout = defaultTimeout, entries = checks): Promise<Examination> {
   const input = readNodeUserData(senses);
   const profile = profileOf(senses, input?.ok ? input.userData : undefined);
-  const limit = new AbortController();
-  // Every check shares the signal, and Node would warn of that among the results.
-  setMaxListeners(0, limit.signal);
-  const cancelDeadline = startDeadline(timeout, () => limit.abort());
-  const machine = { ...senses, profile, signal: limit.signal, log: silentLog };
-  const findings = await Promise.all(entries.map((entry) => findInTime(entry, machine, timeout)));
-  cancelDeadline();
+  const machine = { ...senses, profile, signal: new AbortController().signal, log: silentLog };
+  const findings = await findAll(entries, machine, timeout);
 
   const results = withoutEchoes(findings.map(resultOf));
   const survey = findings.find((finding) => finding.survey)?.survey;
@@ -54,17 +67,7 @@ export async function examine(senses: Senses, timeout = defaultTimeout, entries 
   };
 }
 
-async function findInTime(
-  { name, check }: Entry,
-  machine: Machine,
-  timeout: number,
-): Promise<Finding & { name: string }> {
-  const late = tooLate(`It had no answer within ${formatDuration(timeout)}.`);
-  const finding = await unlessAborted(runCheck(check, machine), machine.signal).catch(() => late);
-  return { ...finding, name };
-}
-
-function resultOf(finding: Finding & { name: string }): CheckResult {
+function resultOf(finding: NamedFinding): CheckResult {
   const { name, evidence } = finding;
   if (finding.result === 'problem') return { name, result: 'problem', evidence, diagnosis: finding.problem };
   if (finding.result !== 'could-not-tell')
@@ -76,11 +79,21 @@ function resultOf(finding: Finding & { name: string }): CheckResult {
 
 function withoutEchoes(results: CheckResult[]): CheckResult[] {
   return results.map((result) => {
-    const id = result.diagnosis?.id;
-    if (!id) return result;
-    const alike = results.filter(({ diagnosis }) => diagnosis?.id === id);
-    const home =
-      alike.find(({ name }) => name === homes[id]) ?? alike.find(({ evidence }) => evidence === result.evidence);
-    return !home || home === result ? result : { name: result.name, result: 'skipped', evidence: `See ${home.name}.` };
+    const origin = originOf(result, results);
+    return !origin || origin === result
+      ? result
+      : { name: result.name, result: 'skipped', evidence: `See ${origin.name}.` };
   });
+}
+
+/** The check that reports the cause of this one's problem. */
+function originOf({ name, evidence, diagnosis }: CheckResult, results: CheckResult[]): CheckResult | undefined {
+  if (!diagnosis) return undefined;
+  const root = results.find((other) => other.diagnosis && consequences[other.diagnosis.id]?.includes(name));
+  const alike = results.filter((other) => other.diagnosis?.id === diagnosis.id);
+  const home = alike.find((other) => other.name === homes[diagnosis.id]);
+  const isRepeat = (other: CheckResult): boolean =>
+    other.evidence === evidence ||
+    (diagnosis.id === 'binding-missing' && other.diagnosis?.command === diagnosis.command);
+  return root ?? home ?? alike.find(isRepeat);
 }

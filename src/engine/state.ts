@@ -69,6 +69,8 @@ const stateSchema = z.object({
   etcdEndpoints: z.array(z.string()),
   overrides: z.array(z.looseObject({ name: z.string(), value: z.string(), source: z.string() })),
   warnings: z.array(diagnosisSchema),
+  /** The causes that `doctor`'s checks found while the run stood still. */
+  findings: z.optional(z.array(diagnosisSchema)),
   /** What the console and the cluster have already been told. */
   announced: z.array(z.string()),
 });

@@ -2,7 +2,7 @@ import { createHash, createHmac } from 'node:crypto';
 import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
 import { tokenExpired } from '../diagnoses/new-token.ts';
 import { parseCertificate } from '../system/pki.ts';
-import { type Api, get } from './api.ts';
+import { type Api, get, send } from './api.ts';
 import { caOfKubeconfig } from './kubeconfig.ts';
 import { configMapSchema } from './resources.ts';
 
@@ -20,10 +20,11 @@ export async function discoverCa(
   const api = { ...connection, tls: knownCa ? { ca: knownCa } : ('unverified' as const) };
   const info = await get(api, '/api/v1/namespaces/kube-public/configmaps/cluster-info', configMapSchema);
   const kubeconfig = info?.data.kubeconfig;
-  if (!kubeconfig) throw new BlockedError(diagnose('endpoint-unreachable', `${server} has no cluster-info ConfigMap.`));
+  if (!kubeconfig)
+    throw new BlockedError(diagnose('config-map-missing', `${server} has no ConfigMap cluster-info in kube-public.`));
   const ca = caOfKubeconfig(kubeconfig);
-  const pins = ca.split(/(?=-----BEGIN CERTIFICATE)/).map(pinOf);
-  if (caCertHashes.length > 0 && !caCertHashes.some((hash) => pins.includes(hash.toLowerCase()))) {
+  if (caCertHashes.length > 0 && !pinned(ca, caCertHashes)) {
+    const pins = certificatesIn(ca).map(pinOf);
     const seen = `The CA at ${server} has the pin ${pins.join(', ')}, which is not among caCertHashes.`;
     throw new BlockedError(diagnose('ca-mismatch', seen));
   }
@@ -31,9 +32,34 @@ export async function discoverCa(
   const [header, , signature] = info.data[`jws-kubeconfig-${id}`]?.split('.') ?? [];
   const signed = `${header}.${Buffer.from(kubeconfig).toString('base64url')}`;
   if (createHmac('sha256', secret).update(signed).digest('base64url') !== signature) {
-    throw new BlockedError(tokenExpired(token));
+    // Without a signature, only a pin or a known CA shows that the token may be sent to this server.
+    const isTrusted = knownCa !== undefined || caCertHashes.length > 0;
+    const isKnown =
+      !signature &&
+      isTrusted &&
+      (await isAccepted({ ...connection, tls: { ca: knownCa ?? pinned(ca, caCertHashes) }, token }));
+    const unsigned = diagnose(
+      'token-not-signed',
+      `The cluster accepts token ${id}, but cluster-info has no signature for it.`,
+    );
+    throw new BlockedError(isKnown ? unsigned : tokenExpired(token, connection.canMakeToken));
   }
   return ca;
+}
+
+async function isAccepted(api: Api): Promise<boolean> {
+  // Nobody may read this path without credentials, and any user may with them.
+  return (await send(api, '/api')).status === 200;
+}
+
+const certificatesIn = (bundle: string): string[] => bundle.split(/(?=-----BEGIN CERTIFICATE)/);
+
+/** The certificates of the bundle that have one of the pins. */
+function pinned(bundle: string, hashes: string[]): string {
+  const pins = hashes.map((hash) => hash.toLowerCase());
+  return certificatesIn(bundle)
+    .filter((pem) => pins.includes(pinOf(pem)))
+    .join('');
 }
 
 function pinOf(pem: string): string {

@@ -1,4 +1,5 @@
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { missingBinding } from './bindings.ts';
 
 const webhookDown = /failed calling webhook/;
 const denied = /admission webhook .* denied|denied request|AdmissionPolicy/;
@@ -10,6 +11,7 @@ const unwell =
 export function refusalIn(message: string): Diagnosis | undefined {
   return (
     admissionRefusalIn(message) ??
+    missingBinding(message) ??
     (forbidden.test(message) || unwell.test(message) ? diagnose('cluster-refused', message) : undefined)
   );
 }

@@ -19,6 +19,16 @@ const nodeSchema = z.object({
   }),
   status: z.object({
     addresses: z.array(z.object({ address: z.string() })).default([]),
+    conditions: z
+      .array(
+        z.object({
+          type: z.string(),
+          status: z.string(),
+          message: z.string().default(''),
+          lastTransitionTime: z.string().nullish(),
+        }),
+      )
+      .default([]),
     nodeInfo: z.object({ machineID: z.string(), systemUUID: z.string() }),
   }),
 });
@@ -27,6 +37,11 @@ export type KubeNode = z.infer<typeof nodeSchema>;
 
 export function getNode(api: Api, name: string): Promise<KubeNode | undefined> {
   return get(api, `/api/v1/nodes/${encodeURIComponent(name)}`, nodeSchema);
+}
+
+/** From the API server's cache. It is a request of its own, so it is not paced with the polling of `getNode`. */
+export function getCachedNode(api: Api, name: string): Promise<KubeNode | undefined> {
+  return get(api, `/api/v1/nodes/${encodeURIComponent(name)}?resourceVersion=0`, nodeSchema);
 }
 
 export const configMapSchema = z.object({ data: strings });

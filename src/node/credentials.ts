@@ -24,12 +24,24 @@ export async function clusterApi(machine: Machine): Promise<Api | undefined> {
   // On the first node, admin.conf has no rights until kubeadm has granted them.
   const admin = readKubeconfig(files, 'super-admin') ?? readKubeconfig(files, 'admin');
   if (admin) return { ...admin, network, signal };
-  const credential = kubeletCredential(files);
-  const server = (await machine.host.kubernetes(machine))['api-server']?.replace(/^(?!https?:)/, 'https://');
-  const ca = await knownCa(machine);
-  if (credential && server && ca) return { server, tls: { ca, cert: credential, key: credential }, network, signal };
-  return profile.join && tokenApi(machine, profile.join);
+  const ofKubelet = kubeletCredential(files) && (await kubeletApi(machine));
+  return ofKubelet || (profile.join && tokenApi(machine, profile.join));
 }
+
+/** The cluster as the kubelet reaches it: at its endpoint, with its certificate or else its token. */
+export async function kubeletApi(machine: Machine): Promise<Api | undefined> {
+  const { files, network, signal } = machine;
+  const settings = await machine.host.kubernetes(machine);
+  const server = settings['api-server']?.replace(/^(?!https?:)/, 'https://');
+  const ca = await knownCa(machine);
+  if (!server || !ca) return undefined;
+  const credential = kubeletCredential(files);
+  if (credential) return { server, tls: { ca, cert: credential, key: credential }, network, signal };
+  const token = settings['bootstrap-token'];
+  return token ? { server, tls: { ca }, token, canMakeToken: canMakeToken(machine), network, signal } : undefined;
+}
+
+const canMakeToken = ({ profile }: Machine): boolean => profile.kind === 'control-plane' && profile.join !== undefined;
 
 export async function requireApi(machine: Machine): Promise<Api> {
   const api = await clusterApi(machine);
@@ -43,13 +55,19 @@ export function joinToken({ files }: Machine, join: JoinConfig): string {
 
 /** Throws a BlockedError if the cluster does not take the token, or cannot be asked. */
 export async function assertTokenWorks(machine: Machine, join: JoinConfig): Promise<void> {
+  await provenTokenApi(machine, join);
+}
+
+/** The cluster by the token, once that has passed discovery and a first request. */
+export async function provenTokenApi(machine: Machine, join: JoinConfig): Promise<Api> {
   const api = await tokenApi(machine, join, true);
   await getNode(api, await nodeName(machine));
+  return api;
 }
 
 async function tokenApi(machine: Machine, join: JoinConfig, verifyDiscovery = false): Promise<Api> {
   const { files, network, signal } = machine;
-  const connection = { server: `https://${join.endpoint}`, network, signal };
+  const connection = { server: `https://${join.endpoint}`, canMakeToken: canMakeToken(machine), network, signal };
   let ca = (await knownCa(machine)) ?? join.discoveryCa;
   if (!ca || (verifyDiscovery && join.discovery)) {
     const { token = join.token, caCertHashes = [] } = join.discovery ?? {};

@@ -4,6 +4,7 @@ import { restartKubelet, runIn } from '../diagnoses/commands.ts';
 import { type Details, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import type { FileReader } from '../system/files.ts';
 import { uptime } from '../system/processes.ts';
+import type { Machine } from './machine.ts';
 
 /** A kubelet that exits does so within seconds, and systemd may call it active until then. */
 const steadyAfter = 10_000;
@@ -47,7 +48,7 @@ const cures: [RegExp, Details][] = [
   [/client CA file|ca\.crt/, correct('cluster-certificate')],
   [/kubelet-server\.(?:crt|key)|private key does not match/, correct('server-certificate')],
   [
-    /unknown flag|invalid argument|feature gate|invalid configuration|failed to (?:validate|load) kubelet|quantit|[Rr]eserv|eviction/,
+    /unknown flag|invalid argument|feature gate|invalid configuration|failed to (?:validate|load) kubelet|quantit|[Rr]eserv|eviction|cpumanager/,
     {
       cure: "The kubelet refuses a value that it got from the host's settings. Correct the one that is quoted under settings.kubernetes, and in the cluster spec.",
     },
@@ -57,6 +58,16 @@ const cures: [RegExp, Details][] = [
     { cure: 'Something kills the kubelet, as the kernel does when memory runs out. Check the memory of this machine.' },
   ],
 ];
+
+/** The unit and its errors, as evidence for something else. What cannot be read is left out. */
+export async function askKubelet(machine: Machine): Promise<{ unit?: KubeletUnit; errors: KubeletError[] }> {
+  const { kubelet } = machine;
+  const [unit, errors] = await Promise.all([
+    kubelet.unit(machine).catch(() => undefined),
+    kubelet.recentErrors(machine),
+  ]);
+  return { unit, errors };
+}
 
 /** Undefined while the kubelet runs steadily, or is being started or restarted on purpose. */
 export function kubeletExit(files: FileReader, unit: KubeletUnit, errors: KubeletError[]): Diagnosis | undefined {
@@ -75,8 +86,14 @@ export function kubeletExit(files: FileReader, unit: KubeletUnit, errors: Kubele
   return diagnose('kubelet-down', `${summary} It exits with:\n${fatal.quote}`, details);
 }
 
-export function hasExited(files: FileReader, { state, restarts, startedAt }: KubeletUnit): boolean {
-  if (/^(?:inactive|failed)|auto-restart/.test(state)) return true;
+/** Whether it has no process and is not being started. */
+export function isDown({ state }: KubeletUnit): boolean {
+  return /^(?:inactive|failed)|auto-restart/.test(state);
+}
+
+function hasExited(files: FileReader, unit: KubeletUnit): boolean {
+  if (isDown(unit)) return true;
+  const { state, restarts, startedAt } = unit;
   const hasProcess = state === 'active (running)' || state === 'activating (start)';
   const isSteady = hasProcess && uptime(files) - startedAt >= steadyAfter;
   return restarts > 0 && !isSteady;

@@ -1,5 +1,5 @@
 import { kubeletCredential, machineIdentity } from '../bottlerocket/kubelet-files.ts';
-import { kubectl } from '../diagnoses/commands.ts';
+import { kubectl, restartKubelet } from '../diagnoses/commands.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { getNode, type KubeNode } from '../kubernetes/resources.ts';
 import type { FileReader } from '../system/files.ts';
@@ -27,6 +27,15 @@ function isOurs(files: FileReader, { status: { nodeInfo } }: KubeNode): boolean 
   // /etc is volatile, so a reboot may change the machine ID. Only a kubelet that has a certificate can own a Node.
   const sameHardware = nodeInfo.systemUUID.toLowerCase() === systemUuid;
   return (sameHardware || !machineId) && kubeletCredential(files) !== undefined;
+}
+
+export function nodeDeleted(name: string): Diagnosis {
+  const cure =
+    'If this machine is being deleted, do nothing. Otherwise restart the kubelet, which registers only when it starts.';
+  return diagnose('node-not-registered', `Node ${name} has been deleted since it registered.`, {
+    cure,
+    ...restartKubelet,
+  });
 }
 
 export function providerProblem({ metadata, spec }: KubeNode): Diagnosis | undefined {

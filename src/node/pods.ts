@@ -1,17 +1,21 @@
-import { type ContainerLog, containerLogs, lastLines } from '../bottlerocket/pod-logs.ts';
+import { type ContainerLog, containerLogs } from '../bottlerocket/pod-logs.ts';
 import { renderedManifest } from '../bottlerocket/static-pods.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
-import { failingChecks } from '../kubernetes/api.ts';
+import { failingChecks } from '../kubernetes/failures.ts';
 import { type ProbeKind, parsePod, probeUrls } from '../kubernetes/manifest.ts';
 import { errorMessage, ranOutOfTime } from '../system/errors.ts';
+import type { HttpResponse } from '../system/http.ts';
 import { ageOfProcessMounting, isRunning } from '../system/processes.ts';
 import type { Machine } from './machine.ts';
+import { explainExit } from './pod-exits.ts';
+import { whyNotStarted } from './pod-start.ts';
+import { whyProbeMisses, whyProbeRefused } from './probe-refusal.ts';
 import { nodeName } from './profile.ts';
 
 export const kubeVip = 'kube-vip';
 
 /** `isUnproven` means that the pod may be well: it answered late, as on a busy machine, or has only just started. */
-export type PodFailure = { reason: string; isUnproven?: boolean };
+export type PodFailure = { reason: string; isUnproven?: boolean; answer?: HttpResponse };
 
 const probeTimeout = 2500;
 /** kube-vip has no probe. It exits at once if it cannot start, so having stayed up this long stands in for one. */
@@ -32,8 +36,9 @@ export async function probe(
   if (manifest === undefined) return { reason: 'the host has no manifest for it' };
   for (const url of probeUrls(parsePod(manifest), kind)) {
     try {
-      const { status, body } = await network.request({ url, tls: 'unverified', signal, timeout: probeTimeout });
-      if (status >= 400) return { reason: `${url} answers ${status}${failingChecks(body)}` };
+      const answer = await network.request({ url, tls: 'unverified', signal, timeout: probeTimeout });
+      const { status, body } = answer;
+      if (status >= 400) return { reason: `${url} answers ${status}${failingChecks(body)}`, answer };
     } catch (error) {
       return { reason: `${url}: ${errorMessage(error)}`, isUnproven: ranOutOfTime(error) };
     }
@@ -44,11 +49,15 @@ export async function probe(
 async function unsteadiness(machine: Machine, key: string): Promise<PodFailure | undefined> {
   const [latest] = await logsOf(machine, key);
   if (!latest) return { reason: 'the kubelet has not started it' };
-  // The pod's UID tells its process from that of another kube-vip, such as a DaemonSet's.
-  const age = ageOfProcessMounting(machine.files, `/pods/${latest.podUid}/containers/`);
+  const age = ageOfContainer(machine, latest);
   if (age === undefined) return { reason: 'it is not running' };
   const needed = latest.restarts > 0 ? steadyAfter.restart : steadyAfter.firstStart;
   return age < needed ? { reason: 'it has only just started', isUnproven: true } : undefined;
+}
+
+/** The pod's UID tells its process from that of another pod with the same program, such as a DaemonSet's. */
+function ageOfContainer({ files }: Machine, { podUid }: ContainerLog): number | undefined {
+  return ageOfProcessMounting(files, `/pods/${podUid}/containers/`);
 }
 
 /** The pod's container logs, newest first. */
@@ -63,15 +72,49 @@ export async function crashLoop(machine: Machine, key: string): Promise<Diagnosi
   const [latest] = logs;
   // A reboot counts as a restart too, so one restart of a program that is running is no loop.
   if (!latest || latest.restarts < (isRunning(files, key) ? 2 : 1)) return undefined;
-  const tails = logs.map((log) => lastLines(files, log, 5));
-  const lines = tails.find((tail) => tail.length > 0) ?? ['(its log is empty)'];
-  const seen = `${key} keeps exiting (restarts: ${latest.restarts}). Its log ends:`;
-  return diagnose('static-pod-crashing', [seen, ...lines.map((line) => line.slice(0, 400))].join('\n'));
+  const exit = explainExit(files, key, logs);
+  // A container that could not be started leaves an empty log.
+  const cause = exit ?? (await whyNotStarted(machine, key));
+  return (
+    cause ?? diagnose('static-pod-crashing', `${key} keeps exiting (restarts: ${latest.restarts}). Its log is empty.`)
+  );
 }
 
-export async function explainUnhealthy(machine: Machine, key: string, { reason }: PodFailure): Promise<Diagnosis> {
-  const crash = await crashLoop(machine, key);
-  if (crash) return crash;
+/** Why the pod's program is not running: the kubelet is down, cannot start it, or it keeps exiting. */
+export async function whyNotRunning(machine: Machine, key: string): Promise<Diagnosis | undefined> {
+  const [latest] = await logsOf(machine, key);
+  const isUp = latest && ageOfContainer(machine, latest) !== undefined;
+  const obstacle = isUp ? undefined : await whyNotStarted(machine, key);
+  return obstacle ?? crashLoop(machine, key);
+}
+
+/** For a pod with no probe, which shows its health only by staying up. */
+export async function whyUnsteady(machine: Machine, key: string): Promise<Diagnosis | undefined> {
+  const [latest] = await logsOf(machine, key);
+  if (!latest) return whyNotStarted(machine, key);
+  const age = ageOfContainer(machine, latest);
+  const isSteady = age !== undefined && (age >= steadyAfter.restart || latest.restarts < 3);
+  return latest.restarts === 0 || isSteady ? undefined : whyNotRunning(machine, key);
+}
+
+/** By the API server's failing checks. Most of the others fail with etcd, so it comes first. */
+const checkCures: [RegExp, string][] = [
+  [/^\[-\]etcd/m, 'The API server cannot use etcd. Check that etcd has a quorum, and that this machine reaches it.'],
+  [
+    /^\[-\]kms-provider/m,
+    'The API server cannot reach its KMS plugin. Get the plugin running on this Node, at the socket that the encryption config names.',
+  ],
+];
+
+export async function explainUnhealthy(machine: Machine, key: string, failure: PodFailure): Promise<Diagnosis> {
+  const { reason, answer } = failure;
+  const pod = parsePod(renderedManifest(machine.files, key));
+  const seen = `${key} is not healthy: ${reason}.`;
+  // The kubelet kills a pod that fails its probe, so such a pod's restarts are not the cause.
+  const byFlags = answer ? whyProbeRefused(pod, answer, seen) : whyProbeMisses(pod, seen);
+  const cause = byFlags ?? (await (answer ? crashLoop(machine, key) : whyNotRunning(machine, key)));
+  if (cause) return cause;
   const errors = await machine.kubelet.errors(machine, `${key}-`);
-  return diagnose('static-pod-unhealthy', [`${key} is not healthy: ${reason}.`, ...errors].join('\n'));
+  const [, cure] = checkCures.find(([pattern]) => pattern.test(answer?.body ?? '')) ?? [];
+  return diagnose('static-pod-unhealthy', [seen, ...errors].join('\n'), cure ? { cure } : {});
 }

@@ -1,4 +1,4 @@
-import type { KubeletError } from '../bottlerocket/kubelet-journal.ts';
+import { type KubeletError, mentionsName } from '../bottlerocket/kubelet-journal.ts';
 import type { DiagnosisId } from '../diagnoses/catalogue.ts';
 import { restartKubelet } from '../diagnoses/commands.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
@@ -51,7 +51,7 @@ const pullCauses: PullCause[] = [
     id: 'registry-unreachable',
   },
   {
-    pattern: /unexpected (?:status|media type|commit)|failed size validation|invalid character/,
+    pattern: /unexpected (?:status|media type|commit)|failed size validation|invalid character|content size of zero/,
     id: 'registry-failing',
   },
 ];
@@ -67,7 +67,7 @@ const causeOf = ({ message }: KubeletError): PullCause | undefined =>
 /** Why the kubelet's latest try to get the image failed. The pause image is pulled first, so it counts too. */
 export function pullFailure(errors: KubeletError[], image: string): Diagnosis | undefined {
   const failures = errors.filter(({ message }) => {
-    return pauseImage.test(message) || (failedPull.test(message) && namesImage(message, image));
+    return pauseImage.test(message) || (failedPull.test(message) && mentionsName(message, image));
   });
   // Between tries, older kubelets say only that they are backing off.
   const latest = failures.findLast((error) => causeOf(error) || !error.message.includes('ImagePullBackOff'));
@@ -85,10 +85,4 @@ export function pullFailure(errors: KubeletError[], image: string): Diagnosis | 
   return id === 'image-not-pulled'
     ? diagnose('pause-image-not-pulled', seen)
     : { ...cause, id: 'pause-image-not-pulled' };
-}
-
-/** The tag v1 is not the tag v1.2. */
-function namesImage(message: string, image: string): boolean {
-  const [, ...endings] = message.split(image);
-  return endings.some((ending) => !/^[\w./-]/.test(ending));
 }

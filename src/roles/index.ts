@@ -1,6 +1,7 @@
 import { namesOf } from '../engine/step.ts';
 import type { UserData } from '../input/user-data/user-data.ts';
 import { type Profile, profileFromUserData } from '../node/profile.ts';
+import { finalChecks } from '../steps/final-checks.ts';
 import { finish } from '../steps/finish.ts';
 import { inspect } from '../steps/inspect.ts';
 import { controlPlaneInit } from './control-plane-init.ts';
@@ -20,5 +21,5 @@ export function roleOf({ kind, isFirst, etcd }: Profile, lacksOnlyMark = false):
 }
 
 export function stepNames(userData: UserData): string[] {
-  return namesOf([inspect, roleOf(profileFromUserData(userData)).plan, finish]);
+  return namesOf([inspect, roleOf(profileFromUserData(userData)).plan, finalChecks, finish]);
 }

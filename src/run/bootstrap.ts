@@ -13,6 +13,7 @@ import { disableContainer, finish } from '../steps/finish.ts';
 import { inspect } from '../steps/inspect.ts';
 import { formatDuration } from '../system/duration.ts';
 import { runRole } from './run-role.ts';
+import { withSecondOpinion } from './second-opinion.ts';
 
 export type Session = Run<World, Tools>;
 type Labels = Record<string, string>;
@@ -29,7 +30,7 @@ export async function bootstrap(
   if (!journal.state.succeededAt) {
     journal.update({ steps: [], fallback: undefined, role: userData?.role });
     journal.addSteps([inspect.name]);
-    await runPlan(inspect, early);
+    await withSecondOpinion(early, userData, () => runPlan(inspect, early));
   }
   const { settings, overrides, problems } = settle(await nodeLabels(early));
   const session = { ...early, settings };
@@ -39,7 +40,7 @@ export async function bootstrap(
   const warnings = [...problems, ...(input?.ok ? input.warnings : others)];
   for (const warning of warnings) log.warn(`${oneLine(warning)} ${warning.cure}`);
   journal.update({ overrides, warnings });
-  if (userData) return runRole(session, userData, !journal.state.begunAt);
+  if (userData) return withSecondOpinion(session, userData, () => runRole(session, userData, !journal.state.begunAt));
   journal.updateStep(inspect.name, { state: 'failed', diagnosis: refusal, note: undefined });
   throw new FatalError(refusal);
 }

@@ -3,7 +3,8 @@ import { kubeletCredential } from '../bottlerocket/kubelet-files.ts';
 import { hostPaths } from '../bottlerocket/paths.ts';
 import { runCheck } from '../checks/finding.ts';
 import { checkKubelet } from '../checks/node/kubelet.ts';
-import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { whyNoNode } from '../checks/node/registration.ts';
+import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { act, blocked, done, once, waiting } from '../engine/step.ts';
 import { pkiPath, readClusterDns } from '../kubeadm/outputs.ts';
 import { assertTokenWorks, joinToken, knownCa, requireApi } from '../node/credentials.ts';
@@ -85,5 +86,6 @@ async function explainNoNode(context: Context, name: string): Promise<Diagnosis>
   if (refusal) return refusal;
   const finding = await runCheck(checkKubelet, context);
   if (finding.result === 'problem') return finding.problem;
-  return diagnose('node-not-registered', `Node ${name} has not registered. ${finding.evidence}`);
+  const cause = await whyNoNode(context, name);
+  return cause.id === 'node-not-registered' ? { ...cause, seen: `${cause.seen}\n${finding.evidence}` } : cause;
 }

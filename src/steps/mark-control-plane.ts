@@ -1,9 +1,8 @@
-import { diagnose } from '../diagnoses/diagnosis.ts';
 import { now } from '../engine/state.ts';
 import { act, blocked, done, waitingUntimed } from '../engine/step.ts';
 import { skippingForFallback } from '../kubeadm/phases.ts';
 import { clusterPhase, withCluster } from '../node/kubeadm-call.ts';
-import { lookUpNode, marksOf, wantsRoleTaint } from '../node/own-node.ts';
+import { lookUpNode, marksOf, nodeDeleted, wantsRoleTaint } from '../node/own-node.ts';
 import { probe } from '../node/pods.ts';
 import type { Context, Hands, Step, Verdict } from '../node/step.ts';
 
@@ -33,9 +32,8 @@ export const markOnceLive: Step = {
 
 async function lookAtMarks(context: Context): Promise<Verdict> {
   const { profile, state } = context;
-  const { node, conflict } = await lookUpNode(context);
-  if (!node)
-    return blocked(conflict ?? diagnose('node-not-registered', 'The Node has been deleted since it registered.'));
+  const { name, node, conflict } = await lookUpNode(context);
+  if (!node) return blocked(conflict ?? nodeDeleted(name));
 
   const { fallback } = state;
   const skipPhases = profile.kubeadm?.skipPhases ?? [];

@@ -10,6 +10,9 @@ export function errorMessage(error: unknown): string {
 /** The other side was reached, but gave no answer in time. A busy machine can cause that, so it proves no fault. */
 export class SlowAnswerError extends Error {}
 
+/** The other side answers small packets, but not a TLS handshake, whose packets are as large as the MTU allows. */
+export class LargePacketsLostError extends Error {}
+
 export function ranOutOfTime(error: unknown): boolean {
   return error instanceof SlowAnswerError || (error instanceof Error && ranOutOfTime(error.cause));
 }

@@ -4,6 +4,7 @@ import { isIP } from 'node:net';
 import { createSecureContext } from 'node:tls';
 import { bareHost } from './addresses.ts';
 import { SlowAnswerError } from './errors.ts';
+import { watchHandshake } from './handshake.ts';
 import { startDeadline } from './poll.ts';
 
 export type Tls = { ca: string; cert?: string; key?: string };
@@ -47,9 +48,10 @@ export function request(sent: HttpRequest, patience = 1): Promise<HttpResponse> 
       response.on('end', () => resolve({ status: response.statusCode ?? 0, body: text }));
     });
     let cancelDeadline = (): void => {};
+    let stalledHandshake = (): Error | undefined => undefined;
     const limit = (delay: number, error: Error): void => {
       cancelDeadline();
-      cancelDeadline = startDeadline(delay, () => outgoing.destroy(error));
+      cancelDeadline = startDeadline(delay, () => outgoing.destroy(stalledHandshake() ?? error));
     };
     // Dropped packets are given up on early, so that a fresh try soon notices when they flow again.
     const awaitConnection = (): void => limit(connectTimeout * patience, new Error('connection timed out'));
@@ -58,7 +60,11 @@ export function request(sent: HttpRequest, patience = 1): Promise<HttpResponse> 
     else limit(3 * defaultTimeout, new Error('name lookup timed out'));
     outgoing.on('socket', (socket) => {
       if (outgoing.reusedSocket) awaitAnswer();
-      else socket.once('lookup', awaitConnection).once('connect', awaitAnswer);
+      else
+        socket.once('lookup', awaitConnection).once('connect', () => {
+          if (isSecure) stalledHandshake = watchHandshake(socket);
+          awaitAnswer();
+        });
     });
     outgoing.on('error', reject).on('close', () => cancelDeadline());
     outgoing.end(body === undefined ? undefined : JSON.stringify(body));

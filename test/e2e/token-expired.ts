@@ -10,7 +10,7 @@ export default joinScenario({ about: 'the token has expired before the node star
     const diagnosis = await diagnosed(node, 'token-expired');
     const [id = '', secret = ''] = node.token.split('.');
     assert.ok(diagnosis.seen.includes(id) && !JSON.stringify(diagnosis).includes(secret));
-    assert.match(diagnosis.command ?? '', /bootstrapctl retry --token-stdin/);
+    assert.match(diagnosis.command ?? '', node === worker ? /retry --token-stdin$/ : /retry --new-token$/);
     assert.deepEqual(witness.addedBy(node), []);
 
     const input = `${await lab.createToken()}\r\n`;

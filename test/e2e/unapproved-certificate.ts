@@ -7,7 +7,7 @@ export default scenario({ about: "nobody approves the kubelet's certificate requ
   const node = await lab.addNode({ role: 'worker' });
   await node.start();
 
-  assert.match((await diagnosed(node, 'node-not-registered', 'running')).seen, /approve and sign its certificate/);
+  assert.match((await diagnosed(node, 'binding-missing')).seen, /approve and sign its certificate/);
   const [request = '', ...rest] = (await lab.kubectl('get', 'csr', '--no-headers')).split(/\s+/);
   assert.equal(rest.at(-1), 'Pending');
 

@@ -12,7 +12,7 @@ export default joinScenario({ about, labOptions }, async (lab, witness, old) => 
   const freePort = await node.faults.takePort(2112);
   await node.start();
   await until('its API server is ready', () => lab.site.clients.ready(node.address).then(() => true), 240_000);
-  await assertHeldBack(lab, node, 'static-pod-unhealthy', /kube-vip/);
+  await assertHeldBack(lab, node, 'registry-name-unresolved', /kube-vip/);
 
   await node.faults.deliverImages();
   await assertHeldBack(lab, node, 'static-pod-crashing', /kube-vip.*2112.*address already in use/s);

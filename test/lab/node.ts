@@ -19,6 +19,7 @@ export interface StepState {
   finishedAt?: string;
   waitingFor?: string;
   deadline?: string;
+  warnings?: { id: string }[];
 }
 
 /** The product's state.json, and its `status --json`. */

@@ -1,14 +1,26 @@
 import { isIPv6 } from 'node:net';
+import { onHost } from '../../bottlerocket/paths.ts';
+import { renderedManifest } from '../../bottlerocket/static-pods.ts';
 import { diagnose } from '../../diagnoses/diagnosis.ts';
+import { etcdPod, parseEtcdManifest } from '../../etcd/client/pod.ts';
+import { advertisedBy } from '../../kubeadm/outputs.ts';
 import type { Machine } from '../../node/machine.ts';
 import { noAddress } from '../../node/profile.ts';
-import { canonicalAddress } from '../../system/addresses.ts';
+import { isRecordedAsFinished } from '../../node/recorded-finish.ts';
+import { bareHost, canonicalAddress } from '../../system/addresses.ts';
 import { type Finding, fine, found } from '../finding.ts';
 
-export function checkAddresses({ network, profile }: Pick<Machine, 'network' | 'profile'>): Finding {
+type Inputs = Pick<Machine, 'files' | 'network' | 'profile'>;
+
+export function checkAddresses(machine: Inputs): Finding {
+  const { network, profile } = machine;
   const { kind, address } = profile;
   const own = network.ownAddresses().map(canonicalAddress);
   const listed = own.join(', ') || 'none';
+  const settled = settledAddress(machine);
+  if (settled && !own.includes(canonicalAddress(settled))) {
+    return found(diagnose('address-lost', `This node was set up with ${settled}, but now has ${listed}.`));
+  }
   if (kind === 'worker') return fine(`This machine has ${listed}.`);
   if (!address) return found(noAddress());
   if (!own.includes(address)) {
@@ -18,4 +30,14 @@ export function checkAddresses({ network, profile }: Pick<Machine, 'network' | '
     return found(diagnose('etcdadm-ipv6', `This machine would advertise ${address}.`));
   }
   return fine(`Advertising ${address}; this machine has ${listed}.`);
+}
+
+/** The address that no run can change any more. */
+function settledAddress({ files }: Inputs): string | undefined {
+  const peerUrl = parseEtcdManifest(renderedManifest(files, etcdPod))?.peerUrl;
+  if (peerUrl) return bareHost(peerUrl);
+  if (!isRecordedAsFinished(files)) return undefined;
+  // Bottlerocket chooses the kubelet's address at the first boot, and keeps it.
+  const ofKubelet = /^NODE_IP=([\da-f.:]+)$/m.exec(files.text(onHost('/etc/kubernetes/kubelet/env')) ?? '')?.[1];
+  return advertisedBy(renderedManifest(files, 'kube-apiserver')) ?? ofKubelet;
 }

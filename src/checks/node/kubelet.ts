@@ -1,31 +1,59 @@
 import { kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
+import { latestQuotes } from '../../bottlerocket/kubelet-journal.ts';
 import { hostPaths } from '../../bottlerocket/paths.ts';
-import { diagnose } from '../../diagnoses/diagnosis.ts';
+import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { missingBinding } from '../../kubernetes/bindings.ts';
+import { whyNoCertificate } from '../../kubernetes/certificate-requests.ts';
+import { kubeletApi } from '../../node/credentials.ts';
+import { kubeletExit } from '../../node/kubelet-exits.ts';
 import type { Machine } from '../../node/machine.ts';
-import { type Finding, fine, found } from '../finding.ts';
+import { nodeName } from '../../node/profile.ts';
+import { isRecordedAsFinished } from '../../node/recorded-finish.ts';
+import { ranOutOfTime } from '../../system/errors.ts';
+import { type Finding, fine, found, tooLate } from '../finding.ts';
 
 export async function checkKubelet(machine: Machine): Promise<Finding> {
   const { files, host, kubelet } = machine;
   const [settings, unit, errors] = await Promise.all([
     host.kubernetes(machine),
     kubelet.unit(machine),
-    kubelet.errors(machine),
+    kubelet.recentErrors(machine),
   ]);
   const isStandalone = settings['standalone-mode'];
   const mode = isStandalone ? 'in' : 'out of';
   const summary = `kubelet.service is ${unit.state}, ${mode} standalone mode, after ${unit.restarts} restarts.`;
-  // A running kubelet always has some errors, mostly about other people's pods, so only the last is shown.
-  const shown = unit.active ? errors.slice(-1) : errors;
+  // A running kubelet always has some errors, so only the last is shown.
+  const shown = latestQuotes(errors, unit.active ? 1 : 3);
   const evidence = [summary, ...shown.map((error) => `Recent error: ${error}`)].join('\n');
   const missing = (['api-server', 'cluster-certificate'] as const).filter((key) => !settings[key]);
   if (!isStandalone && missing.length > 0 && !files.text(hostPaths.kubeletCa)?.trim()) {
     const cause = `The kubelet cannot start: its CA file, /etc/kubernetes/pki/ca.crt, is empty. ${missing.join(' and ')} never reached the settings.`;
     return found(diagnose('kubelet-no-ca', `${cause}\n${evidence}`));
   }
+  const exit = kubeletExit(files, unit, errors);
+  const hasCertificate = kubeletCredential(files) !== undefined;
+  // The kubelet exits when its request for a certificate is refused, and the cure for that is not in its settings.
+  const wasRefused = exit && !hasCertificate && exit.seen.includes('certificate signing request');
+  if (wasRefused) return found((await whyWaiting(machine)) ?? missingBinding(exit.seen) ?? exit);
+  if (exit) return found(exit);
+  if (isStandalone && hasCertificate && isRecordedAsFinished(files))
+    return found(diagnose('kubelet-standalone', summary));
   // The kubelet tells systemd that it has started only once it has a certificate.
-  if (unit.state === 'activating (start)' && !isStandalone && !kubeletCredential(files)) {
-    const cause = 'The kubelet is waiting for the cluster to approve and sign its certificate request.';
-    return found(diagnose('node-not-registered', `${cause}\n${evidence}`));
+  const awaitsCertificate = unit.state === 'activating (start)' && !isStandalone && !hasCertificate;
+  if (awaitsCertificate) {
+    const cause = await whyWaiting(machine);
+    return found(cause ?? diagnose('node-not-registered', `The kubelet has no certificate yet.\n${evidence}`));
   }
-  return unit.active ? fine(evidence) : found(diagnose('kubelet-down', evidence));
+  return unit.active ? fine(evidence) : tooLate(`The kubelet is being restarted. ${summary}`);
+}
+
+async function whyWaiting(machine: Machine): Promise<Diagnosis | undefined> {
+  try {
+    const api = await kubeletApi(machine);
+    return api && (await whyNoCertificate(api, await nodeName(machine)));
+  } catch (error) {
+    // The request was made with the kubelet's own token and endpoint, so the kubelet meets the same.
+    if (error instanceof DiagnosedError && !ranOutOfTime(error)) return error.diagnosis;
+    throw error;
+  }
 }

@@ -1,10 +1,17 @@
 import { kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
-import { diagnose } from '../../diagnoses/diagnosis.ts';
-import { clusterApi } from '../../node/credentials.ts';
+import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { missingBinding } from '../../kubernetes/bindings.ts';
+import { getCachedNode, type KubeNode } from '../../kubernetes/resources.ts';
+import { clusterApi, requireApi } from '../../node/credentials.ts';
 import type { Machine } from '../../node/machine.ts';
-import { lookUpNode, marksOf, providerProblem } from '../../node/own-node.ts';
+import { lookUpNode, marksOf, nodeDeleted, providerProblem } from '../../node/own-node.ts';
+import { nodeName } from '../../node/profile.ts';
+import { isRecordedAsFinished, recordedState } from '../../node/recorded-finish.ts';
 import { registrationRefusal } from '../../node/registration-refusal.ts';
 import { type Finding, fine, found, skipped } from '../finding.ts';
+
+/** A new Node is not Ready until the pod of its network plugin has been pulled and started. */
+const notReadyForLong = 180_000;
 
 export async function checkNode(machine: Machine): Promise<Finding> {
   if (!(await clusterApi(machine))) return skipped('No cluster is known here.');
@@ -15,8 +22,43 @@ export async function checkNode(machine: Machine): Promise<Finding> {
   if (!node && !kubeletCredential(machine.files)) {
     return skipped(`The kubelet has not joined yet; the name ${name} is free.`);
   }
-  if (!node) return found(diagnose('node-not-registered', `The cluster has no Node ${name}.`));
-  const problem = providerProblem(node);
+  if (!node) return found(await whyNoNode(machine, name));
+  const problem = providerProblem(node) ?? conditionProblem(node);
   const role = marksOf(node).hasRole ? 'with' : 'without';
   return problem ? found(problem) : fine(`${name} is registered, ${role} the control-plane role.`);
+}
+
+/** For a kubelet that runs and has its certificate. */
+export async function whyNoNode(machine: Machine, name: string): Promise<Diagnosis> {
+  const { files, kubelet } = machine;
+  const seen = `The cluster has no Node ${name}.`;
+  const errors = await kubelet.recentErrors(machine);
+  const last = errors.findLast(({ message }) => message.includes('Unable to register node'));
+  if (last && /is forbidden|is invalid/.test(last.message)) {
+    const refusal = `${seen} The kubelet is refused:\n${last.quote}`;
+    return missingBinding(refusal) ?? diagnose('node-refused', refusal);
+  }
+  const wasRegistered = isRecordedAsFinished(files) || recordedState(files)?.node?.registered;
+  return wasRegistered ? nodeDeleted(name) : diagnose('node-not-registered', last ? `${seen}\n${last.quote}` : seen);
+}
+
+export async function checkPressure(machine: Machine): Promise<Finding> {
+  const node = await getCachedNode(await requireApi(machine), await nodeName(machine));
+  const problem = node && pressureProblem(node);
+  return problem ? found(problem) : fine('The kubelet reports no pressure.');
+}
+
+function pressureProblem({ metadata, status }: KubeNode): Diagnosis | undefined {
+  const pressure = status.conditions.find(
+    ({ type, status }) => /^(?:Disk|Memory|PID)Pressure$/.test(type) && status === 'True',
+  );
+  return pressure && diagnose('node-under-pressure', `Node ${metadata.name} has ${pressure.type}: ${pressure.message}`);
+}
+
+function conditionProblem(node: KubeNode): Diagnosis | undefined {
+  const ready = node.status.conditions.find(({ type }) => type === 'Ready');
+  const since = ready?.lastTransitionTime ?? '';
+  const hasLasted = Date.now() - Date.parse(since) > notReadyForLong;
+  if (!ready || ready.status === 'True' || !hasLasted) return pressureProblem(node);
+  return diagnose('node-not-ready', `Node ${node.metadata.name} has not been Ready since ${since}: ${ready.message}`);
 }

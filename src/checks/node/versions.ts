@@ -1,5 +1,6 @@
 import { diagnose } from '../../diagnoses/diagnosis.ts';
 import { getClusterConfiguration, getServerVersion } from '../../kubernetes/resources.ts';
+import { minorOf } from '../../kubernetes/version.ts';
 import { clusterApi } from '../../node/credentials.ts';
 import type { Machine } from '../../node/machine.ts';
 import { type Finding, fine, found, skipped } from '../finding.ts';
@@ -14,8 +15,6 @@ export type Versions = {
   cluster?: string;
   apiVersion?: string;
 };
-
-const minorOf = (version: string | undefined): number => Number(/^v?1\.(\d+)/.exec(version ?? '')?.[1]);
 
 /** Kubernetes' skew policy. A version that is not known breaks no rule, since NaN compares false. */
 export function judgeVersions(versions: Versions): Finding {

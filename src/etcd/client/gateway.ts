@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { ranOutOfTime, unlessThrows } from '../../system/errors.ts';
+import { LargePacketsLostError, ranOutOfTime, unlessThrows } from '../../system/errors.ts';
 import type { Tls } from '../../system/http.ts';
 import type { Network } from '../../system/network.ts';
 import type { MemberList, MemberStatus } from './members.ts';
@@ -16,10 +16,11 @@ export class RefusedError extends Error {}
 class UserAuthError extends RefusedError {}
 
 /** Why a member gave no answer. */
-export type Silence = 'unreachable' | 'slow' | 'user-auth';
+export type Silence = 'unreachable' | 'slow' | 'user-auth' | 'mtu';
 
 export function silenceOf(error: unknown): Silence {
   if (error instanceof UserAuthError) return 'user-auth';
+  if (error instanceof LargePacketsLostError) return 'mtu';
   return ranOutOfTime(error) ? 'slow' : 'unreachable';
 }
 

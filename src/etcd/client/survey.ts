@@ -11,6 +11,8 @@ export type Survey = {
   statuses: Map<string, MemberStatus>;
   /** The IDs of members that took a connection, but gave no answer in time. */
   slow: string[];
+  /** The client URL of a member that is up, but to which large packets are lost. */
+  behindSmallMtu?: string;
 };
 
 const linearizableHeadStart = 1000;
@@ -43,6 +45,7 @@ export async function findMembers(endpoints: string[], access: EtcdAccess): Prom
 /** A member that is up says more about the cause than one that cannot be reached. */
 export function mostTelling(silences: Silence[]): Silence {
   if (silences.includes('user-auth')) return 'user-auth';
+  if (silences.includes('mtu')) return 'mtu';
   return silences.includes('slow') ? 'slow' : 'unreachable';
 }
 
@@ -54,6 +57,7 @@ export async function surveyMembers(list: MemberList, access: EtcdAccess): Promi
       if (!endpoint) return;
       const answer = await memberStatus({ ...access, endpoint }).catch(silenceOf);
       if (answer === 'slow') survey.slow.push(id);
+      if (answer === 'mtu') survey.behindSmallMtu = endpoint;
       if (typeof answer === 'object' && answer.memberId === id) survey.statuses.set(id, answer);
     }),
   );

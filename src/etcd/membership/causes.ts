@@ -1,7 +1,7 @@
 import { hostView } from '../../bottlerocket/paths.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import type { Machine } from '../../node/machine.ts';
-import { crashLoop } from '../../node/pods.ts';
+import { whyNotRunning } from '../../node/pods.ts';
 import { isRunning } from '../../system/processes.ts';
 import { megabytes } from '../../system/size.ts';
 import { receivedBytes } from '../client/data-directory.ts';
@@ -60,7 +60,7 @@ export async function whyStillLearner(machine: Machine, view: EtcdView, member: 
   const state = member.name
     ? `${ours} has started, but ${view.site.clientUrl} does not answer.`
     : `${ours} has not started.`;
-  const cause = (await peerSourceProblem(view)) ?? (await crashLoop(machine, etcdPod));
+  const cause = (await peerSourceProblem(view)) ?? (await whyNotRunning(machine, etcdPod));
   if (cause) return { ...cause, seen: `${state} ${cause.seen}` };
   const errors = await machine.kubelet.errors(machine, `${etcdPod}-`);
   return diagnose(member.name ? 'learner-unreachable' : 'learner-unstarted', [state, ...errors].join('\n'));
@@ -83,6 +83,13 @@ export async function whyVoterUnhealthy(
   { site, local }: Pick<EtcdView, 'site' | 'local'>,
 ): Promise<Diagnosis> {
   const state = local ? 'answers, but serves no linearizable read' : 'does not answer';
-  const crash = await crashLoop(machine, etcdPod);
-  return diagnose('voter-unhealthy', `Our voter at ${site.clientUrl} ${state}.${crash ? ` ${crash.seen}` : ''}`);
+  const seen = `Our voter at ${site.clientUrl} ${state}.`;
+  const cause = await whyNotRunning(machine, etcdPod);
+  if (!cause) return diagnose('voter-unhealthy', seen);
+  return {
+    ...cause,
+    id: 'voter-unhealthy',
+    seen: `${seen} ${cause.seen}`,
+    cure: `Do not delete this machine yet. ${cause.cure}`,
+  };
 }

@@ -36,6 +36,8 @@ export function deadVoter(installer: Installer, survey: Survey): Diagnosis | und
   const silent = silentVoters(survey);
   const [first] = silent;
   if (!first) return undefined;
+  // That voter is alive, so nobody must be told to remove it.
+  if (survey.behindSmallMtu) return lostLargePackets(survey.behindSmallMtu);
   const voters = votersOf(list).length;
   const answering = voters - silent.length;
   const quorum = quorumOf(voters);
@@ -61,7 +63,12 @@ export function foreignLearner(installer: Installer, survey: Survey): Diagnosis 
   return diagnose('foreign-learner', seen, removal(installer, list, learner.id, silentIds));
 }
 
+function lostLargePackets(where: string): Diagnosis {
+  return diagnose('mtu-too-large', `etcd at ${where} answers small packets, but the TLS handshake stalls.`);
+}
+
 export function noList({ cause, asked }: { cause: Silence; asked: string[] }): Diagnosis {
+  if (cause === 'mtu') return lostLargePackets(asked.join(' or '));
   if (cause !== 'user-auth') {
     return diagnose('etcd-unreachable', `No answer from ${asked.join(', ')}, and no other member is known.`);
   }

@@ -77,9 +77,9 @@ const cases = {
     [as(undefined), /^skipped/],
     [nothing, /^fine/],
     [(node) => api({ trouble: 'down' })(node.prepare()), /^problem endpoint-unreachable/],
-    [(node) => api({ trouble: 403 })(node.prepare()), /^problem credentials-rejected/],
+    [(node) => api({ trouble: 403 })(node.prepare()), /^problem permission-denied/],
     [(node) => api({ trouble: 'slow' })(node.prepare()), /^could-not-tell/],
-    [api({ failingCheck: 'etcd' }), /^problem endpoint-unreachable .*failing checks: etcd/],
+    [api({ failingCheck: 'etcd' }), /^problem api-server-unready .*failing checks: etcd/],
   ],
   token: [
     [nothing, /^fine .*token abcdef\.$/],
@@ -94,7 +94,7 @@ const cases = {
     ],
     [
       set({ kubeletUnit: 'ActiveState=failed', kubeletJournal: 'error: one\nerror: two' }),
-      /^problem kubelet-down.*one.*two/s,
+      /^problem kubelet-down.*exits with:\nerror: two$/s,
     ],
     [set({ hostSettings: {} }), /^problem kubelet-no-ca/],
     [
@@ -102,7 +102,7 @@ const cases = {
         hostSettings: { 'api-server': 'a', 'cluster-certificate': 'b' },
         kubeletUnit: 'ActiveState=activating\nSubState=start',
       }),
-      /^problem node-not-registered .*approve/,
+      /^problem node-not-registered .*no certificate/,
     ],
     [set({ kubeletUnit: undefined }), /^could-not-tell `chroot`/],
   ],

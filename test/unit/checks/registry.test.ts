@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { lastChecks } from '../../../src/checks/final.ts';
 import { fine, found } from '../../../src/checks/finding.ts';
 import { checks, problemAt } from '../../../src/checks/registry.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
@@ -22,10 +23,10 @@ test('one line in the registry makes a check serve both a step and doctor', asyn
   expect((await examine(node.senses, 5000, entries)).checks.at(-1)).toMatchObject({ name: 'new', result: 'problem' });
 });
 
-test("every one of a node's checks is in the registry", () => {
+test("every one of a node's checks is in the registry, or among the last step's", () => {
   const ofNodes = sources.filter(({ path }) => path.startsWith('checks/node/'));
   const exported = ofNodes.flatMap(({ text }) => text.match(/(?<=^export (?:async )?function )check\w+/gm));
-  expect(checks.map(({ check }) => check.name)).toEqual(expect.arrayContaining(exported));
+  expect([...checks, ...lastChecks].map(({ check }) => check.name)).toEqual(expect.arrayContaining(exported));
 });
 
 test('the earliest problem is the one that is reported', async () => {

@@ -42,7 +42,11 @@ test('a check that runs out of time could not tell, holds up no other, and gets 
   const node = delayApi(new FakeNode().complete(), 20);
   node.etcd.add('10.0.0.7', { name: '', isLearner: true });
   const hurried = await examined(node);
-  expect(hurried).toMatchObject({ complete: false, unknown: ['endpoint', 'node', 'versions'], problems: ['etcd'] });
+  expect(hurried).toMatchObject({
+    complete: false,
+    unknown: ['endpoint', 'node', 'versions', 'kubelet-endpoint', 'kubelet-access'],
+    problems: ['etcd'],
+  });
   expect(hurried.text).toMatch(/could not tell: endpoint, node, versions.*--timeout/);
   expect(hurried.text).not.toContain('endpoint-unreachable');
   expect(await examined(node, 30_000)).toMatchObject({ complete: true, problems: ['etcd'] });

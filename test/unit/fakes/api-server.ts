@@ -23,6 +23,8 @@ export class FakeApiServer {
   };
   etcdEndpoints = ['https://10.0.0.1:2379'];
   events = [];
+  /** By the last part of the path: a status and body, or a function of the request that gives them. */
+  answers = {};
 
   register({ labels = {}, managers = ['kubelet'], machineID = 'ours', systemUUID = 'uuid', ...spec } = {}) {
     this.node = {
@@ -38,6 +40,8 @@ export class FakeApiServer {
     if (this.trouble) return { status: this.trouble, body: '{"message":"no"}' };
     if (sent.token && sent.token !== this.token) return { status: 401, body: '' };
     const name = pathname.split('/').at(-1);
+    const given = this.answers[name];
+    if (given) return typeof given === 'function' ? given(sent) : given;
     if (name === 'readyz' && this.failingCheck)
       return { status: 500, body: `[+]ping ok\n[-]${this.failingCheck} failed: x\n` };
     if (name === 'events') this.events.push(sent.body);
@@ -53,6 +57,11 @@ export class FakeApiServer {
     return {
       readyz: 'ok',
       events: {},
+      services: { items: [] },
+      certificatesigningrequests: { items: [] },
+      subjectaccessreviews: { status: { allowed: true } },
+      selfsubjectaccessreviews: { status: { allowed: true } },
+      'kubelet-config': { data: {} },
       version: { gitVersion: 'v1.34.3' },
       pods: { items: [{ metadata: { annotations } }] },
       'kube-dns': this.hasDnsService && {},

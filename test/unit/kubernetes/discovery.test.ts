@@ -24,8 +24,8 @@ function clusterInfo(ca, key = secret) {
   return { kubeconfig, 'jws-kubeconfig-abcdef': `${header}..${signature}` };
 }
 
-async function discover(data, options = {}) {
-  const { url, requests } = await serve(ours, () => [200, { data }]);
+async function discover(data, { tokenStatus = 401, ...options } = {}) {
+  const { url, requests } = await serve(ours, ({ headers }) => [headers.authorization ? tokenStatus : 200, { data }]);
   const discovery = { token, caCertHashes: [pin], ...options };
   return {
     requests,
@@ -47,23 +47,39 @@ test('trusts a CA that is signed and pinned, and sends no credential for it', as
   expect(JSON.stringify(requests)).not.toMatch(/authorization|abcdef/);
 });
 
+const unsigned = { kubeconfig: clusterInfo(ours.ca).kubeconfig };
+
+test.each([
+  ['no pin', unsigned, []],
+  [
+    'a pinned CA that is only listed beside its own',
+    { kubeconfig: clusterInfo(ours.ca + theirs.ca).kubeconfig },
+    [discoveryHash({ cert: theirs.ca })],
+  ],
+])('sends no token to a server with no signature and %s', async (_, data, caCertHashes) => {
+  const { result, requests } = await discover(data, { caCertHashes, tokenStatus: 200 });
+  expect(result).toBeInstanceOf(BlockedError);
+  expect(JSON.stringify(requests)).not.toContain(secret);
+});
+
 const swapped = { ...clusterInfo(ours.ca), kubeconfig: clusterInfo(theirs.ca).kubeconfig };
 
 test.each([
   ['a signed CA with another pin', clusterInfo(theirs.ca), {}, 'ca-mismatch'],
   ['a server that the known CA did not sign', clusterInfo(ours.ca), { knownCa: theirs.ca }, 'ca-mismatch'],
   ['a signature by another secret', clusterInfo(ours.ca, 'other'), {}, 'token-expired'],
-  ['no signature', { kubeconfig: clusterInfo(ours.ca).kubeconfig }, {}, 'token-expired'],
+  ['no signature', unsigned, {}, 'token-expired'],
+  ['no signature for a token that works', unsigned, { tokenStatus: 200 }, 'token-not-signed'],
   ['a CA changed after signing, where there is no pin', swapped, { caCertHashes: [] }, 'token-expired'],
-  ['an empty cluster-info', {}, {}, 'endpoint-unreachable'],
+  ['an empty cluster-info', {}, {}, 'config-map-missing'],
 ])('refuses %s', async (_, data, options, id) => {
   expectBlock((await discover(data, options)).result, id);
 });
 
 test.each([
   [401, 'token-expired'],
-  [403, 'credentials-rejected'],
-  [503, 'endpoint-unreachable'],
+  [403, 'permission-denied'],
+  [503, 'api-server-unready'],
   [undefined, 'endpoint-unreachable'],
 ])('status %s from the API server blocks with %s', async (status, id) => {
   const { url } = await serve(ours, () => [status, { message: 'no' }]);

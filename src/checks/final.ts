@@ -1,0 +1,38 @@
+import type { Diagnosis } from '../diagnoses/diagnosis.ts';
+import { isDown } from '../node/kubelet-exits.ts';
+import type { Machine } from '../node/machine.ts';
+import { findAll, type NamedCheck } from './find-all.ts';
+import { type Finding, fine } from './finding.ts';
+import { checkKubelet } from './node/kubelet.ts';
+import { checkPressure } from './node/registration.ts';
+import { checkApiServerRights, checkKubeletEndpoint, checkKubeletServing } from './node/serving.ts';
+import { checkPodsWithoutProbe } from './node/static-pods.ts';
+
+/** A healthy node answers all of them within a few round trips. */
+const longestWait = 2000;
+
+/** What no step has waited for, and yet leaves a node of little use. */
+export const lastChecks: NamedCheck[] = [
+  { name: 'kubelet', check: checkKubeletIsUp },
+  { name: 'kubelet-endpoint', check: checkKubeletEndpoint },
+  { name: 'kubelet-access', check: checkApiServerRights },
+  { name: 'kubelet-serving', check: checkKubeletServing },
+  { name: 'node', check: checkPressure },
+  { name: 'static-pods', check: checkPodsWithoutProbe },
+];
+
+/** A kubelet that has just recovered is no reason to warn, so this asks less than `checkKubelet`. */
+async function checkKubeletIsUp(machine: Machine): Promise<Finding> {
+  return isDown(await machine.kubelet.unit(machine)) ? checkKubelet(machine) : fine('It is up.');
+}
+
+/** The problems that were seen, and the names of the checks that could not tell. It never throws. */
+export async function finalFindings(machine: Machine): Promise<{ problems: Diagnosis[]; untold: string[] }> {
+  const findings = await findAll(lastChecks, machine, longestWait);
+  const untold = findings.filter(({ result }) => result === 'could-not-tell');
+  for (const { name, evidence } of untold) machine.log.info(`The check ${name} could not tell: ${evidence}`);
+  return {
+    problems: findings.flatMap((finding) => (finding.result === 'problem' ? finding.problem : [])),
+    untold: untold.map(({ name }) => name),
+  };
+}

@@ -1,0 +1,82 @@
+import { kubectl, runIn } from './commands.ts';
+
+export const endpointDiagnoses = {
+  'endpoint-unreachable': {
+    meaning: 'The cluster endpoint does not answer.',
+    cure: 'Check the route and firewall to the endpoint, and that a control plane is up behind it.',
+    patience: 3,
+  },
+  'endpoint-name-unresolved': {
+    meaning: "This machine cannot look up the cluster endpoint's name.",
+    cure: "Add the name to DNS, or correct this machine's name servers.",
+    run: runIn('host', 'cat /etc/resolv.conf'),
+    patience: 3,
+  },
+  'mtu-too-large': {
+    meaning:
+      "A server answers small packets, but the large ones of a TLS handshake are lost on the way. This machine's MTU is larger than the path carries.",
+    cure: 'Raise the MTU of the switches or tunnels on the path, or give the machines a smaller one, for example by DHCP option 26. Let ICMP "fragmentation needed" through. If the MTU fits, look for a firewall that inspects TLS.',
+    run: runIn('host', 'ip link show'),
+    patience: 3,
+  },
+  'endpoint-not-kubernetes': {
+    meaning: 'What answers at the cluster endpoint is not a Kubernetes API server.',
+    cure: "Check the endpoint's address and port, and that no other machine has taken that address.",
+    patience: 3,
+  },
+  'endpoint-not-in-certificate': {
+    meaning: "The API server's certificate does not list the name or address by which this node reaches it.",
+    cure: 'Use an endpoint that the certificate lists, or add this one to certSANs in the cluster spec, which replaces the control planes.',
+  },
+  'ca-mismatch': {
+    meaning: "The cluster's certificate does not match the CA or the pin that this node was given.",
+    cure: 'The endpoint serves another cluster, or the user-data is stale. Correct the user-data or replace the machine.',
+  },
+  'api-server-unready': {
+    meaning: 'The API server at the endpoint is reached, but is not ready, fails or is overloaded.',
+    cure: 'The network is fine. Repair what the answer names on the control planes that are running; it is most often their etcd.',
+    run: kubectl("get --raw '/readyz?verbose'"),
+    patience: 3,
+  },
+  'credentials-rejected': {
+    meaning: "The API server refuses this node's credentials.",
+    cure: "Check that the API server's client-ca-file holds the CA that signed this node's certificate, and that the clock of its machine is right.",
+    patience: 5,
+  },
+  'anonymous-auth-disabled': {
+    meaning:
+      "The API server refuses requests without credentials. The kubelet's probes of it and kubeadm's discovery have none.",
+    cure: "Remove anonymous-auth=false from the API server's extraArgs, in the cluster spec and the kubeadm-config ConfigMap. To limit anonymous access instead, use an authentication-config that admits /livez, /readyz, /healthz and the path of cluster-info.",
+  },
+  'binding-missing': {
+    meaning:
+      'The cluster does not grant a right that kubeadm sets up and a join needs. The binding or its role was deleted or changed.',
+    cure: 'Grant the right again, with a kubeconfig that still has its own rights. The run then goes on by itself.',
+    patience: 5,
+    retryAfter: 3,
+    stopsClock: true,
+  },
+  'permission-denied': {
+    meaning: 'The API server knows who this node is, but does not allow the request.',
+    cure: 'Grant the right that the answer names, or exempt the request from the policy that refuses it. The run then goes on by itself.',
+    patience: 5,
+  },
+  'token-expired': {
+    meaning: 'The cluster does not know the bootstrap token: it has expired or was deleted.',
+    cure: 'Give this node a new token. The report has a command that makes one with kubectl alone, and a control plane can make its own.',
+    patience: 3,
+  },
+  'token-not-signed': {
+    meaning: 'The cluster accepts the bootstrap token, but has not signed cluster-info with it.',
+    cure: "The controller manager signs it. Check that one runs, with the bootstrapsigner controller, and that the token's Secret has usage-bootstrap-signing.",
+    run: kubectl('-n kube-system get pods --selector component=kube-controller-manager'),
+    // The API server remembers a deleted token for 10 s.
+    patience: 12,
+  },
+  'config-map-missing': {
+    meaning:
+      'The cluster lacks a ConfigMap that kubeadm reads in every join: cluster-info, kubeadm-config or kubelet-config.',
+    cure: 'Restore the ConfigMap from a backup. The run then goes on by itself.',
+    patience: 3,
+  },
+};

@@ -1,0 +1,60 @@
+import * as z from 'zod';
+import { kubectl, runIn } from '../diagnoses/commands.ts';
+import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { isAllowed } from './access.ts';
+import { type Api, get } from './api.ts';
+import { bindingMissing } from './bindings.ts';
+
+const group = 'certificates.k8s.io';
+const ofKubelets = `/apis/${group}/v1/certificatesigningrequests?fieldSelector=spec.signerName%3Dkubernetes.io/kube-apiserver-client-kubelet`;
+
+const requestSchema = z.object({
+  metadata: z.object({ name: z.string(), creationTimestamp: z.string() }),
+  spec: z.object({ request: z.string(), username: z.string() }),
+  status: z.object({
+    certificate: z.string().optional(),
+    conditions: z.array(z.object({ type: z.string(), message: z.string().default('') })).default([]),
+  }),
+});
+
+type Request = z.infer<typeof requestSchema>;
+
+/** Why the kubelet's request for a certificate is stuck, if there is one and it is. `api` has the kubelet's token. */
+export async function whyNoCertificate(api: Api, nodeName: string): Promise<Diagnosis | undefined> {
+  const request = await latestRequest(api, nodeName);
+  if (!request || request.status.certificate) return undefined;
+  const { name } = request.metadata;
+  const subject = `The kubelet's certificate request ${name}`;
+  const condition = (...types: string[]) => request.status.conditions.find(({ type }) => types.includes(type));
+  const refusal = condition('Denied', 'Failed');
+  if (refusal) {
+    const seen = `${subject} is marked ${refusal.type}: ${refusal.message}`;
+    return diagnose('certificate-request-denied', seen, kubectl(`delete csr ${name}`));
+  }
+  if (condition('Approved')) return diagnose('certificate-not-signed', `${subject} is approved, but not signed.`);
+
+  const seen = `${subject} is pending: the kubelet is waiting for the cluster to approve and sign its certificate.`;
+  const approve = kubectl(`certificate approve ${name}`);
+  const right = { verb: 'create', group, resource: 'certificatesigningrequests', subresource: 'nodeclient' };
+  if (await isAllowed(api, right)) return diagnose('certificate-not-approved', seen, approve);
+  const missing = bindingMissing('kubeadm:node-autoapprove-bootstrap', `${seen} Its token has no right to approval.`);
+  // The approver backs off for minutes after a refusal, so the request that is waiting is approved by hand.
+  return { ...missing, ...runIn('workstation', `${missing.command} && ${approve.command}`) };
+}
+
+async function latestRequest(api: Api, nodeName: string): Promise<Request | undefined> {
+  const requests = await get(api, ofKubelets, z.object({ items: z.array(requestSchema) }));
+  const requester = `system:bootstrap:${api.token?.split('.')[0]}`;
+  const ours = (requests?.items ?? []).filter(
+    ({ spec }) => spec.username === requester && isFor(spec.request, nodeName),
+  );
+  return ours.sort((a, b) => a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp)).at(-1);
+}
+
+/** Node has no parser for such requests. In DER, the name follows its length, so no longer name can match. */
+function isFor(encodedPem: string, nodeName: string): boolean {
+  const pem = Buffer.from(encodedPem, 'base64').toString();
+  const der = Buffer.from(pem.replace(/-----[^-]+-----/g, ''), 'base64');
+  const name = Buffer.from(`system:node:${nodeName}`);
+  return der.includes(Buffer.concat([Buffer.of(name.length), name]));
+}

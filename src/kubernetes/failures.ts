@@ -1,0 +1,100 @@
+import * as z from 'zod';
+import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { tokenExpired } from '../diagnoses/new-token.ts';
+import { errorCode, errorMessage, LargePacketsLostError, ranOutOfTime, unlessThrows } from '../system/errors.ts';
+import type { HttpRequest, HttpResponse } from '../system/http.ts';
+import { parseCertificate } from '../system/pki.ts';
+import { missingBinding } from './bindings.ts';
+import { admissionRefusalIn } from './refusal.ts';
+
+// Why a request to the API server failed.
+
+export type Caller = Pick<HttpRequest, 'tls' | 'token'> & {
+  server: string;
+  /** A control plane can replace its token without help. */
+  canMakeToken?: boolean;
+};
+
+export function diagnoseConnection(server: string, error: unknown): Diagnosis {
+  const code = errorCode(error) ?? '';
+  const message = errorMessage(error).trim();
+  const seen = `${server}: ${message}.`;
+  const withTime = `${seen} The time here is ${new Date().toISOString()}.`;
+  if (error instanceof LargePacketsLostError) return diagnose('mtu-too-large', seen);
+  if (code === 'CERT_NOT_YET_VALID') return diagnose('clock-skew', withTime);
+  if (code === 'CERT_HAS_EXPIRED') return diagnose('certificate-expired', withTime);
+  if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') return diagnose('endpoint-not-in-certificate', seen);
+  if (/ALERT_(?:BAD_CERT|CERTIFICATE|UNKNOWN_CA)/.test(code)) return diagnose('credentials-rejected', seen);
+  if (/CERT|UNABLE_TO_(?:VERIFY|GET_ISSUER)/.test(code)) return diagnose('ca-mismatch', seen);
+  if (/^(?:ENOTFOUND|EAI_)/.test(code) || message === 'name lookup timed out') {
+    return diagnose('endpoint-name-unresolved', seen);
+  }
+  if (/wrong version number|packet length too long/.test(message) || code.startsWith('HPE_')) {
+    return diagnose('endpoint-not-kubernetes', `${server} does not speak HTTPS.`);
+  }
+  const cure = cureOfSilence(code, error);
+  return diagnose('endpoint-unreachable', seen, cure ? { cure } : {});
+}
+
+function cureOfSilence(code: string, error: unknown): string | undefined {
+  if (ranOutOfTime(error)) {
+    return 'The endpoint takes the connection, so the network is open. Check the load on the control planes, and that the load balancer has one that is healthy.';
+  }
+  if (code === 'ECONNREFUSED') {
+    return "A machine has the endpoint's address, but nothing listens on that port, or a firewall rejects it. Check the port, and the API server or load balancer on that machine.";
+  }
+  if (code === 'ECONNRESET' || code === 'EPIPE') {
+    return 'The endpoint takes the connection and drops it, as a load balancer does that has no healthy API server. Bring one up behind it.';
+  }
+  if (code === 'EHOSTUNREACH') {
+    return "No machine answers for the endpoint's address. Check that kube-vip runs on a healthy control plane, and that this machine is on the right network.";
+  }
+  return code === 'ENETUNREACH'
+    ? 'This machine has no route to the endpoint. Check its address and gateway.'
+    : undefined;
+}
+
+export function diagnoseAnswer(caller: Caller, path: string, { status, body }: HttpResponse): Diagnosis {
+  const message = statusMessage(body);
+  const reason = message ? `: ${message}` : `${failingChecks(body)}.`;
+  const seen = `${caller.server} answered ${status} to ${path}${reason}`;
+  if (status === 401) return whyUnauthenticated(caller, seen);
+  const admission = admissionRefusalIn(seen);
+  if (admission) return admission;
+  if (status >= 500 || status === 429) return diagnose('api-server-unready', seen);
+  if (!message) return diagnose('endpoint-not-kubernetes', seen);
+  if (status !== 403) return diagnose('cluster-refused', seen);
+  // The API server takes a certificate that it cannot check, or a token of a kind that it does not know, for nobody.
+  const isTakenForNobody = hasCredentials(caller) && message.includes('"system:anonymous"');
+  if (isTakenForNobody) return diagnose('credentials-rejected', seen);
+  return missingBinding(seen) ?? diagnose('permission-denied', seen);
+}
+
+const clientCertificate = ({ tls }: Caller): string | undefined => (tls === 'unverified' ? undefined : tls.cert);
+const hasCredentials = (caller: Caller): boolean => Boolean(caller.token ?? clientCertificate(caller));
+
+function whyUnauthenticated(caller: Caller, seen: string): Diagnosis {
+  if (caller.token) return tokenExpired(caller.token, caller.canMakeToken);
+  const certificate = parseCertificate(clientCertificate(caller));
+  if (!certificate)
+    return diagnose(
+      'anonymous-auth-disabled',
+      `${seen}\nThe request had no credentials, as kubeadm's discovery has none.`,
+    );
+  const { subject, validFrom, validTo } = certificate;
+  const dates = `Our certificate (${subject.replaceAll('\n', ', ')}) is valid from ${validFrom} to ${validTo}.`;
+  if (Date.parse(validTo) < Date.now()) return diagnose('certificate-expired', `${seen}\n${dates}`);
+  const isEarly = Date.parse(validFrom) > Date.now();
+  return diagnose(isEarly ? 'clock-skew' : 'credentials-rejected', `${seen}\n${dates}`);
+}
+
+/** The message of the Status object that the API server sends with an error. */
+export function statusMessage(body: string): string | undefined {
+  return z.object({ message: z.string() }).safeParse(unlessThrows(() => JSON.parse(body))).data?.message;
+}
+
+/** Names the failing checks in the answer of a health endpoint, as a phrase to end a sentence with. */
+export function failingChecks(body: string): string {
+  const names = [...body.matchAll(/^\[-\](\S+) failed/gm)].map(([, name]) => name);
+  return names.length > 0 ? ` (failing checks: ${names.join(', ')})` : '';
+}

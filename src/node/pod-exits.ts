@@ -1,0 +1,45 @@
+import { lastWords } from '../bottlerocket/pod-exit.ts';
+import { type ContainerLog, lastLines } from '../bottlerocket/pod-logs.ts';
+import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import type { FileReader } from '../system/files.ts';
+
+/** A panic prints every goroutine after its reason. */
+const searchedLines = 2000;
+
+/** By the program's last words. The first match wins. */
+const cures: [RegExp, string][] = [
+  [
+    /address already in use/,
+    'Another program on this machine listens on that port. Stop it, or move it to another port.',
+  ],
+  [
+    /cannot assign requested address/,
+    'This machine does not have the address that the pod listens on. Give it that address.',
+  ],
+  [
+    /unknown (?:shorthand )?flag|flag provided but not defined|invalid (?:argument|(?:boolean )?value)|feature gate|unknown admission plugin/,
+    'The program refuses the flag that is quoted. Correct it in the cluster spec, and in the extraArgs of the kubeadm-config ConfigMap, which a joining node reads.',
+  ],
+  [
+    /no such file or directory/,
+    "The pod cannot see the file that is quoted. Deliver it with the user-data's files, and mount it with extraVolumes.",
+  ],
+  [
+    /Error creating leases|error creating storage factory/,
+    'The API server cannot use etcd. Check that etcd runs, that port 2379 is open to this machine, and that etcd accepts its client certificate.',
+  ],
+];
+
+/** `logs` are the pod's, newest first. Undefined if all of them are empty. */
+export function explainExit(files: FileReader, key: string, logs: ContainerLog[]): Diagnosis | undefined {
+  const endings = logs.slice(0, 2).map((log) => lastWords(lastLines(files, log, searchedLines)));
+  // The newest log may be that of a start which has not failed yet.
+  const ending = endings.find(({ fatal }) => fatal) ?? endings.find(({ quotes }) => quotes.length > 0);
+  if (!ending) return undefined;
+  const lead = ending.fatal ? 'It exits with:' : 'Its log ends:';
+  const seen = [`${key} keeps exiting (restarts: ${logs[0]?.restarts}). ${lead}`, ...ending.quotes].join('\n');
+  const reason = ending.fatal ?? ending.quotes.at(-1) ?? '';
+  if (/no space left on device|disk quota exceeded/.test(reason)) return diagnose('disk-full', seen);
+  const [, cure] = cures.find(([pattern]) => pattern.test(reason)) ?? [];
+  return diagnose('static-pod-crashing', seen, cure ? { cure } : {});
+}

@@ -1,0 +1,66 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { findCauses } from '../checks/causes.ts';
+import { oneLine } from '../diagnoses/diagnosis.ts';
+import type { Run } from '../engine/attempt.ts';
+import { leadingStep, type State } from '../engine/state.ts';
+import type { UserData } from '../input/user-data/user-data.ts';
+import type { Senses, Tools } from '../node/machine.ts';
+import { profileOf } from '../node/profile.ts';
+import { errorMessage } from '../system/errors.ts';
+import { silentLog } from '../system/log.ts';
+import { childAbort } from '../system/poll.ts';
+
+type Session = Run<Senses, Tools>;
+
+const lookEvery = 1000;
+/** No step of a healthy join stands still for this long, so such a join runs no extra check. */
+const firstAfter = 12_000;
+const againAfter = 30_000;
+
+/** Does the work. Whenever it stands still, `doctor`'s checks run beside it, and `status` shows what else they find. */
+export async function withSecondOpinion<T>(
+  session: Session,
+  userData: UserData | undefined,
+  work: () => Promise<T>,
+): Promise<T> {
+  const watch = childAbort(session.signal);
+  session.journal.update({ findings: undefined });
+  consultWhileStuck({ ...session, signal: watch.signal }, userData).catch((error: unknown) => {
+    if (!watch.signal.aborted) session.log.warn(`The checks beside the run have stopped: ${errorMessage(error)}`);
+  });
+  try {
+    return await work();
+  } finally {
+    watch.abort();
+  }
+}
+
+/** It changes whenever the run gets on. */
+function positionOf(state: State): string {
+  const done = state.steps.filter((step) => step.state === 'done').length;
+  return `${done} ${leadingStep(state)?.name}`;
+}
+
+async function consultWhileStuck(
+  { journal, world, signal, log }: Session,
+  userData: UserData | undefined,
+): Promise<void> {
+  let position = '';
+  let dueAt = 0;
+  while (!journal.state.succeededAt) {
+    if (positionOf(journal.state) !== position) {
+      position = positionOf(journal.state);
+      dueAt = performance.now() + firstAfter;
+      journal.update({ findings: undefined });
+    } else if (performance.now() >= dueAt) {
+      const findings = await findCauses({ ...world, profile: profileOf(world, userData), signal, log: silentLog });
+      signal.throwIfAborted();
+      if (positionOf(journal.state) !== position) continue;
+      const known = [journal.state.diagnosis, ...(journal.state.findings ?? [])].map((diagnosis) => diagnosis?.id);
+      for (const news of findings.filter(({ id }) => !known.includes(id))) log.warn(`also found: ${oneLine(news)}`);
+      journal.update({ findings });
+      dueAt = performance.now() + againAfter;
+    }
+    await sleep(lookEvery, undefined, { signal });
+  }
+}
