@@ -2,6 +2,7 @@
 
 import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { adoptDiagnoses } from '../src/diagnoses/adopt.ts';
 import { bundlesDiagnoses } from '../src/diagnoses/bundles.ts';
 import type { CatalogueEntry } from '../src/diagnoses/catalogue.ts';
 import { clusterDiagnoses } from '../src/diagnoses/cluster.ts';
@@ -24,6 +25,7 @@ const subjects: Record<string, Record<string, CatalogueEntry>> = {
   Images: imageDiagnoses,
   'User-data and settings': inputDiagnoses,
   'Bundles manifests': bundlesDiagnoses,
+  'Adopting it': adoptDiagnoses,
 };
 
 const introduction = `# Diagnoses

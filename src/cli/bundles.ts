@@ -1,56 +1,36 @@
-import { DiagnosedError, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { printable } from '../input/text.ts';
-import { checkImages } from '../workstation/bundles/check.ts';
-import { readFleet } from '../workstation/bundles/clusters.ts';
+import { withRegistries } from '../workstation/adopt/open.ts';
+import { type Verification, verifyImage } from '../workstation/adopt/verify.ts';
+import { checkImages, otherImages, stockImages } from '../workstation/bundles/check.ts';
 import { readSource } from '../workstation/bundles/file.ts';
+import { type FirstCluster, planFirstCluster } from '../workstation/bundles/first.ts';
 import { isStock } from '../workstation/bundles/image.ts';
-import { type Entry, readEntries, selectEntries, suitsBundlesOverride } from '../workstation/bundles/manifest.ts';
+import { type Entry, readEntries, selectEntries } from '../workstation/bundles/manifest.ts';
 import { applyChanges, planChanges } from '../workstation/bundles/replace.ts';
 import { predictRollout } from '../workstation/bundles/rollout.ts';
-import { describeDiagnosis, exitCodes, print, printJson, wrap } from './output.ts';
+import { type BundlesOptions as Options, parseBundlesOptions, type Wanted } from './bundles-options.ts';
+import {
+  explainingFailures,
+  formNotes,
+  note,
+  printAside,
+  printDiagnosis,
+  printWhole,
+  readClusters,
+  rolloutExitCode,
+} from './manifest-command.ts';
+import { exitCodes, print, printJson, wrap } from './output.ts';
 import { describeRollout } from './rollout-text.ts';
 
-type Options = { image?: string[]; list?: boolean; check?: boolean; clusters?: string; json?: boolean };
-type Wanted = Map<string, string | undefined>;
 type Row = Pick<Entry, 'bundles' | 'version' | 'image' | 'stock'>;
 
-class UsageError extends Error {}
-
-export async function bundles(file: string, options: Options): Promise<number> {
-  try {
-    const wanted = parseOptions(file, options);
-    if (!options.list && !options.check) return await replace(file, wanted, options);
+export function bundles(file: string, given: Options): Promise<number> {
+  return explainingFailures(given.json, async () => {
+    const { wanted, options } = parseBundlesOptions(file, given);
+    if (!options.list && !options.check) return replace(file, wanted, options);
     const entries = readEntries(await readSource(file, 'bundles-unreadable'));
     return (options.list ? list : check)(entries, wanted, options);
-  } catch (error) {
-    if (error instanceof UsageError) {
-      printAside(wrap('error: ', error.message));
-      return exitCodes.usage;
-    }
-    if (!(error instanceof DiagnosedError)) throw error;
-    if (options.json) printJson({ diagnoses: [error.diagnosis] });
-    else printDiagnosis(error.diagnosis);
-    return exitCodes.problem;
-  }
-}
-
-function parseOptions(file: string, { image = [], list, check, clusters }: Options): Wanted {
-  if (list && check) throw new UsageError('Give either --list or --check.');
-  if (!list && !check && image.length === 0) throw new UsageError('Give --image VERSION=REF, --list or --check.');
-  if (clusters !== undefined && (list || check)) throw new UsageError('--clusters does not go with --list or --check.');
-  if (file === '-' && clusters === '-') throw new UsageError('Only one of FILE and --clusters can be standard input.');
-  const wanted: Wanted = new Map();
-  for (const argument of image) {
-    const [, version, reference] = /^v?(1\.\d+)(?:=(.+))?$/s.exec(argument.trim()) ?? [];
-    if (!version) throw new UsageError('--image takes a Kubernetes minor and an image, as in 1.34=REGISTRY/NAME:TAG.');
-    if (list && reference) throw new UsageError(`With --list, name only the version: --image ${version}.`);
-    if (!list && !check && !reference) throw new UsageError(`--image ${version} needs an image: ${version}=REF.`);
-    if (wanted.has(version) && wanted.get(version) !== reference) {
-      throw new UsageError(`--image gives ${version} twice, with different images.`);
-    }
-    wanted.set(version, reference);
-  }
-  return wanted;
+  });
 }
 
 function list(entries: Entry[], wanted: Wanted, { json }: Options): number {
@@ -70,52 +50,98 @@ function list(entries: Entry[], wanted: Wanted, { json }: Options): number {
   return exitCodes.fine;
 }
 
-function check(entries: Entry[], wanted: Wanted, { json }: Options): number {
+async function check(entries: Entry[], wanted: Wanted, options: Options): Promise<number> {
   const versions = checkImages(entries, wanted);
-  const stock = [...new Set(versions.filter(({ stock }) => stock).map(({ version }) => version))].join(', ');
-  const diagnoses = stock ? [diagnose('bundles-stock-image', `Kubernetes ${stock} would boot the stock image.`)] : [];
-  if (json) {
-    printJson({ versions, diagnoses });
-  } else {
-    const answer = stock ? `Failed: the stock image remains for ${stock}.` : 'Passed: no stock image.';
-    print([answer, ...table(versions)].map(printable));
-    for (const { version, differsFrom } of versions) {
-      if (differsFrom) note(`${version} has another custom image than ${differsFrom}.`);
-    }
-    diagnoses.forEach(printDiagnosis);
+  const custom = selectEntries(entries, [...wanted.keys()]).filter(({ stock }) => !stock);
+  const verified = await verify(custom, ({ image }) => image, options);
+  const unverified = verified?.filter(({ diagnosis }) => diagnosis) ?? [];
+  const faults = [stockImages(versions), options.exact ? otherImages(versions) : undefined].flatMap((one) => one ?? []);
+  const diagnoses = [...faults, ...unverified].flatMap(({ diagnosis }) => diagnosis ?? []);
+  const exitCode = diagnoses.length > 0 ? exitCodes.problem : exitCodes.fine;
+  if (options.json) {
+    printJson({ versions, verified, diagnoses });
+    return exitCode;
   }
-  return stock ? exitCodes.problem : exitCodes.fine;
+
+  const failures = faults.map(({ summary }) => summary);
+  if (unverified.length > 0) failures.push(`${unverified.map(({ version }) => version).join(', ')} did not verify`);
+  const passed = `Passed: no stock image${verified ? ', and each is built on the stock image of its version' : ''}.`;
+  print([failures.length > 0 ? `Failed: ${failures.join('; ')}.` : passed, ...table(versions)].map(printable));
+  for (const { version, differsFrom } of versions) {
+    if (differsFrom && !options.exact) note(`${version} has another custom image than ${differsFrom}.`);
+  }
+  diagnoses.forEach(printDiagnosis);
+  return exitCode;
 }
 
-async function replace(file: string, wanted: Wanted, { clusters: clustersFile, json }: Options): Promise<number> {
+async function replace(file: string, wanted: Wanted, options: Options): Promise<number> {
   const source = await readSource(file, 'bundles-unreadable');
   const entries = readEntries(source);
   const changes = planChanges(entries, new Map([...wanted].map(([version, image = '']) => [version, image])));
   const manifest = applyChanges(source, changes);
-  const fleet = clustersFile !== undefined && readFleet(await readSource(clustersFile, 'bundles-clusters-unreadable'));
-  const clusters = fleet ? predictRollout(fleet, entries, changes) : undefined;
-  const notes = changes
-    .filter(({ replacement }) => isStock(replacement))
-    .map(({ version }) => `The new image of ${version} has a stock name and tag, so --check takes it for stock.`);
-  if (!selectEntries(entries, [...wanted.keys()]).every(suitsBundlesOverride)) {
-    notes.push('kubectl can read this file. --bundles-override cannot: it needs the Bundles first, and not in a List.');
+  const fleet = await readClusters(options.clusters);
+
+  const named = selectEntries(entries, [...wanted.keys()]);
+  const toVerify = named.filter(({ version, stock }) => wanted.has(version) || !stock);
+  const verified = await verify(toVerify, ({ version, image }) => wanted.get(version) ?? image, options);
+  const diagnoses = verified?.flatMap(({ diagnosis }) => diagnosis ?? []) ?? [];
+  if (diagnoses.length > 0) {
+    if (options.json) printJson({ verified, diagnoses });
+    else diagnoses.forEach(printDiagnosis);
+    return exitCodes.problem;
+  }
+  if (fleet && options.first !== undefined) {
+    return printFirst(planFirstCluster({ ...source, text: manifest }, fleet, options.first), options);
   }
 
-  if (json) {
+  const clusters = fleet && predictRollout(fleet, entries, changes);
+  const stockNamed = changes
+    .filter(({ replacement }) => isStock(replacement))
+    .map(({ version }) => `The new image of ${version} has a stock name and tag, so --check takes it for stock.`);
+  const notes = [...stockNamed, ...formNotes(named)];
+  if (options.json) {
     const changed = changes.map(({ bundles, version, image, replacement }) => ({
       bundles,
       version,
       from: image,
       to: replacement,
     }));
-    printJson({ changes: changed, clusters, notes, manifest });
+    printJson({ changes: changed, verified, clusters, notes, manifest });
   } else {
     await printWhole(source.encode(manifest));
     if (clusters) printAside(describeRollout(clusters));
     notes.forEach(note);
   }
-  const undecided = clusters?.some(({ nodeGroups }) => nodeGroups.some(({ verdict }) => verdict === 'unknown'));
-  return undecided ? exitCodes.problem : exitCodes.fine;
+  return rolloutExitCode(clusters);
+}
+
+/** Undefined without `--verify`. */
+async function verify(
+  entries: Entry[],
+  imageOf: (entry: Entry) => string,
+  options: Options,
+): Promise<Verification[] | undefined> {
+  if (!options.verify) return undefined;
+  return withRegistries(options.caFile, async (registries) => {
+    const results: Verification[] = [];
+    for (const entry of entries) results.push(await verifyImage(registries, entry, imageOf(entry), options.from));
+    return results;
+  });
+}
+
+async function printFirst(first: FirstCluster, { json }: Options): Promise<number> {
+  if (json) {
+    printJson(first);
+    return exitCodes.fine;
+  }
+  await printWhole(Buffer.from(first.objects));
+  const steps = [
+    'Apply these objects to the management cluster with kubectl apply --server-side. That changes no cluster.',
+    `Set eksaVersion of ${first.cluster} to ${first.eksaVersion}, in Git or with kubectl. Its machines are replaced.`,
+    `To go back, set it to ${first.previousEksaVersion}. eksctl anywhere upgrade cluster does that too.`,
+  ];
+  printAside(steps.flatMap((step, index) => wrap(`${index + 1}. `, printable(step))));
+  return exitCodes.fine;
 }
 
 /** Images are never folded, so that they can be pasted. */
@@ -125,30 +151,4 @@ function table(rows: Row[]): string[] {
     ...(several && bundles !== rows[index - 1]?.bundles ? [`${bundles}:`] : []),
     `${version}  ${stock ? 'stock ' : 'custom'}  ${image}`,
   ]);
-}
-
-/** Waits for the write, so that exiting cuts nothing off. A reader that leaves early, like `head`, is not an error. */
-async function printWhole(bytes: Buffer): Promise<void> {
-  const error = await new Promise<NodeJS.ErrnoException | null | undefined>((resolve) => {
-    process.stdout.write(bytes, (error) => {
-      // The stream emits the same error next, which would end the process.
-      if (error) process.stdout.once('error', () => {});
-      resolve(error);
-    });
-  });
-  if (error && error.code !== 'EPIPE') throw error;
-}
-
-/** Writes to standard error, because standard output carries the manifest. */
-function printAside(lines: string[]): void {
-  process.stderr.write(`${lines.join('\n')}\n`);
-}
-
-function note(text: string): void {
-  printAside(wrap('Note: ', printable(text)));
-}
-
-function printDiagnosis(diagnosis: Diagnosis): void {
-  const { seen, place } = diagnosis;
-  printAside(describeDiagnosis({ ...diagnosis, seen: printable(seen), place: place && printable(place) }));
 }

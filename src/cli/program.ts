@@ -86,16 +86,45 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       'bootstrapctl bundles bundles.yaml --list',
       'bootstrapctl bundles bundles.yaml --image 1.34=REF > ours.yaml',
       'bootstrapctl bundles ours.yaml --check --image 1.34',
+      'bootstrapctl bundles ours.yaml --verify --image 1.34',
     ),
   )
-    .option('--image <version=ref>', 'the image for a Kubernetes version; repeatable', (value, all: string[] = []) => [
-      ...all,
-      value,
-    ])
+    .option('--image <version=ref>', 'the image for a Kubernetes version; repeatable', repeatable)
     .option('--list', 'show the image of each version, to use as BASE')
     .option('--check', 'fail if a named version still has a stock image')
+    .option('--exact', 'with --check, fail on any image but the one named')
+    .option('--verify', 'ask the registry whether each image exists, and is built on its stock image')
+    .option('--from <mirror>', 'with --verify, read the stock images from this mirror')
+    .option('--ca-file <file>', 'with --verify, also trust this CA')
     .option('--clusters <file>', 'report which clusters and node groups would roll')
+    .option('--first <cluster>', 'with --clusters, print what lets this one workload cluster go first')
     .action(async (file, options) => finish(await (await import('./bundles.ts')).bundles(file, options)));
 
+  withJson(
+    command(
+      'adopt <file>',
+      "add our layer to a Bundles manifest's stock images, in the registry",
+      'bootstrapctl adopt stock.yaml --kube 1.34 --to REGISTRY/PATH > bundles.yaml',
+      'bootstrapctl adopt stock.yaml --kube 1.34 --mirror MIRROR --layer LAYER',
+      'bootstrapctl adopt stock.yaml --kube 1.34 --mirror MIRROR --verify',
+    ),
+  )
+    .option('--kube <version>', 'a Kubernetes minor that you run; repeatable', repeatable)
+    .option('--to <registry/path>', 'push there, and print the edited manifest')
+    .option('--from <mirror>', 'with --to, read the stock images from this mirror')
+    .option('--clusters <file>', 'with --to, report which clusters would roll')
+    .option('--mirror <mirror>', 'serve our image under the stock name in this mirror')
+    .option('--undo', 'with --mirror, serve the stock image again')
+    .option('--verify', 'with --mirror, tell which image it serves')
+    .option('--layer <file>', 'the file from `make layer`; a checkout builds it')
+    .option('--set <name=value>', 'bake a setting into the image; repeatable', repeatable)
+    .option('--ca-file <file>', 'also trust this CA')
+    .option('--dry-run', 'check everything, and write to no registry')
+    .action(async (file, options) => finish(await (await import('./adopt.ts')).adopt(file, options)));
+
   return program;
+}
+
+function repeatable(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
 }

@@ -28,6 +28,12 @@ export function describeRollout(clusters: ClusterRollout[]): string[] {
     const advice = 'A Cluster does not name its OS. Add vspheremachineconfigs to the kubectl command to settle it.';
     lines.push('', ...wrap('Note: ', advice));
   }
+  const unlisted = new Set(rolling.flatMap(({ unlisted }) => unlisted));
+  if (unlisted.size > 0) {
+    const resources = [...unlisted].map((kind) => `${printable(kind.toLowerCase())}s`).join(', ');
+    const advice = `A cluster with a change in progress rolls at once. To see those, also list ${resources}.`;
+    lines.push('', ...wrap('Note: ', advice));
+  }
   if (having('stays').length > 0) {
     lines.push('', ...wrap('Note: ', 'A cluster that moves to this release or to a changed version rolls then.'));
   }

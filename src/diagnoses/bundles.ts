@@ -27,6 +27,22 @@ export const bundlesDiagnoses = {
     meaning: 'A Kubernetes version still has the stock bootstrap image.',
     cure: 'Replace it with --image VERSION=REF. To check only the versions you run, name each with --image VERSION.',
   },
+  'bundles-other-image': {
+    meaning: 'A Kubernetes version has another custom image than the one that --exact asks for.',
+    cure: 'Make the manifest again with the image that you mean, or name the one that it has.',
+  },
+  'bundles-image-missing': {
+    meaning: 'The registry does not have an image that the manifest names, so no new machine could start.',
+    cure: 'Push the image, or run adopt again. Keep retention rules away from its tag.',
+  },
+  'bundles-image-other-base': {
+    meaning: 'An image was not built on the stock image that this release has for its Kubernetes version.',
+    cure: "Build it again on that stock image. adopt picks the base from the release's own manifest.",
+  },
+  'bundles-cannot-go-first': {
+    meaning: 'The cluster named with --first cannot be given a Bundles of its own.',
+    cure: "Name a workload cluster that has an eksaVersion, list the eksareleases with the clusters, and give that release's manifest with your images in it.",
+  },
   'bundles-clusters-unreadable': {
     meaning: 'The file given to --clusters does not describe EKS Anywhere clusters.',
     cure: 'Give what this prints on a workstation, for the management cluster: `kubectl get clusters.anywhere.eks.amazonaws.com,eksareleases -A -o yaml`.',

@@ -1,3 +1,4 @@
+import { adoptDiagnoses } from './adopt.ts';
 import { bundlesDiagnoses } from './bundles.ts';
 import { clusterDiagnoses } from './cluster.ts';
 import type { Command } from './commands.ts';
@@ -33,6 +34,7 @@ export const catalogue = {
   ...imageDiagnoses,
   ...inputDiagnoses,
   ...bundlesDiagnoses,
+  ...adoptDiagnoses,
 } satisfies Record<string, CatalogueEntry>;
 
 export type DiagnosisId = keyof typeof catalogue;

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { childChange, parentSchema } from './children.ts';
 import { type Entry, entriesOf } from './manifest.ts';
 import { boundedList, eksAnywhereObjects, parseObject, type Source, systemNamespace, unreadable } from './objects.ts';
 
@@ -9,16 +10,19 @@ export type Cluster = {
   name: string;
   role: 'management' | 'workload';
   bundles: { name: string } | { unknown: string };
+  eksaVersion?: string;
   provider?: string;
   paused: boolean;
   deleting: boolean;
-  /** Its spec has a change that the controller has not finished with. */
+  /** It, or an object that it names, has a change that the controller has not finished with. */
   changing: boolean;
+  /** The kinds of such objects that the file lacks, if a change cannot be ruled out without them. */
+  unlisted: string[];
   nodeGroups: NodeGroup[];
 };
 
-/** The clusters, and the images of any Bundles that was listed with them. */
-export type Fleet = { clusters: Cluster[]; installed: Entry[] };
+/** The clusters, their releases, and the images of any Bundles that was listed with them. */
+export type Fleet = { clusters: Cluster[]; releases: Release[]; installed: Entry[] };
 
 const text = z.string().nullish();
 const metadata = z.object({
@@ -31,7 +35,7 @@ const metadata = z.object({
 const bundlesRef = z.object({ name: z.string(), namespace: text });
 const machines = z.object({ machineGroupRef: z.object({ kind: text, name: text }).nullish() });
 
-const releaseSchema = z.object({ metadata, spec: z.object({ bundlesRef }) });
+const releaseSchema = z.object({ metadata, spec: z.looseObject({ bundlesRef }) });
 const machineConfigSchema = z.object({ metadata, spec: z.object({ osFamily: text }) });
 const clusterSchema = z.object({
   metadata,
@@ -49,7 +53,7 @@ const clusterSchema = z.object({
 });
 
 type ClusterObject = z.infer<typeof clusterSchema>;
-type Release = z.infer<typeof releaseSchema>;
+export type Release = z.infer<typeof releaseSchema>;
 type MachineConfig = z.infer<typeof machineConfigSchema>;
 
 export function readFleet(source: Source): Fleet {
@@ -60,24 +64,38 @@ export function readFleet(source: Source): Fleet {
   if (clusters.length === 0) {
     throw unreadable(source, 'It holds no Cluster of anywhere.eks.amazonaws.com.');
   }
-  const releases = all(/^EKSARelease$/, releaseSchema);
+  const releases = all(/^EKSARelease$/, releaseSchema).filter(({ metadata }) => metadata.namespace === systemNamespace);
+  const parents = all(/^Cluster$/, parentSchema);
+  const configs = all(/Config$/, z.object({ kind: z.string(), metadata }));
   const machineConfigs = all(/MachineConfig$/, machineConfigSchema);
   return {
-    clusters: clusters.map((cluster) => {
+    clusters: clusters.map((cluster, index) => {
       const { name, namespace, annotations, generation, deletionTimestamp } = cluster.metadata;
+      const neighbours = configs.filter(({ metadata }) => metadata.namespace === namespace);
+      const children = neighbours.map(({ kind, metadata }) => ({ kind, ...metadata }));
+      const ofChildren = childChange(parents[index] ?? { spec: {} }, children);
+      const isEdited = Boolean(generation && cluster.status && generation !== cluster.status.reconciledGeneration);
       return {
         name: `${namespace}/${name}`,
         role: managerName(cluster) === name ? 'management' : 'workload',
         bundles: bundlesOf(releaseGiver(cluster, clusters), releases),
+        eksaVersion: cluster.spec.eksaVersion || undefined,
         provider: cluster.spec.datacenterRef?.kind?.replace(/DatacenterConfig$/, ''),
         paused: annotations?.['anywhere.eks.amazonaws.com/paused'] === 'true',
         deleting: Boolean(deletionTimestamp),
-        changing: Boolean(generation && cluster.status && generation !== cluster.status.reconciledGeneration),
+        changing: isEdited || ofChildren.changing,
+        unlisted: isEdited ? [] : ofChildren.unlisted,
         nodeGroups: nodeGroupsOf(cluster, machineConfigs),
       };
     }),
+    releases,
     installed: objects.filter(({ kind }) => kind === 'Bundles').flatMap((object) => entriesOf(source, object)),
   };
+}
+
+/** The controller finds a release by this name, not by its spec.version. */
+export function releaseName(eksaVersion: string): string {
+  return `eksa-${eksaVersion.replaceAll('+', '-plus-').replaceAll('.', '-')}`;
 }
 
 function managerName({ metadata, spec }: ClusterObject): string {
@@ -96,9 +114,8 @@ function bundlesOf({ spec }: ClusterObject, releases: Release[]): Cluster['bundl
   });
   if (spec.bundlesRef) return named(spec.bundlesRef);
   if (!spec.eksaVersion) return { unknown: 'it has neither eksaVersion nor bundlesRef' };
-  // The controller finds a release by this name, not by its spec.version.
-  const name = `eksa-${spec.eksaVersion.replaceAll('+', '-plus-').replaceAll('.', '-')}`;
-  const release = releases.find(({ metadata }) => metadata.name === name && metadata.namespace === systemNamespace);
+  const name = releaseName(spec.eksaVersion);
+  const release = releases.find(({ metadata }) => metadata.name === name);
   return release ? named(release.spec.bundlesRef) : { unknown: `the file lacks its EKSARelease, ${name}` };
 }
 

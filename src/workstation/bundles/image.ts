@@ -5,11 +5,22 @@ const reference =
   /^(?<host>(?:[a-zA-Z0-9.-]+|\[[0-9a-fA-F:]+\])(?::\d+)?)\/(?<path>[a-z0-9]+(?:(?:[._/]|__|-+)[a-z0-9]+)*)(?::(?<tag>\w[\w.-]{0,127}))?(?<digest>@sha256:[0-9a-f]{64})?$/;
 
 /** A stock tag names the EKS Distro release, then the EKS Anywhere release or development build. */
-const stockTag = /^v1-\d+-\d+-eks-a-(?:\d+|v[\d.]+-dev[\w.-]*build\.\d+)$/;
+const stockTag = /^v1-(\d+)-\d+-eks-a-(\d+|v[\d.]+-dev[\w.-]*build\.\d+)$/;
+
+/** All are missing if the reference is malformed. */
+export function partsOf(image: string): { host?: string; path?: string; tag?: string; digest?: string } {
+  return reference.exec(image)?.groups ?? {};
+}
+
+/** The Kubernetes minor and the EKS Anywhere release that a stock image's tag names. */
+export function stockTagOf(image: string): { minor: string; release: string } | undefined {
+  const [, minor, release] = stockTag.exec(partsOf(image).tag ?? '') ?? [];
+  return release && isStock(image) ? { minor: `1.${minor}`, release } : undefined;
+}
 
 /** The registry is ignored, so that a mirrored stock image counts as stock too. */
 export function isStock(image: string): boolean {
-  const { path = '', tag } = reference.exec(image)?.groups ?? {};
+  const { path = '', tag } = partsOf(image);
   if (tag === undefined || tag === 'latest') return /(^|\/)eks-anywhere\/bottlerocket-bootstrap$/.test(path);
   return /(^|\/)bottlerocket-bootstrap$/.test(path) && stockTag.test(tag);
 }
@@ -28,7 +39,7 @@ export function assertUsableImage(version: string, image: string): void {
   const invalid = (why: string): DiagnosedError =>
     new DiagnosedError(diagnose('bundles-image-invalid', `The image for ${version} ${why}.`));
   // These messages do not quote the reference, because a malformed one may hold a password.
-  const { host, tag, digest } = reference.exec(image)?.groups ?? {};
+  const { host, tag, digest } = partsOf(image);
   if (!host && image.includes('/')) throw invalid('is not a valid reference (lower-case name, no scheme, no login)');
   if (!host || !/[.:]|^localhost$/.test(host)) throw invalid('names no registry, and containerd assumes none');
   if (!tag && !digest) throw invalid('has no tag, and EKS Anywhere splits the reference at its last colon');

@@ -19,16 +19,23 @@ export type Entry = Location & {
   version: string;
   image: string;
   stock: boolean;
+  digest?: string;
+  /** The Bundles' number, with which the tags of its stock images end. */
+  release?: string;
 };
+
+const optionalText = z.string().optional().catch(undefined);
 
 const versionsBundle = z.object({
   kubeVersion: z.string(),
-  bottlerocketHostContainers: z.object({ kubeadmBootstrap: z.object({ uri: z.string().min(1) }) }),
+  bottlerocketHostContainers: z.object({
+    kubeadmBootstrap: z.object({ uri: z.string().min(1), imageDigest: optionalText }),
+  }),
 });
 
 const bundlesSchema = z.object({
   metadata: z.object({ name: z.string(), namespace: z.string().nullish() }),
-  spec: z.object({ versionsBundles: boundedList(versionsBundle, 1) }),
+  spec: z.object({ number: optionalText, versionsBundles: boundedList(versionsBundle, 1) }),
 });
 
 export function entriesOf(source: Source, object: KubernetesObject): Entry[] {
@@ -39,6 +46,8 @@ export function entriesOf(source: Source, object: KubernetesObject): Entry[] {
     version: kubeVersion,
     image: kubeadmBootstrap.uri,
     stock: isStock(kubeadmBootstrap.uri),
+    digest: kubeadmBootstrap.imageDigest,
+    release: spec.number,
     yaml: object.yaml,
     path: [...object.path, 'spec', 'versionsBundles', index, 'bottlerocketHostContainers', 'kubeadmBootstrap'],
   }));
@@ -62,6 +71,15 @@ export function selectEntries(entries: Entry[], versions: string[]): Entry[] {
     throw new DiagnosedError(diagnose('bundles-version-missing', seen));
   }
   return entries.filter(({ version }) => versions.length === 0 || versions.includes(version));
+}
+
+/** The entry of a version whose image is to be replaced. */
+export function selectOne(entries: Entry[], version: string): Entry {
+  const matches = selectEntries(entries, [version]);
+  const [match] = matches;
+  if (match && matches.length === 1) return match;
+  const seen = `Kubernetes ${version} is in ${matches.map(({ bundles }) => bundles).join(' and in ')}.`;
+  throw new DiagnosedError(diagnose('bundles-ambiguous', seen));
 }
 
 /** `--bundles-override` reads only the first document, and takes a List for an empty Bundles. */

@@ -14,7 +14,7 @@ export type KubernetesObject = Location & { kind: string; value: unknown };
 
 export const systemNamespace = 'eksa-system';
 
-const group = 'anywhere.eks.amazonaws.com';
+export const group = 'anywhere.eks.amazonaws.com';
 
 /** A released Bundles has some 36,000 tokens, and kubectl may list many. In JSON, all of their text is quoted. */
 const limits: YamlLimits = { tokens: 1_000_000, quotedMiB: 4 };

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isMap, isNode, isScalar, type YAMLMap } from 'yaml';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { assertUsableImage } from './image.ts';
-import { type Entry, selectEntries } from './manifest.ts';
+import { type Entry, selectOne } from './manifest.ts';
 import { parseDocuments, type Source, withLineFeeds } from './objects.ts';
 
 export type Change = Entry & { replacement: string };
@@ -11,13 +11,9 @@ type Splice = { start: number; end: number; text: string };
 /** What must change to give each version its image. */
 export function planChanges(entries: Entry[], images: Map<string, string>): Change[] {
   return [...images].flatMap(([version, replacement]) => {
-    const matches = selectEntries(entries, [version]);
-    if (matches.length > 1) {
-      const seen = `Kubernetes ${version} is in ${matches.map(({ bundles }) => bundles).join(' and in ')}.`;
-      throw new DiagnosedError(diagnose('bundles-ambiguous', seen));
-    }
+    const entry = selectOne(entries, version);
     assertUsableImage(version, replacement);
-    return matches.filter(({ image }) => image !== replacement).map((entry) => ({ ...entry, replacement }));
+    return entry.image === replacement ? [] : [{ ...entry, replacement }];
   });
 }
 

@@ -5,7 +5,7 @@ import type { Change } from './replace.ts';
 export type Verdict = 'rolls' | 'rolls-if-bottlerocket' | 'unknown' | 'stays';
 type Outcome = { verdict: Verdict; reason: string };
 
-export type ClusterRollout = Pick<Cluster, 'name' | 'role' | 'paused' | 'changing'> & {
+export type ClusterRollout = Pick<Cluster, 'name' | 'role' | 'paused' | 'changing' | 'unlisted'> & {
   verdict: Verdict;
   nodeGroups: (Pick<NodeGroup, 'name' | 'version'> & Outcome)[];
 };
@@ -25,8 +25,8 @@ export function predictRollout(fleet: Fleet, entries: Entry[], changes: Change[]
       ...outcomeOf(cluster, group, current, edited),
     }));
     const verdict = gravestFirst.find((grave) => nodeGroups.some((group) => group.verdict === grave)) ?? 'stays';
-    const { name, role, paused, changing } = cluster;
-    return { name, role, paused, changing, verdict, nodeGroups };
+    const { name, role, paused, changing, unlisted } = cluster;
+    return { name, role, paused, changing, unlisted, verdict, nodeGroups };
   });
 }
 

@@ -1,8 +1,7 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { afterAll, expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
 import { bundles } from '../../../src/cli/bundles.ts';
 import {
   bundlesFile,
@@ -13,31 +12,10 @@ import {
   manifest,
   stock,
 } from '../workstation/bundles/fixtures.ts';
+import { capture, file, folder } from './capture.ts';
 
 const image = [`1.34=${custom}`];
-const folder = mkdtempSync(join(tmpdir(), 'bundles-'));
-afterAll(() => rmSync(folder, { recursive: true }));
-
-function file(content) {
-  const path = join(mkdtempSync(join(folder, 'input-')), 'file');
-  writeFileSync(path, content);
-  return path;
-}
-
-async function run(path, options) {
-  const [stdout, stderr] = [process.stdout, process.stderr].map((stream) => {
-    const chunks = [];
-    vi.spyOn(stream, 'write').mockImplementation((chunk, done) => {
-      chunks.push(Buffer.from(chunk));
-      done?.();
-      return true;
-    });
-    return chunks;
-  });
-  const code = await bundles(path, options).finally(() => vi.restoreAllMocks());
-  const bytes = Buffer.concat(stdout);
-  return { code, bytes, stdout: bytes.toString(), stderr: Buffer.concat(stderr).toString() };
-}
+const run = (path, options) => capture(() => bundles(path, options));
 
 test.each([
   ['UTF-8', (text) => Buffer.from(`# Größe\n${text}`)],
@@ -91,6 +69,60 @@ test.each([
   [edited, ['1.35'], 1, 'bundles-version-missing'],
 ])('--check %#', async (text, image, code, said) => {
   expect(await run(file(text), { check: true, image })).toMatchObject({ code, stderr: expect.stringMatching(said) });
+});
+
+test.each([
+  [edited, image, 0, /^$/],
+  [edited, ['1.34=r.example.com/other:v2'], 1, 'bundles-other-image'],
+  [manifest, image, 1, 'bundles-stock-image'],
+])('--check --exact %#', async (text, image, code, said) => {
+  const result = await run(file(text), { check: true, exact: true, image });
+  expect(result).toMatchObject({ code, stderr: expect.stringMatching(said) });
+  expect(result.stdout).toMatch(code ? /^Failed/ : /^Passed/);
+});
+
+const installed = JSON.stringify({
+  items: [{ ...parse(edited), metadata: { ...parse(edited).metadata, uid: 'u', resourceVersion: '7' }, status: {} }],
+});
+
+test.each([
+  [edited, {}],
+  [manifest, { image }],
+  [installed, {}],
+])('--first copies the Bundles into another namespace, with all that is signed unchanged %#', async (text, more) => {
+  const { code, stdout, stderr } = await run(file(text), { first: 'shop', clusters: clustersFile, ...more });
+  const [space, copy, release] = parseAllDocuments(stdout, { version: '1.1' }).map((document) => document.toJS());
+  const namespace = space.metadata.name;
+  expect([code, namespace]).toEqual([0, 'eksa-system-bootstrapctl']);
+  expect(copy).toEqual({ ...parse(edited), metadata: { ...parse(edited).metadata, namespace } });
+  expect(release).toMatchObject({
+    metadata: { name: 'eksa-v0-24-1-plus-bootstrapctl', namespace: 'eksa-system' },
+    spec: { version: 'v0.24.1+bootstrapctl', bundlesRef: { name: 'bundles-112', namespace } },
+  });
+  expect(stderr).toContain('v0.24.1+bootstrapctl');
+});
+
+test('--first gives the same objects for a cluster that has gone first already', async () => {
+  const moved = clusters.replace(/(shop-cp.*?eksaVersion: v0\.24\.1)/s, '$1+bootstrapctl');
+  const results = [];
+  for (const text of [clusters, moved]) results.push(await run(file(edited), { first: 'shop', clusters: file(text) }));
+  expect(results[1]).toEqual(results[0]);
+});
+
+test.each([
+  [edited, 'mgmt', /management cluster/],
+  [edited, 'default/archive', /uses bundles-109/],
+  [edited, 'shopp', /no cluster shopp/],
+  [manifest, 'shop', /no custom\s+image/],
+])('--first refuses %#', async (text, first, said) => {
+  const result = await run(file(text), { first, clusters: clustersFile });
+  expect(result).toMatchObject({ code: 1, stdout: '', stderr: expect.stringMatching(said) });
+});
+
+test('--clusters says what it would need to see a change in progress', async () => {
+  const withSums = clusters.replaceAll('reconciledGeneration: 2', '$&\n      childrenReconciledGeneration: 9');
+  const { stderr } = await run(bundlesFile, { image, clusters: file(withSums) });
+  expect(stderr).toMatch(/also\s+list\s+vspheredatacenterconfigs,\s+vspheremachineconfigs/);
 });
 
 test('--clusters reports on standard error, within 80 columns', async () => {
@@ -173,6 +205,12 @@ test.each([
   { check: true, clusters: clustersFile },
   { image, clusters: '-' },
   { image: ['1.34'] },
+  { image, exact: true },
+  { check: true, exact: true },
+  { check: true, exact: true, image: ['1.34'] },
+  { list: true, verify: true },
+  { check: true, from: 'r.example.com' },
+  { first: 'shop' },
   { image: [custom] },
   { image: ['1.34='], check: true },
   { image: [`1.34.2=${custom}`] },

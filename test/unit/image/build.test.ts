@@ -39,6 +39,7 @@ test.runIf(process.platform === 'linux' && process.arch === 'x64')('names a miss
 test.each([
   [{ base: '' }, /BASE/],
   [{ image: '' }, /IMAGE/],
+  [{ set: ['linger=1m\nRUN x'] }, /linger cannot be/],
   [{ output: 'image.tar' }, /oci-archive:FILE/],
   [{ builder: 'docker' as const, storage: 'store' }, /not Docker/],
 ])('rejects %o', async (options, message) => {

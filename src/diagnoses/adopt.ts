@@ -1,0 +1,58 @@
+export const adoptDiagnoses = {
+  'adopt-crane-missing': {
+    meaning: 'crane, which talks to registries for adopt and for bundles --verify, is not installed.',
+    cure: "Install crane on this machine, from conda-forge, Homebrew or go-containerregistry's releases.",
+  },
+  'adopt-layer-missing': {
+    meaning: 'There is no layer to add, and none could be built.',
+    cure: "Give a release's layer file with --layer. To build one, run make layer in a checkout on x86-64 Linux.",
+  },
+  'adopt-layer-unusable': {
+    meaning: 'The layer file is damaged, is not a layer of bootstrapctl, or lacks its checksum.',
+    cure: 'Copy the .tar.gz and the .tar.gz.sha256 of one build into one folder again, and give the .tar.gz.',
+  },
+  'adopt-ca-unusable': {
+    meaning: 'The file given to --ca-file holds no usable certificate.',
+    cure: "Give the certificate of the registry's CA, in PEM.",
+  },
+  'adopt-registry-untrusted': {
+    meaning: "This machine does not trust the registry's certificate.",
+    cure: "Use the name that the certificate has, and give its CA with --ca-file. On macOS and Windows, add the CA to the system's store instead.",
+  },
+  'adopt-registry-login': {
+    meaning: 'The registry wants a login, or the login may not read or write this repository.',
+    cure: 'Log in on this machine with docker login or crane auth login, to the host exactly as it is written here. Some registries also want the project or repository to be created first.',
+  },
+  'adopt-registry-unreachable': {
+    meaning: 'This machine could not reach the registry, or lost the connection.',
+    cure: "Check the registry's name and port, HTTPS_PROXY and NO_PROXY, and run the command again. In a closed network, read the stock images from your mirror with --from.",
+  },
+  'adopt-registry-failed': {
+    meaning: 'The registry refused a request, or crane failed for another reason.',
+    cure: 'Remove the cause that is quoted, and run the command again. The repository must exist and take pushes, which a proxy cache does not; --mirror also needs the stock tag to be mutable.',
+  },
+  'adopt-image-unusable': {
+    meaning: 'A name in a registry holds something other than a container image for x86-64 Linux.',
+    cure: "Push the image for linux/amd64. EKS Anywhere's download images and import images must run on an x86-64 machine.",
+  },
+  'adopt-stock-missing': {
+    meaning: 'The registry does not have the stock image that the manifest names.',
+    cure: "For a mirror, give the same host, port and namespace as to eksctl anywhere import images, and import this release's images. Then run the command again.",
+  },
+  'adopt-base-not-stock': {
+    meaning: 'The image to build on is not the stock image of that Kubernetes version.',
+    cure: "Give the release's own, unedited manifest. If a mirror holds the wrong image under this name, import the release's images again.",
+  },
+  'adopt-tag-taken': {
+    meaning: 'A tag that adopt needs holds other content, which it will not replace.',
+    cure: 'Find out who pushed that image. If nothing uses it, delete the tag in the registry, and run the command again.',
+  },
+  'adopt-read-back-differs': {
+    meaning: 'The registry accepted a tag, but does not serve the image that was written to it.',
+    cure: 'Look for a cache, a replication rule or another job that writes to this repository, and run the command again.',
+  },
+  'adopt-mirror-not-ours': {
+    meaning: 'Under the stock name, the mirror does not serve the bootstrapctl image that was expected.',
+    cure: 'Run adopt --mirror without --verify. It is needed after every eksctl anywhere import images, which puts the stock image back.',
+  },
+};

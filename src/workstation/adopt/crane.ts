@@ -1,0 +1,75 @@
+import { execa } from 'execa';
+import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
+import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
+import { formatDuration } from '../../system/duration.ts';
+import { redact } from '../../system/redact.ts';
+import { certificateFolders, readCertificates } from './trust.ts';
+
+export type CraneCall = {
+  /** Completes "Could not …". */
+  purpose: string;
+  /** The image or repository that the call is about. */
+  subject: string;
+  command: string[];
+  operands: string[];
+  /** A transfer of layers may take long. A question may not. */
+  movesLayers?: boolean;
+};
+
+/** Runs crane and returns its output. */
+export type Crane = (call: CraneCall) => Promise<Buffer>;
+
+/** The registry answered that it has no such image. */
+export class NotFoundError extends DiagnosedError {}
+
+const questionTimeout = 2 * 60_000;
+const transferTimeout = 60 * 60_000;
+const largestOutput = 500_000_000;
+
+const notFound = /\b(?:MANIFEST_UNKNOWN|NAME_UNKNOWN|NOT_FOUND)\b|status code 404/;
+
+/** The first match wins. crane also tries plain HTTP on a private address, and reports that failure after the first. */
+const causes: [RegExp, DiagnosisId][] = [
+  [/x509:|tls: failed to verify/, 'adopt-registry-untrusted'],
+  [/\b(?:UNAUTHORIZED|DENIED)\b|status code 40[13]|error getting credentials/, 'adopt-registry-login'],
+  [/dial tcp|proxyconnect|i\/o timeout|handshake timeout|connection reset|\bEOF\b/, 'adopt-registry-unreachable'],
+];
+
+/** crane finds Docker's credentials and the proxy variables by itself. `caFile` adds to the CAs that it trusts. */
+export async function openCrane(scratch: string, caFile?: string): Promise<Crane> {
+  const givenCas = caFile === undefined ? '' : await readCertificates(caFile);
+  return async ({ purpose, subject, command, operands, movesLayers }) => {
+    const timeout = movesLayers ? transferTimeout : questionTimeout;
+    const result = await execa('crane', [...command, '--', ...operands], {
+      env: { SSL_CERT_DIR: await certificateFolders(subject, givenCas, scratch) },
+      stdin: 'ignore',
+      encoding: 'buffer',
+      stripFinalNewline: false,
+      maxBuffer: largestOutput,
+      timeout,
+      reject: false,
+    });
+    if (!result.failed) return Buffer.from(result.stdout);
+
+    const failure = (id: DiagnosisId, reason: string) => diagnose(id, `Could not ${purpose} ${subject}: ${reason}`);
+    const options = { cause: result };
+    if (result.code === 'ENOENT') {
+      throw new DiagnosedError(diagnose('adopt-crane-missing', 'There is no crane on the PATH.'), options);
+    }
+    if (result.timedOut) {
+      const reason = `it took more than ${formatDuration(timeout)}.`;
+      throw new DiagnosedError(failure('adopt-registry-unreachable', reason), options);
+    }
+    const reason = reasonIn(Buffer.from(result.stderr ?? '').toString()) || redact(result.shortMessage ?? '');
+    const id = causes.find(([pattern]) => pattern.test(reason))?.[1];
+    if (!id && notFound.test(reason)) throw new NotFoundError(failure('adopt-registry-failed', reason), options);
+    throw new DiagnosedError(failure(id ?? 'adopt-registry-failed', reason), options);
+  };
+}
+
+/** crane logs its progress and its retries first, and ends with the error. */
+function reasonIn(output: string): string {
+  const start = output.search(/^Error: /m);
+  const error = start < 0 ? output : output.slice(start + 'Error: '.length);
+  return redact(error.trim().replace(/\s+/g, ' ')).slice(0, 600);
+}

@@ -1,0 +1,35 @@
+import { partsOf, stockTagOf } from '../bundles/image.ts';
+import type { Composed } from './compose.ts';
+
+/** A registry and perhaps a path in it, as users paste one. Undefined if it is neither. */
+export function parsePrefix(text: string): string | undefined {
+  const prefix = text
+    .trim()
+    .replace(/^https:\/\//, '')
+    .replace(/\/+$/, '');
+  const { host = '' } = partsOf(`${prefix}/name:tag`);
+  return /[.:]|^localhost$/.test(host) ? prefix : undefined;
+}
+
+/** Where a mirror serves an image. EKS Anywhere replaces the host, and keeps the path. */
+export function inMirror(image: string, mirror: string): string {
+  const { path, tag } = partsOf(image);
+  return image.startsWith(`${mirror}/`) ? withTag(image, tag ?? '') : `${mirror}/${path}:${tag}`;
+}
+
+/** Where the stock image stays while a mirror serves ours under its name. */
+export function keptName(stockName: string): string {
+  return withTag(stockName, `${partsOf(stockName).tag}-stock`);
+}
+
+/** The tag ends with the image's digest, so other content never needs the same tag. */
+export function ourTag(stockName: string, { layer, digest }: Composed): string {
+  const { minor, release } = stockTagOf(stockName) ?? {};
+  const shortDigest = digest.slice('sha256:'.length).slice(0, 12);
+  return `v${layer.version.replaceAll('+', '-')}-k8s-${minor}-eks-a-${release}-${shortDigest}`;
+}
+
+export function withTag(image: string, tag: string): string {
+  const { host, path } = partsOf(image);
+  return `${host}/${path}:${tag}`;
+}

@@ -1,0 +1,104 @@
+import { readFile } from 'node:fs/promises';
+import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
+import { errorMessage } from '../../system/errors.ts';
+import { stockTagOf } from '../bundles/image.ts';
+import { type Entry, selectOne } from '../bundles/manifest.ts';
+import { readArchive } from './archive.ts';
+import { blobPath, isOurs } from './compose.ts';
+import { inMirror, keptName } from './names.ts';
+import { isBuiltOn, type RemoteImage } from './oci.ts';
+import type { Registries } from './registry.ts';
+
+/** A stock image as the manifest describes it. */
+export type Stock = Pick<Entry, 'version' | 'image' | 'digest'>;
+
+const stockCommand = '/bottlerocket-bootstrap';
+const kubeadmPath = 'opt/bin/kubeadm';
+
+/** The manifest's entry for a version, which must name the stock image of that version. */
+export function stockEntry(entries: Entry[], version: string): Entry {
+  const entry = selectOne(entries, version);
+  const minor = stockTagOf(entry.image)?.minor;
+  if (minor === version) return entry;
+  const what = minor ? `the stock image of ${minor}` : 'not a stock image with a tag';
+  throw notStock(entry.image, `The manifest gives it for Kubernetes ${version}, but it is ${what}.`);
+}
+
+/** Reads the stock image from its own registry, or from a mirror. */
+export async function findStock(registries: Registries, stock: Stock, mirror?: string): Promise<RemoteImage> {
+  const name = mirror ? inMirror(stock.image, mirror) : stock.image;
+  const served = await registries.find(name);
+  if (!served) throw stockMissing(name);
+  const base = isOurs(served) ? await keptBehind(registries, served) : served;
+  assertStartsStock(base);
+  // `import images` keeps one platform of each image, so a mirror's digests are not the manifest's.
+  if (!mirror && stock.digest && !hasDigest(base, stock.digest)) {
+    const seen = `It has the digest ${base.digest}, but the manifest gives ${stock.digest}.`;
+    const cure = "Give the release's own manifest. If this registry is a mirror, name it with --from.";
+    throw new DiagnosedError(diagnose('adopt-base-not-stock', seen, { place: base.name, cure }));
+  }
+  return base;
+}
+
+/** The stock image that was put aside when ours took its name. */
+export async function keptBehind(registries: Registries, served: RemoteImage): Promise<RemoteImage> {
+  const name = keptName(served.name);
+  const kept = await registries.find(name);
+  if (kept && !isOurs(kept) && isBuiltOn(served, kept)) return kept;
+  const seen = `${served.name} already holds bootstrapctl, and ${name} ${kept ? 'is not its base' : 'is missing'}.`;
+  throw new DiagnosedError(diagnose('adopt-stock-missing', seen));
+}
+
+export function stockMissing(name: string): DiagnosedError {
+  return new DiagnosedError(diagnose('adopt-stock-missing', `The registry has no ${name}.`));
+}
+
+export function startsStock({ config: { config } }: RemoteImage): boolean {
+  return [...(config.Entrypoint ?? []), ...(config.Cmd ?? [])][0] === stockCommand;
+}
+
+export function assertStartsStock(image: RemoteImage): void {
+  if (!startsStock(image)) throw notStock(image.name, `It does not start ${stockCommand}, as the stock image does.`);
+}
+
+/** Looks into a downloaded base. Returns what shows that it is for the stock entry's version. */
+export async function assertKubeadmFits(stock: Stock, base: RemoteImage, layout: string): Promise<string> {
+  const kubeadm = await readKubeadm(base, layout);
+  if (!kubeadm) throw notStock(base.name, `It has no /${kubeadmPath}.`);
+  const version = versionIn(kubeadm);
+  if (version?.startsWith(`v${stock.version}.`)) return `its kubeadm is ${version}`;
+  if (version) throw notStock(base.name, `It is given for Kubernetes ${stock.version}, but its kubeadm is ${version}.`);
+  if (stock.digest && hasDigest(base, stock.digest)) return "it has the manifest's digest";
+  throw notStock(base.name, 'The version of its kubeadm could not be told, and the manifest does not give its digest.');
+}
+
+async function readKubeadm(base: RemoteImage, layout: string): Promise<Uint8Array | undefined> {
+  for (const { digest } of base.manifest.layers.toReversed()) {
+    const compressed = await readFile(blobPath(layout, digest));
+    try {
+      const kubeadm = readArchive(compressed).files.get(kubeadmPath);
+      if (kubeadm) return kubeadm;
+    } catch (cause) {
+      throw notStock(base.name, `Its layer ${digest} cannot be unpacked: ${errorMessage(cause)}.`, { cause });
+    }
+  }
+  return undefined;
+}
+
+/**
+ * kubeadm cannot be run on every workstation. Go's linker stores the version that a build stamps in as a string of its
+ * own, between zero bytes, while it packs the program's other strings together.
+ */
+function versionIn(program: Uint8Array): string | undefined {
+  const text = Buffer.from(program.buffer, program.byteOffset, program.byteLength).toString('latin1');
+  const [version, ...others] = new Set(text.match(/(?<=\0)v1\.[2-9]\d\.\d{1,3}(?:[-+][\w.+-]{1,60})?(?=\0)/g));
+  return others.length === 0 ? version : undefined;
+}
+
+function hasDigest(image: RemoteImage, digest: string): boolean {
+  return image.digest === digest || image.manifestDigest === digest;
+}
+
+function notStock(name: string, seen: string, options?: ErrorOptions): DiagnosedError {
+  return new DiagnosedError(diagnose('adopt-base-not-stock', seen, { place: name }), options);
+}

@@ -1,0 +1,52 @@
+import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { assertUsableImage, stockTagOf } from '../bundles/image.ts';
+import type { Entry } from '../bundles/manifest.ts';
+import { labelOf } from './compose.ts';
+import { isBuiltOn, type RemoteImage } from './oci.ts';
+import type { Registries } from './registry.ts';
+import { findStock, type Stock } from './stock.ts';
+
+export type Verification = { version: string; image: string; digest?: string; base?: string; diagnosis?: Diagnosis };
+
+/** Asks the registry whether `image` exists, and begins with the layers of the stock image of the entry's version. */
+export async function verifyImage(
+  registries: Registries,
+  entry: Entry,
+  image: string,
+  mirror?: string,
+): Promise<Verification> {
+  const { version } = entry;
+  try {
+    assertUsableImage(version, image);
+    const found = await registries.find(image);
+    if (!found) throw new DiagnosedError(diagnose('bundles-image-missing', `The registry has no ${image}.`));
+    const stock = entry.stock ? entry : stockNamedBy(found, entry);
+    const base = await findStock(registries, stock, mirror);
+    if (!isBuiltOn(found, base)) throw otherBase(found, `It is not built on the layers of ${base.name}.`);
+    return { version, image, digest: found.digest, base: stock.image };
+  } catch (error) {
+    if (error instanceof DiagnosedError) return { version, image, diagnosis: error.diagnosis };
+    throw error;
+  }
+}
+
+/** An edited manifest no longer names the stock image. The image's label does, and its layers are then compared. */
+function stockNamedBy(image: RemoteImage, { version, release }: Entry): Stock {
+  const base = labelOf(image, 'baseName') ?? '';
+  const tag = stockTagOf(base);
+  if (!tag) {
+    const seen = 'Its base could not be told: neither the manifest nor its label names a stock image.';
+    const cure = `Verify against the release's own manifest: bundles stock.yaml --image ${version}=REF --verify.`;
+    throw new DiagnosedError(diagnose('bundles-image-other-base', seen, { place: image.name, cure }));
+  }
+  if (tag.minor !== version) throw otherBase(image, `It is given for Kubernetes ${version}, but built on ${base}.`);
+  // A development build's tag has no number to compare.
+  if (release && /^\d+$/.test(tag.release) && tag.release !== release) {
+    throw otherBase(image, `The manifest is number ${release}, but it is built on ${base}, of another release.`);
+  }
+  return { version, image: base };
+}
+
+function otherBase({ name }: RemoteImage, seen: string): DiagnosedError {
+  return new DiagnosedError(diagnose('bundles-image-other-base', seen, { place: name }));
+}

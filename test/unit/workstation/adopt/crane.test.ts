@@ -1,0 +1,68 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { rootCertificates } from 'node:tls';
+import { afterEach, expect, test, vi } from 'vitest';
+import { NotFoundError, openCrane } from '../../../../src/workstation/adopt/crane.ts';
+import { file } from '../../cli/capture.ts';
+
+afterEach(() => vi.unstubAllEnvs());
+
+const subject = 'r.example.com:5000/ours:v1';
+
+/** Calls a shell script that stands in for crane. */
+async function call(script, { caFile, home = dirname(file('')) } = {}) {
+  if (script) writeFileSync(join(home, 'crane'), `#!/bin/sh\n${script}`, { mode: 0o755 });
+  vi.stubEnv('PATH', home);
+  vi.stubEnv('HOME', home);
+  const crane = await openCrane(home, caFile);
+  return String(await crane({ purpose: 'read', subject, command: ['manifest'], operands: [subject] }));
+}
+
+const failing = (message) => call(`echo 'retrying: EOF' >&2; echo 'Error: ${message}' >&2; exit 1`).catch((e) => e);
+
+test.each([
+  ['tls: failed to verify certificate: x509: unknown authority; GET http://r: status code 400', 'untrusted'],
+  ['GET https://r/v2/ours/manifests/v1: UNAUTHORIZED: authentication required', 'login'],
+  ['error getting credentials - err: exec: "docker-credential-x": executable file not found', 'login'],
+  ['Get "https://r/v2/": dial tcp: lookup r: no such host', 'unreachable'],
+  ['PUT https://r/v2/ours/manifests/v1: TAG_INVALID: the tag is immutable', 'failed'],
+  ['GET https://r/v2/: unexpected status code 503 Service Unavailable', 'failed'],
+])('"%s" is no proof that an image is absent', async (message, cause) => {
+  const error = await failing(message);
+  expect(error).not.toBeInstanceOf(NotFoundError);
+  expect(error.diagnosis).toMatchObject({
+    id: `adopt-registry-${cause}`,
+    seen: `Could not read ${subject}: ${message}`,
+  });
+});
+
+test.each(['MANIFEST_UNKNOWN: manifest unknown', 'NAME_UNKNOWN: no repository', 'NOT_FOUND: artifact not found'])(
+  '"%s" means that the image is absent',
+  async (message) => expect(await failing(message)).toBeInstanceOf(NotFoundError),
+);
+
+test("a proxy's password is not quoted", async () => {
+  expect((await failing('proxyconnect http://me:hunter2@proxy')).message).toMatch(/\[redacted]@proxy/);
+});
+
+test('names a missing crane', async () => {
+  await expect(call()).rejects.toThrow('[adopt-crane-missing]');
+});
+
+const printCas = 'IFS=:; set -- $SSL_CERT_DIR; while read -r line; do echo "$line"; done < "$1/ca.crt"';
+const [given, own, other] = rootCertificates.map((pem) => pem.split('\n')[1].slice(0, 60));
+
+test("trusts the given CA however it was saved, and Docker's for this registry only", async () => {
+  const home = dirname(file(''));
+  for (const [index, host] of ['r.example.com:5000', 'other.example.com'].entries()) {
+    mkdirSync(join(home, '.docker/certs.d', host), { recursive: true });
+    writeFileSync(join(home, '.docker/certs.d', host, 'ca.crt'), rootCertificates[index + 1]);
+  }
+  const indented = `\ufeffcaCertContent: |\n${rootCertificates[0].replace(/^/gm, '  ')}`.replaceAll('\n', '\r\n');
+  const cas = await call(printCas, { home, caFile: file(Buffer.from(indented, 'utf16le')) });
+  expect([given, own, other].map((line) => cas.includes(`\n${line}`))).toEqual([true, true, false]);
+});
+
+test.each(['', 'not PEM', rootCertificates[0].replace('\nMI', '\nXX')])('refuses an unusable CA %#', async (text) => {
+  await expect(call('exit 0', { caFile: file(text) })).rejects.toThrow('[adopt-ca-unusable]');
+});
