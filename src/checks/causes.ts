@@ -1,7 +1,9 @@
 import { type CatalogueEntry, catalogue, type DiagnosisId } from '../diagnoses/catalogue.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import type { Machine } from '../node/machine.ts';
+import { explainsCheck } from './consequences.ts';
 import { findAll } from './find-all.ts';
+import { problemOf } from './finding.ts';
 import { checks } from './registry.ts';
 
 const timeout = 10_000;
@@ -18,15 +20,15 @@ const untilFounded: DiagnosisId[] = [
 /** What `doctor` would find now, once each, without what is only to be expected of an unfinished node. */
 export async function findCauses(machine: Machine): Promise<Diagnosis[]> {
   const findings = await findAll(checks, machine, timeout);
-  const problems = findings.flatMap((finding) => {
-    if (finding.result === 'problem') return finding.problem;
-    return finding.result === 'could-not-tell' && !finding.isLate ? (finding.cause ?? []) : [];
-  });
-  const isCause = ({ id }: Diagnosis): boolean => {
-    const { isSymptom }: CatalogueEntry = catalogue[id];
-    return !isSymptom && !(machine.profile.isFirst && untilFounded.includes(id));
-  };
-  return problems.filter(
-    (problem, index) => isCause(problem) && problems.findIndex(({ id }) => id === problem.id) === index,
-  );
+  const problems = findings.flatMap((finding) => problemOf(finding) ?? []);
+  const causes = new Map<DiagnosisId, Diagnosis>();
+  for (const finding of findings) {
+    const problem = problemOf(finding);
+    if (!problem || causes.has(problem.id)) continue;
+    const { isSymptom }: CatalogueEntry = catalogue[problem.id];
+    const isExpected = machine.profile.isFirst && untilFounded.includes(problem.id);
+    const isConsequence = problems.some(({ id }) => explainsCheck(id, finding.name));
+    if (!isSymptom && !isExpected && !isConsequence) causes.set(problem.id, problem);
+  }
+  return [...causes.values()];
 }

@@ -38,6 +38,12 @@ export function foundIn(error: unknown): Finding {
   return error instanceof DiagnosedError && !ranOutOfTime(error) ? found(error.diagnosis) : couldNotTell(error);
 }
 
+/** What kept a check from its input is itself a problem, if it was seen and not merely waited for. */
+export function problemOf(finding: Finding): Diagnosis | undefined {
+  if (finding.result === 'problem') return finding.problem;
+  return finding.result === 'could-not-tell' && !finding.isLate ? finding.cause : undefined;
+}
+
 export async function runCheck<Inputs>(check: Check<Inputs>, inputs: Inputs): Promise<Finding> {
   try {
     return await check(inputs);

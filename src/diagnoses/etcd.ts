@@ -35,6 +35,11 @@ export const etcdDiagnoses = {
     cure: 'Check that etcd runs on the other members and that port 2379 is open to this machine.',
     patience: 3,
   },
+  'etcd-ca-mismatch': {
+    meaning: "etcd is reached, but it and this machine do not accept each other's certificates.",
+    cure: "The user-data has the CA or client certificate of another etcd, or a member's certificate lacks its address. Correct the cluster's etcd Secrets, then replace the machine.",
+    patience: 3,
+  },
   'etcd-auth-enabled': {
     meaning:
       "etcd's user authentication is on, and its JSON gateway then refuses the certificates that kubeadm and etcdadm make.",

@@ -1,4 +1,6 @@
+import { explainsCheck } from '../checks/consequences.ts';
 import { findAll, type NamedFinding } from '../checks/find-all.ts';
+import { problemOf } from '../checks/finding.ts';
 import { checks } from '../checks/registry.ts';
 import type { DiagnosisId } from '../diagnoses/catalogue.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
@@ -39,17 +41,6 @@ const homes: Partial<Record<DiagnosisId, string>> = {
   'kubelet-down': 'kubelet',
 };
 
-/** Each of these makes the named checks fail too, and the cures of those would mislead. */
-const consequences: Partial<Record<DiagnosisId, string[]>> = {
-  'address-lost': ['local-api-server', 'static-pods', 'etcd', 'kubelet-serving'],
-  'member-removed': ['local-api-server', 'static-pods', 'kubelet-serving'],
-  'kubelet-down': ['kubelet-serving'],
-  'kubelet-standalone': ['kubelet-serving'],
-  'static-pod-crashing': ['kubelet-serving'],
-  'static-pod-unhealthy': ['kubelet-serving'],
-  'static-pod-missing': ['kubelet-serving'],
-};
-
 /** Runs every check side by side, each for at most `timeout`. It only reads, and needs no run. */
 export async function examine(senses: Senses, timeout = defaultTimeout, entries = checks): Promise<Examination> {
   const input = readNodeUserData(senses);
@@ -69,12 +60,10 @@ export async function examine(senses: Senses, timeout = defaultTimeout, entries 
 
 function resultOf(finding: NamedFinding): CheckResult {
   const { name, evidence } = finding;
-  if (finding.result === 'problem') return { name, result: 'problem', evidence, diagnosis: finding.problem };
-  if (finding.result !== 'could-not-tell')
-    return { name, result: finding.result === 'fine' ? 'ok' : 'skipped', evidence };
-  // What kept a check from its input is itself a problem, if it was seen and not merely waited for.
-  const diagnosis = finding.isLate ? undefined : finding.cause;
-  return diagnosis ? { name, result: 'problem', evidence, diagnosis } : { name, result: 'unknown', evidence };
+  const diagnosis = problemOf(finding);
+  if (diagnosis) return { name, result: 'problem', evidence, diagnosis };
+  if (finding.result === 'could-not-tell') return { name, result: 'unknown', evidence };
+  return { name, result: finding.result === 'fine' ? 'ok' : 'skipped', evidence };
 }
 
 function withoutEchoes(results: CheckResult[]): CheckResult[] {
@@ -89,7 +78,7 @@ function withoutEchoes(results: CheckResult[]): CheckResult[] {
 /** The check that reports the cause of this one's problem. */
 function originOf({ name, evidence, diagnosis }: CheckResult, results: CheckResult[]): CheckResult | undefined {
   if (!diagnosis) return undefined;
-  const root = results.find((other) => other.diagnosis && consequences[other.diagnosis.id]?.includes(name));
+  const root = results.find((other) => other.diagnosis && explainsCheck(other.diagnosis.id, name));
   const alike = results.filter((other) => other.diagnosis?.id === diagnosis.id);
   const home = alike.find((other) => other.name === homes[diagnosis.id]);
   const isRepeat = (other: CheckResult): boolean =>

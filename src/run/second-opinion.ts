@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { findCauses } from '../checks/causes.ts';
-import { oneLine } from '../diagnoses/diagnosis.ts';
+import { type Diagnosis, oneLine } from '../diagnoses/diagnosis.ts';
 import type { Run } from '../engine/attempt.ts';
 import { leadingStep, type State } from '../engine/state.ts';
 import type { UserData } from '../input/user-data/user-data.ts';
@@ -35,6 +35,10 @@ export async function withSecondOpinion<T>(
   }
 }
 
+function except(diagnoses: Diagnosis[], known: (Diagnosis | undefined)[]): Diagnosis[] {
+  return diagnoses.filter(({ id }) => !known.some((other) => other?.id === id));
+}
+
 /** It changes whenever the run gets on. */
 function positionOf(state: State): string {
   const done = state.steps.filter((step) => step.state === 'done').length;
@@ -53,11 +57,12 @@ async function consultWhileStuck(
       dueAt = performance.now() + firstAfter;
       journal.update({ findings: undefined });
     } else if (performance.now() >= dueAt) {
-      const findings = await findCauses({ ...world, profile: profileOf(world, userData), signal, log: silentLog });
+      const causes = await findCauses({ ...world, profile: profileOf(world, userData), signal, log: silentLog });
       signal.throwIfAborted();
       if (positionOf(journal.state) !== position) continue;
-      const known = [journal.state.diagnosis, ...(journal.state.findings ?? [])].map((diagnosis) => diagnosis?.id);
-      for (const news of findings.filter(({ id }) => !known.includes(id))) log.warn(`also found: ${oneLine(news)}`);
+      const { diagnosis, warnings, findings: earlier = [] } = journal.state;
+      const findings = except(causes, [diagnosis, ...warnings]);
+      for (const news of except(findings, earlier)) log.warn(`also found: ${oneLine(news)}`);
       journal.update({ findings });
       dueAt = performance.now() + againAfter;
     }

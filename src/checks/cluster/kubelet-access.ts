@@ -1,10 +1,10 @@
 import { shellWord } from '../../diagnoses/commands.ts';
-import { diagnose } from '../../diagnoses/diagnosis.ts';
+import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { type Identity, isAllowed } from '../../kubernetes/access.ts';
 import { type Api, send } from '../../kubernetes/api.ts';
 import { grantCommand } from '../../kubernetes/bindings.ts';
 import { diagnoseAnswer, statusMessage } from '../../kubernetes/failures.ts';
-import { type Finding, fine, found, skipped } from '../finding.ts';
+import { couldNotTell, type Finding, fine, found, skipped } from '../finding.ts';
 
 /** The API server's certificate for calling kubelets, as kubeadm makes it from 1.35.5 and in late patches before. */
 export const grouplessClient: Identity = { user: 'kube-apiserver-kubelet-client', groups: [] };
@@ -46,8 +46,7 @@ export async function checkKubeletPath({ api, node }: { api: Api; node: string }
   }
   if (/error trying to reach service|dial tcp/.test(message)) return found(diagnose('kubelet-unreachable', seen));
   // The API server's own errors are Status objects, so any other answer is the kubelet's.
-  if (statusMessage(body))
-    return { result: 'could-not-tell', evidence: diagnoseAnswer(api, path, answer).seen, isLate: false };
+  if (statusMessage(body)) return couldNotTell(new DiagnosedError(diagnoseAnswer(api, path, answer)));
   if (status !== 401) return fine(`The API server reaches the kubelet of ${node}.`);
   const cure =
     "The kubelet does not accept the API server's kubelet-client-certificate. Use one that the cluster's CA has signed, and that has not expired.";

@@ -15,7 +15,7 @@ import { errorMessage } from '../../system/errors.ts';
 import { parseCertificate } from '../../system/pki.ts';
 import { checkKubeletAccess, checkKubeletPath, grouplessClient } from '../cluster/kubelet-access.ts';
 import { checkServiceList } from '../cluster/service-list.ts';
-import { type Finding, fine, found, skipped } from '../finding.ts';
+import { type Finding, fine, found, runCheck, skipped } from '../finding.ts';
 
 // Whether a node that has joined is of use: it can start pods, and the API server can reach them.
 
@@ -81,7 +81,13 @@ export async function checkKubeletServing(machine: Machine): Promise<Finding> {
   const admin = readKubeconfig(files, 'admin');
   const server = localApiServer(machine);
   if (!admin || !server) return fine('The kubelet is not waiting for a serving certificate.');
-  return checkKubeletPath({ api: { ...admin, server, network, signal }, node: await nodeName(machine) });
+  const node = await nodeName(machine);
+  const finding = await runCheck(checkKubeletPath, { api: { ...admin, server, network, signal }, node });
+  // Other checks explain an API server or a kubelet that is down.
+  if (finding.result === 'could-not-tell' && !finding.isLate)
+    return skipped(`It could not be tried: ${finding.evidence}`);
+  const isKubeletDown = finding.result === 'problem' && !(await machine.kubelet.unit(machine)).active;
+  return isKubeletDown ? skipped('The kubelet is not running.') : finding;
 }
 
 async function lacksServingCertificate({ files, network, signal }: Machine): Promise<boolean> {

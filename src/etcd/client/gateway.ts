@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { LargePacketsLostError, ranOutOfTime, unlessThrows } from '../../system/errors.ts';
+import { errorCode, LargePacketsLostError, ranOutOfTime, unlessThrows } from '../../system/errors.ts';
 import type { Tls } from '../../system/http.ts';
 import type { Network } from '../../system/network.ts';
 import type { MemberList, MemberStatus } from './members.ts';
@@ -16,11 +16,14 @@ export class RefusedError extends Error {}
 class UserAuthError extends RefusedError {}
 
 /** Why a member gave no answer. */
-export type Silence = 'unreachable' | 'slow' | 'user-auth' | 'mtu';
+export type Silence = 'unreachable' | 'slow' | 'user-auth' | 'mtu' | 'certificate-dates' | 'certificate-trust';
 
 export function silenceOf(error: unknown): Silence {
   if (error instanceof UserAuthError) return 'user-auth';
   if (error instanceof LargePacketsLostError) return 'mtu';
+  const code = errorCode(error) ?? '';
+  if (/^CERT_(?:HAS_EXPIRED|NOT_YET_VALID)$|ALERT_CERTIFICATE_EXPIRED/.test(code)) return 'certificate-dates';
+  if (/CERT|UNABLE_TO_(?:VERIFY|GET_ISSUER)|ALERT_UNKNOWN_CA/.test(code)) return 'certificate-trust';
   return ranOutOfTime(error) ? 'slow' : 'unreachable';
 }
 

@@ -44,9 +44,8 @@ export async function findMembers(endpoints: string[], access: EtcdAccess): Prom
 
 /** A member that is up says more about the cause than one that cannot be reached. */
 export function mostTelling(silences: Silence[]): Silence {
-  if (silences.includes('user-auth')) return 'user-auth';
-  if (silences.includes('mtu')) return 'mtu';
-  return silences.includes('slow') ? 'slow' : 'unreachable';
+  const order: Silence[] = ['user-auth', 'mtu', 'slow', 'certificate-dates', 'certificate-trust'];
+  return order.find((silence) => silences.includes(silence)) ?? 'unreachable';
 }
 
 /** Asks each member about itself. A member counts as silent if another etcd answers at its address. */

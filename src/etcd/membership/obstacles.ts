@@ -68,7 +68,15 @@ function lostLargePackets(where: string): Diagnosis {
 }
 
 export function noList({ cause, asked }: { cause: Silence; asked: string[] }): Diagnosis {
-  if (cause === 'mtu') return lostLargePackets(asked.join(' or '));
+  const where = asked.join(' or ');
+  if (cause === 'mtu') return lostLargePackets(where);
+  if (cause === 'certificate-dates') {
+    const seen = `etcd at ${where} answers, but its certificate or ours is out of date. The time here is ${new Date().toISOString()}.`;
+    return diagnose('certificate-expired', seen);
+  }
+  if (cause === 'certificate-trust') {
+    return diagnose('etcd-ca-mismatch', `etcd at ${where} answers, but one side refuses the other's certificate.`);
+  }
   if (cause !== 'user-auth') {
     return diagnose('etcd-unreachable', `No answer from ${asked.join(', ')}, and no other member is known.`);
   }

@@ -5,6 +5,7 @@ import { examine } from '../../../src/doctor/examine.ts';
 import { freshState } from '../../../src/engine/state.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
 import { finalChecks } from '../../../src/steps/final-checks.ts';
+import { LargePacketsLostError } from '../../../src/system/errors.ts';
 import { token } from '../fakes/api-server.ts';
 import { ca, makePair } from '../fakes/credentials.ts';
 import { pod } from '../fakes/manifests.ts';
@@ -96,6 +97,7 @@ describe('the last step', () => {
   test.each([
     [worker, answering(denied)],
     [controlPlane, proxying(json(500, { message: 'no preferred addresses found' }))],
+    [controlPlane, proxying('down')],
     [controlPlane, proxying(json(404, { message: 'not found' }))],
     [controlPlane, proxying(json(500, { message: 'etcd is slow' }))],
     [worker, (node) => node.write(hostPaths.kubeletConfig, 'serverTLSBootstrap: true')],
@@ -219,4 +221,36 @@ test('the causes that a run is told leave out symptoms and repeats', async () =>
   node.probes['10259/readyz'] = 'down';
   node.api.trouble = 'down';
   expect((await findCauses(node.context)).map(({ id }) => id)).toEqual(['endpoint-unreachable']);
+});
+
+test('an API server that is not up yet is not blamed on the endpoint, nor a stopped kubelet on the firewall', async () => {
+  const node = controlPlane();
+  proxying('down')(node);
+  expect(await findCauses(node.context)).toEqual([]);
+  proxying(json(503, { message: 'dial tcp 10.0.0.12:10250: refused' }))(node);
+  node.kubeletUnit = 'ActiveState=inactive';
+  expect((await findCauses(node.context)).map(({ id }) => id)).toEqual(['kubelet-down']);
+});
+
+test.each([
+  [new LargePacketsLostError(), 'mtu-too-large'],
+  [Object.assign(new Error(), { code: 'CERT_HAS_EXPIRED' }), 'certificate-expired'],
+  [Object.assign(new Error(), { code: 'UNABLE_TO_VERIFY_LEAF_SIGNATURE' }), 'etcd-ca-mismatch'],
+])('an etcd that is up is not called unreachable in case %#', async (error, id) => {
+  const node = new FakeNode(userData.controlPlane()).prepare();
+  node.etcd.answer = () => Promise.reject(error);
+  expect((await findCauses(node.context)).map((cause) => cause.id)).toEqual([id]);
+});
+
+test('nobody is told to remove a voter that is behind a small MTU, or our own that is down', async () => {
+  const node = controlPlane();
+  const answer = node.etcd.answer.bind(node.etcd);
+  const failAt = (host, error) => {
+    node.etcd.answer = (url, body) => (url.hostname === host ? Promise.reject(error) : answer(url, body));
+  };
+  failAt('10.0.0.1', new LargePacketsLostError());
+  expect(await problemsOf(node)).toEqual([expect.stringMatching(/^mtu-too-large/)]);
+  failAt('10.0.0.12', new Error('refused'));
+  node.route = () => undefined;
+  expect(await problemsOf(node)).toEqual([expect.stringMatching(/^voter-unhealthy.*Do not delete/)]);
 });

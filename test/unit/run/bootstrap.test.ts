@@ -1,6 +1,7 @@
 import { utimesSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
+import { describeStatus } from '../../../src/cli/status-text.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { runPlan } from '../../../src/engine/run-plan.ts';
 import { doneWithWarnings } from '../../../src/engine/step.ts';
@@ -133,4 +134,20 @@ test("a step's warning reaches the console and an Event", async () => {
   expect(console.mock.calls).toEqual([[`bootstrapctl: ${message}\n`]]);
   console.mockRestore();
   expect(node.api.events).toMatchObject([{ reason: 'BootstrapWarning', message }]);
+});
+
+test("a run that stands still shows what doctor's checks find, while they find it", async () => {
+  const node = new FakeNode().write(persistentPaths.userData, worker());
+  Object.assign(node, { kubeletUnit: 'ActiveState=failed', registers: false });
+  node.api.trouble = 'down';
+  await run(node, 10);
+  expect(node.journal.state.findings).toBeUndefined();
+  await pass(10);
+  const { diagnosis, findings } = node.journal.state;
+  expect([diagnosis.id, ...findings.map(({ id }) => id)]).toEqual(['endpoint-unreachable', 'kubelet-down']);
+  expect(describeStatus({ ...node.journal.state, alive: true }, 0).join('\n')).toContain('Also found:\n[kubelet-down]');
+
+  node.kubeletUnit = 'ActiveState=active';
+  await pass(35);
+  expect(node.journal.state.findings).toEqual([]);
 });

@@ -1,0 +1,13 @@
+import type { DiagnosisId } from '../diagnoses/catalogue.ts';
+
+/** Each of these makes the named checks fail too, and the cures of those would mislead. */
+const consequences: Partial<Record<DiagnosisId, string[]>> = {
+  'address-lost': ['local-api-server', 'static-pods', 'etcd', 'kubelet-serving'],
+  'member-removed': ['local-api-server', 'static-pods'],
+  'kubelet-standalone': ['kubelet-serving'],
+};
+
+/** Whether the problem is reason enough for the named check to fail. */
+export function explainsCheck(problem: DiagnosisId, check: string): boolean {
+  return consequences[problem]?.includes(check) ?? false;
+}
