@@ -1,7 +1,7 @@
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { megabytes } from '../../system/size.ts';
 import { type EtcdAccess, quotaFromMetrics } from '../client/gateway.ts';
-import { describeMember, type MemberList } from '../client/members.ts';
+import { describeMember, type MemberList, votersOf } from '../client/members.ts';
 import type { Survey } from '../client/survey.ts';
 import { etcdctlCommand, etcdctlShell, type Installer } from './site.ts';
 
@@ -18,8 +18,12 @@ export function troubleIn(installer: Installer, { list, statuses }: Survey): Dia
     const seen = `etcd has a NOSPACE alarm from ${raiserOf(full.error, list)}. The database has ${megabytes(full.dbSize)}.`;
     const silent = list.members.map(({ id }) => id).filter((id) => !statuses.has(id));
     const etcdctl = etcdctlCommand(installer, list, silent);
-    const remedies = [`compact ${full.revision}`, 'defrag --cluster --command-timeout=5m', 'alarm disarm'];
-    const command = remedies.map((words) => `${etcdctl} ${words}`).join('; ');
+    // `defrag --cluster` fails on a learner, so each voter is named.
+    const defrags = votersOf(list).map(({ id }) => {
+      const others = list.members.map((member) => member.id).filter((other) => other !== id);
+      return `${etcdctlCommand(installer, list, others)} defrag --command-timeout=5m`;
+    });
+    const command = [`${etcdctl} compact ${full.revision}`, ...defrags, `${etcdctl} alarm disarm`].join('; ');
     return diagnose('etcd-no-space', seen, { command, runsOn: etcdctlShell(installer) });
   }
   // A missing leader has diagnoses of its own, which say more.

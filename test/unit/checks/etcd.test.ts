@@ -32,7 +32,7 @@ describe('on one of three voters', () => {
     [/^problem etcd-near-quota .*has 1950 MB/, etcd({ dbSize: 1.95e9 })],
     [/^fine .* 1950 MB, of a quota of 8000 MB/, etcd({ dbSize: 1.95e9, quota: 8e9 })],
     [
-      /^problem etcd-no-space .*from member 2 .* compact 0; .* defrag --cluster.* alarm disarm$/,
+      /^problem etcd-no-space .*from member 2 .* compact 0(?:; [^;]* defrag [^;]*){3}; .* alarm disarm$/,
       etcd({ errors: ['memberID:2 alarm:NOSPACE '] }),
     ],
     [/^problem etcd-corrupt .*a member that is not listed/, etcd({ errors: ['alarm:NOSPACE ', 'alarm:CORRUPT '] })],

@@ -19,6 +19,7 @@ export class Joiner {
   memory = { adds: 0 };
   /** The last manifest that was handed over. The host's settings keep it. */
   stored = undefined;
+  isDisabled = false;
   #unansweredAt = 0;
   #refusedAt = {};
 
@@ -32,7 +33,8 @@ export class Joiner {
     const { cluster } = this;
     const view = cluster.view(sight);
     const listsMembers = (manifest) => view.list && manifest === urlsOf(view.list.members);
-    const ready = [this.stored, this.kubeadm.manifest].find(
+    const isSpent = !cluster.manifest && this.isDisabled && view.data === 'none' && view.list?.linearizable;
+    const ready = [!isSpent && this.stored, this.kubeadm.manifest].find(
       (made) => made && (view.data !== 'none' || listsMembers(made)),
     );
     const rendered = listsMembers(cluster.manifest) ? 'current' : 'stale';
@@ -46,6 +48,7 @@ export class Joiner {
       kubeadm: this.kubeadm.latest,
       unanswered: isUnsettled ? this.state.unanswered?.change : undefined,
       voterId: this.state.voterId,
+      isOutdated: this.state.hasOutdatedEtcd,
       allowsFallback: this.allowsFallback,
       hasFallback: this.state.fallback !== undefined,
       longestStall: 180_000,
@@ -135,12 +138,13 @@ export class Joiner {
       },
       changeMember: (kind, id) => send({ kind, id }),
       handOver: async (manifest) => {
-        this.stored = manifest;
+        Object.assign(this, { stored: manifest, isDisabled: false });
         cluster.manifest = manifest;
       },
       disablePod: async () => {
         must(!cluster.running || cluster.member(cluster.running).isLearner, 'a running voter was stopped');
         Object.assign(cluster, { manifest: undefined, running: undefined });
+        this.isDisabled = true;
       },
       hasData: () => cluster.data !== 'none',
       moveDataAside() {
@@ -149,6 +153,10 @@ export class Joiner {
         must(!cluster.member(cluster.data.memberId), "a listed member's data was moved");
         must(!cluster.manifest, 'data was moved from under a pod');
         cluster.data = 'none';
+      },
+      moveManifestAside() {
+        must(!cluster.ours, "a listed member's manifest was moved");
+        kubeadm.manifest = undefined;
       },
       runEtcdadm: async () => {
         must(cluster.data === 'none' && !cluster.manifest, 'etcdadm wiped data');

@@ -31,6 +31,10 @@ const happenings = {
     joiner.state.fallback = undefined;
     joiner.begin(joiner.installer === 'kubeadm' && joiner.state.member?.role !== 'none' ? 'resume' : 'join');
   },
+  inputsChange(joiner) {
+    joiner.begin(joiner.goal);
+    joiner.state.hasOutdatedEtcd ||= joiner.kubeadm.manifest !== undefined;
+  },
   cordon({ cluster, installer }) {
     cluster.isCordoned = installer === 'kubeadm' && cluster.kubelet === 'initialised' && !cluster.isCordoned;
   },
