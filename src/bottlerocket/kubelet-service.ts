@@ -3,7 +3,6 @@ import { errorMessage } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 import { publicKubeletJournal } from './kubelet-filter.ts';
 import { errorsIn, type KubeletError, latestQuotes } from './kubelet-journal.ts';
-
 import { hostRoot } from './paths.ts';
 import { rememberPodSecrets } from './pod-secrets.ts';
 

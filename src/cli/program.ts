@@ -60,9 +60,13 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       'retry',
       'start the run over, with the settings read again',
       'retry',
+      'retry --set phase-timeout=5m',
+      'retry --new-token',
       'retry --token-stdin < new-token',
     ),
   )
+    .option('--set <name=value>', "first put a setting into this node's config.yaml; repeatable", repeatable)
+    .addOption(new Option('--new-token', 'on a control plane, make a new bootstrap token').conflicts('tokenStdin'))
     .option('--token-stdin', 'take a new bootstrap token from standard input')
     .action(async (options) => finish(await (await import('./retry.ts')).retry(options)));
 

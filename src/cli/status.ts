@@ -1,7 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readStatus, type Status } from '../run/status.ts';
 import { complain, exitCodes, print, printJson } from './output.ts';
+import { fitStatus } from './status-screen.ts';
 import { describeStatus } from './status-text.ts';
+
+const clearScreen = '\x1b[H\x1b[2J';
 
 const noStatus = {
   missing: 'No run has started on this node. `bootstrapctl doctor` works without one.',
@@ -17,19 +20,27 @@ export async function status({ json, watch }: { json?: boolean; watch?: boolean 
       complain(noStatus[current]);
       return exitCodes.problem;
     }
-    const redraws = watch && !json && process.stdout.isTTY;
-    if (redraws) process.stdout.write('\x1b[H\x1b[2J');
     const line = JSON.stringify(current);
-    if (redraws || line !== shown) {
-      if (!json) print([...(shown && !redraws ? [''] : []), ...describeStatus(current, Date.now())]);
+    if (watch && !json && process.stdout.isTTY) shown = redraw(current, shown);
+    else if (line !== shown) {
+      if (!json) print([...(shown ? [''] : []), ...describeStatus(current, Date.now())]);
       else if (watch) print(line);
       else printJson(current);
+      shown = line;
     }
-    shown = line;
     const isOver = current.state === 'succeeded' || current.state === 'failed' || !current.alive;
     if (!watch || isOver) return isFine(current) ? exitCodes.fine : exitCodes.problem;
     await sleep(250);
   }
+}
+
+/** Returns what the terminal now shows. */
+function redraw(current: Status, shown: string): string {
+  // A terminal whose size was never set reports zeros.
+  const screen = { rows: process.stdout.rows || 24, columns: process.stdout.columns || 80 };
+  const text = fitStatus(current, Date.now(), screen).join('\n');
+  if (text !== shown) print(clearScreen + text);
+  return text;
 }
 
 function isFine({ state, alive }: Status): boolean {

@@ -41,6 +41,14 @@ export class Kubeadm {
     return this.#run(binary, [...args, '--config', this.#writeConfig(documents), '--v=5'], { signal, log, env });
   }
 
+  /** Its output holds a private key, so none of it is logged. */
+  userKubeconfig(user: { name: string; group: string }, lifetime: number, call: KubeadmCall): Promise<string> {
+    const { documents, signal, log } = call;
+    const flags = [`--client-name=${user.name}`, `--org=${user.group}`, `--validity-period=${lifetime}ms`];
+    const args = ['kubeconfig', 'user', ...flags, '--config', this.#writeConfig(documents)];
+    return this.#run(binary, args, { signal, log, env: withoutProxy(), quiet: true });
+  }
+
   /** A full `join`, less the phases that `choose` picks from those that this kubeadm has. */
   async joinSkipping(choose: (phases: string[]) => string[], call: KubeadmCall): Promise<void> {
     const { signal, log } = call;

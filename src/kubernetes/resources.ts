@@ -91,20 +91,3 @@ export async function getEtcdEndpoints(api: Api): Promise<string[]> {
   const annotation = 'kubeadm.kubernetes.io/etcd.advertise-client-urls';
   return (pods?.items ?? []).flatMap(({ metadata }) => metadata.annotations[annotation]?.split(',') ?? []);
 }
-
-export async function postNodeEvent(api: Api, node: string, reason: string, message: string): Promise<void> {
-  const now = new Date().toISOString().replace(/\.\d+/, '');
-  const body = {
-    metadata: { generateName: `${node}.bootstrapctl-` },
-    // The kubelet, too, gives the name as the UID; `kubectl describe node` looks for that.
-    involvedObject: { kind: 'Node', name: node, uid: node },
-    source: { component: 'bootstrapctl', host: node },
-    type: 'Warning',
-    reason,
-    message: message.slice(0, 1024),
-    count: 1,
-    firstTimestamp: now,
-    lastTimestamp: now,
-  };
-  await call(api, '/api/v1/namespaces/default/events', { body });
-}

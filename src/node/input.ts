@@ -11,7 +11,7 @@ import { rememberKeys, rememberToken, rememberUrlPassword } from '../system/reda
 import type { Senses } from './machine.ts';
 
 /** One byte past the limit is enough for the readers to refuse the file. */
-function readInput(files: FileReader, path: string): Buffer | undefined {
+export function readInput(files: FileReader, path: string): Buffer | undefined {
   const size = files.stat(path)?.size;
   return size === undefined ? undefined : files.range(path, 0, Math.min(size, maxInputBytes + 1));
 }

@@ -1,4 +1,3 @@
-import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BlockedError } from '../diagnoses/diagnosis.ts';
 import { initConfig, joinConfig } from '../kubeadm/config.ts';
@@ -12,7 +11,7 @@ import { childAbort } from '../system/poll.ts';
 import { bypassingProxy, withoutProxy } from '../system/proxy.ts';
 import { assertTokenWorks, requireApi } from './credentials.ts';
 import type { Machine, Tools } from './machine.ts';
-import { readNewToken } from './new-token.ts';
+import { randomToken, readNewToken } from './new-token.ts';
 import { nodeName, requireAddress } from './profile.ts';
 
 export type PhaseOptions = {
@@ -26,8 +25,7 @@ const watchEvery = 1000;
 /** kubeadm rides out a short outage by itself, and stopping it would leave its phase half done. */
 const outage = { duration: 5000, failures: 3 };
 
-const randomWord = (length: number): string => Array.from({ length }, () => randomInt(36).toString(36)).join('');
-const generatedToken = `${randomWord(6)}.${randomWord(16)}`;
+const generatedToken = randomToken();
 
 /** The token that the first node makes for its own kubelet. After a restart it is the one that the kubelet was given. */
 export async function initToken(machine: Machine): Promise<string> {

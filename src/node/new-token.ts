@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomInt } from 'node:crypto';
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { isBootstrapToken } from '../input/user-data/token.ts';
 import { unlessThrows } from '../system/errors.ts';
@@ -9,6 +9,11 @@ import { rememberToken } from '../system/redact.ts';
 function userDataDigest(files: FileReader): string {
   const bytes = files.bytes(persistentPaths.userData) ?? '';
   return createHash('sha256').update(bytes).digest('hex');
+}
+
+export function randomToken(): string {
+  const word = (length: number): string => Array.from({ length }, () => randomInt(36).toString(36)).join('');
+  return `${word(6)}.${word(16)}`;
 }
 
 export function saveNewToken(files: FileReader, disk: FileWriter, token: string): void {

@@ -21,7 +21,8 @@ export async function lookUpNode(machine: Machine): Promise<NodeLookup> {
   return { name, conflict: diagnose('duplicate-name', seen, kubectl(`delete node ${name}`)) };
 }
 
-function isOurs(files: FileReader, { status: { nodeInfo } }: KubeNode): boolean {
+export function isOurs(files: FileReader, node: { status: Pick<KubeNode['status'], 'nodeInfo'> }): boolean {
+  const { nodeInfo } = node.status;
   const { machineId, systemUuid } = machineIdentity(files);
   if (nodeInfo.machineID.toLowerCase() === machineId) return true;
   // /etc is volatile, so a reboot may change the machine ID. Only a kubelet that has a certificate can own a Node.

@@ -10,14 +10,14 @@ import { finish } from '../steps/finish.ts';
 import { errorMessage, unlessThrows } from '../system/errors.ts';
 import { createLog, type Log } from '../system/log.ts';
 import { childAbort } from '../system/poll.ts';
-import { Announcer } from './announcer.ts';
+import { Announcer } from './announce/announcer.ts';
 import { bootstrap } from './bootstrap.ts';
 import { listenForRequests } from './control-socket.ts';
 
 export type Ending = 'stopped' | 'failed' | 'already-running';
 
 const rememberedDeaths = 20;
-const lastWordsTime = 2000;
+const lastWordsTime = 3000;
 
 /** The life of the process: bootstraps until `stop`, starting over at each `retry`. */
 export async function supervise(system: System, flags: Record<string, string>, stop: AbortSignal): Promise<Ending> {
@@ -35,14 +35,10 @@ export async function supervise(system: System, flags: Record<string, string>, s
   const log = createLog(persistentPaths.log, () => settings);
   log.info({ uptime: Math.round(performance.now()) }, `bootstrapctl ${packageJson.version} has started.`);
   const journal = new Journal(system.disk, persistentPaths.state, stateAtStart(system, log), log);
-  const { senses, tools } = openMachine(system, stop);
-  // The host stops the container moments after success, and the last Events must outlive that.
-  const lastWords = new AbortController();
-  const announcer = new Announcer(journal, {
-    ...openMachine(system, lastWords.signal).senses,
-    log,
-    signal: lastWords.signal,
-  });
+  // The host stops the container moments after success, and telling the cluster of that must outlive `stop`.
+  const lifetime = new AbortController();
+  const { senses, tools } = openMachine(system, lifetime.signal);
+  const announcer = new Announcer(journal, { ...senses, log, signal: lifetime.signal }, tools);
   isFinished = () => journal.state.succeededAt !== undefined;
   journal.onSave = () => announcer.announce();
   journal.save();
@@ -62,7 +58,8 @@ export async function supervise(system: System, flags: Record<string, string>, s
       log.info('Starting over, as asked.');
       pass = childAbort(stop);
       tools.host.forget();
-      journal.update({ steps: [], announced: [], voterId: undefined, fallback: undefined });
+      announcer.startOver();
+      journal.update({ steps: [], voterId: undefined, fallback: undefined });
     }
   } finally {
     if (isFinished() && stop.aborted && journal.step(finish.name)?.state !== 'done') {
@@ -70,9 +67,11 @@ export async function supervise(system: System, flags: Record<string, string>, s
     }
     journal.update({ endedAt: now() });
     journal.save();
-    const timer = setTimeout(() => lastWords.abort(), lastWordsTime);
-    await announcer.allSent();
+    const timer = setTimeout(() => lifetime.abort(), lastWordsTime);
+    await announcer.close();
     clearTimeout(timer);
+    lifetime.abort();
+    journal.save();
     lock.close();
   }
 }

@@ -17,7 +17,8 @@ export type HttpRequest = {
   token?: string;
   /** Sent as JSON, in a POST. */
   body?: unknown;
-  method?: 'DELETE';
+  /** A PATCH is one of Kubernetes' strategic merges. */
+  method?: 'DELETE' | 'PATCH';
   timeout?: number;
 };
 
@@ -32,9 +33,10 @@ export function request(sent: HttpRequest, patience = 1): Promise<HttpResponse> 
   const { url, tls, signal, token, body, method, timeout = defaultTimeout } = sent;
   return new Promise((resolve, reject) => {
     const isSecure = url.startsWith('https:');
+    const contentType = method === 'PATCH' ? 'application/strategic-merge-patch+json' : 'application/json';
     const options = {
       method: method ?? (body === undefined ? 'GET' : 'POST'),
-      headers: { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) },
+      headers: { 'content-type': contentType, ...(token && { authorization: `Bearer ${token}` }) },
       agent: isSecure && agentFor(tls),
       signal,
     };

@@ -32,7 +32,21 @@ export function createLog(file: string, display: () => Display): Log {
       show(line, destination.lastLevel, display());
     },
   };
-  return pino(options, destination);
+  return pino({ ...options, hooks: { logMethod: withoutRepeatedWarnings() } }, destination);
+}
+
+/** Steps look again every second. A warning is logged again only once the run has had something else to report. */
+function withoutRepeatedWarnings(): NonNullable<LoggerOptions['hooks']>['logMethod'] {
+  const warned = new Set<string>();
+  return function (args, write, level) {
+    if (level === levels.values.info) warned.clear();
+    if (level === levels.values.warn) {
+      const warning = `${this.bindings().step} ${args.at(-1)}`;
+      if (warned.has(warning)) return;
+      warned.add(warning);
+    }
+    write.apply(this, args);
+  };
 }
 
 function withoutSecrets(value: unknown): unknown {

@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import { stripVTControlCharacters } from 'node:util';
 import { isHarmlessFlag, isHarmlessVariable } from './harmless.ts';
 import { lineRedactor, redact, redacted } from './redact.ts';
 
@@ -36,7 +37,7 @@ const goDump = /(?:\b[A-Z]\w*\{(?=[A-Z]\w*:)|\]string\{)(?!(?:Name:[\w-]*,Image:
  * Go value that is not known to be harmless. Our own text is spared that, as its commands must work as printed.
  */
 export function redactQuoted(text: string): string {
-  let result = redact(withoutWithheld(withoutGoDumps(text)));
+  let result = redact(withoutWithheld(withoutGoDumps(stripVTControlCharacters(text))));
   result = withhold(result, flag, isHarmlessFlag);
   result = withhold(result, variable, isHarmlessVariable);
   result = withhold(result, secretPair, (_name, given) => isHarmlessFlag('', given));

@@ -1,7 +1,5 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
-import { gunzipSync } from 'node:zlib';
-import { parseTar } from 'nanotar';
 import {
   addDeadLearner,
   assertJoined,
@@ -13,6 +11,7 @@ import {
   secretsIn,
   until,
 } from '../lab/index.ts';
+import { supportBundle } from '../lab/reports.ts';
 
 const about = 'every node command, on a blocked node, a failed one and a finished one';
 
@@ -41,12 +40,8 @@ async function lookAround(lab: Lab, node: LabNode, exitCode: number) {
   const second = await text('run');
   assert.deepEqual([second.exitCode, /already going/.test(second.stdout)], [1, true]);
 
-  const { bytes } = await node.bootstrapctl(['support-bundle'], { reject: true });
-  const archive = gunzipSync(bytes);
-  assert.deepEqual(secretsIn(archive.toString(), labSecrets(lab)), []);
-  const bundle = Object.fromEntries(
-    parseTar(archive).map(({ name, text }) => [name.replace('support-bundle/', ''), text]),
-  );
+  const bundle = await supportBundle(node);
+  assert.deepEqual(secretsIn(Object.values(bundle).join('\n'), labSecrets(lab)), []);
   assert.match(JSON.parse(bundle['settings.json'] ?? '').network['https-proxy'], /^http:\/\/\[redacted\]@/);
   for (const name of ['state.json', 'doctor.json']) JSON.parse(bundle[name] ?? '');
   assert.match(bundle['kubeadm-manifests/kube-apiserver.yaml'] ?? '', /HTTPS_PROXY\s+value: http:\/\/\[redacted\]@/);

@@ -52,6 +52,14 @@ export function etcdBinaries(): Promise<string> {
   });
 }
 
+export async function promtool(): Promise<string> {
+  const folder = await cached('promtool', [], async (target, scratch) => {
+    await extract('trixie', ['promtool'], scratch);
+    await copyFile(join(scratch, 'usr/bin/promtool'), join(target, 'promtool'));
+  });
+  return join(folder, 'promtool');
+}
+
 /** The registry, and what a node needs for pulls. Only a lab with a registry fetches them. */
 export function registryTools(): Promise<string> {
   const packages = ['docker-registry', 'jq', 'pigz'];

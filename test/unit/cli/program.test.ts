@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
@@ -68,6 +68,40 @@ describe('on a node', () => {
     await vi.waitFor(() => expect(onRetry).toHaveBeenCalledOnce(), 10_000);
     server.close();
     expect((await run('retry')).code).toBe(1);
+  });
+
+  test('retry --set changes config.yaml before it wakes the run, and nothing if any part is refused', async () => {
+    const config = () => readFileSync(persistentPaths.config, 'utf8');
+    const onRetry = vi.fn(config);
+    const server = await listenForRequests(persistentPaths.socket, onRetry);
+    save('failed');
+    new FileWriter().write(persistentPaths.config, '# mine\n');
+    const refusals = [
+      [['--set', 'linger=soon'], 2, /linger cannot be "soon"/],
+      [['--set', 'lingre=1m'], 2, /nearest\s+valid\s+name\s+is\s+linger/],
+      [['--set', 'linger'], 2, /linger cannot be empty/],
+    ];
+    for (const [args, code, words] of refusals) {
+      const output = expect.stringMatching(words);
+      expect(await run('retry', '--set', 'fallback=no', ...args)).toEqual({ code, output });
+    }
+    expect((await run('retry', '--new-token', '--token-stdin')).output).toContain('cannot be used with');
+    expect(config()).toBe('# mine\n');
+
+    const { code, output } = await run('retry', '--set', 'linger=1m', '--json');
+    expect([code, JSON.parse(output)]).toEqual([
+      0,
+      { retried: true, was: 'failed', set: [{ name: 'linger', value: '1m' }] },
+    ]);
+    await vi.waitFor(() => expect(onRetry).toHaveReturnedWith('# mine\nlinger: 1m\n'), 10_000);
+    expect(onRetry).toHaveBeenCalledOnce();
+
+    new FileWriter().write(persistentPaths.config, 'a: [');
+    expect(await run('retry', '--set', 'linger=1m')).toEqual({
+      code: 1,
+      output: expect.stringMatching(/^Nothing was.*line 1/s),
+    });
+    server.close();
   });
 
   test('logs shows one step, and suggests a name for a mistyped one', async () => {

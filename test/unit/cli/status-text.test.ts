@@ -1,8 +1,10 @@
 import { expect, test } from 'vitest';
 import { onHost } from '../../../src/bottlerocket/paths.ts';
+import { fitStatus } from '../../../src/cli/status-screen.ts';
 import { describeStatus } from '../../../src/cli/status-text.ts';
 import { catalogue } from '../../../src/diagnoses/catalogue.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
+import { tokenExpired } from '../../../src/diagnoses/new-token.ts';
 import { freshState } from '../../../src/engine/state.ts';
 import { deletionOf } from '../../../src/run/deletion.ts';
 import { etcdManifest } from '../fakes/manifests.ts';
@@ -78,4 +80,29 @@ test('after success, warnings are counted in the headline and come before the st
   expect(text({ ...status, warnings: [diagnosis] })).toMatch(
     /^SUCCEEDED with 1 warning: .*\[dead-voter\].*done etcd-join/,
   );
+});
+
+test('on a screen of 80 by 24, every diagnosis stays in view with its cure and its command', () => {
+  const steps = Array.from({ length: 14 }, (_, index) => ({ name: `s${index}`, state: 'done', attempts: 1 }));
+  steps[9].state = 'blocked';
+  const seen = `${'a line of a long log\n'.repeat(30)}the cause`;
+  const all = Object.keys(catalogue).map((id) => diagnose(id, seen));
+  for (const diagnosis of [...all, { ...tokenExpired('abcdef.x', true), seen: 'the cause' }]) {
+    const status = { ...freshState(), state: 'blocked', alive: true, steps, diagnosis };
+    const screen = fitStatus(status, time, { rows: 24, columns: 80 });
+    const height = screen.reduce((sum, line) => sum + Math.max(1, Math.ceil(line.length / 80)), 0);
+    expect(height).toBeLessThan(24);
+    const squeezed = (words = '') => words.replace(/\s/g, '');
+    for (const part of [
+      'BLOCKED at s9',
+      diagnosis.id,
+      'the cause',
+      diagnosis.cure,
+      diagnosis.command,
+      '13 of 14 steps',
+    ]) {
+      expect(squeezed(screen.join(''))).toContain(squeezed(part));
+    }
+    expect(fitStatus(status, time, { rows: 200, columns: 80 })).toEqual(describeStatus(status, time));
+  }
 });

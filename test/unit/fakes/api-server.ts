@@ -44,9 +44,18 @@ export class FakeApiServer {
     if (given) return typeof given === 'function' ? given(sent) : given;
     if (name === 'readyz' && this.failingCheck)
       return { status: 500, body: `[+]ping ok\n[-]${this.failingCheck} failed: x\n` };
-    if (name === 'events') this.events.push(sent.body);
+    if (pathname.includes('/events')) return this.#record(name, sent.body);
+    if (name === 'status') this.node.status.conditions = sent.body.status.conditions;
     const object = pathname.includes('/nodes/') ? this.node : this.#objects()[name];
     return { status: object ? 200 : 404, body: JSON.stringify(object) };
+  }
+
+  #record(name, body) {
+    if (name === 'events') this.events.push({ ...body });
+    const event = this.events.find(({ metadata }) => metadata.name === (body.metadata?.name ?? name));
+    return event
+      ? { status: 200, body: JSON.stringify(Object.assign(event, JSON.parse(JSON.stringify(body)))) }
+      : { status: 404 };
   }
 
   #objects() {
@@ -56,7 +65,6 @@ export class FakeApiServer {
     const signature = createHmac('sha256', secret).update(signed).digest('base64url');
     return {
       readyz: 'ok',
-      events: {},
       services: { items: [] },
       certificatesigningrequests: { items: [] },
       subjectaccessreviews: { status: { allowed: true } },

@@ -34,6 +34,7 @@ export async function kubeadm(node, args, { signal }) {
       ? !skipped.includes(phase) && !skipped.includes(phase.split('/')[0])
       : words.includes(phase.split('/').at(-1));
   if (words.startsWith('version')) return 'v1.34.3';
+  if (words.startsWith('kubeconfig user')) return kubeconfig();
   if (words === 'join --help') return help;
   if (words.startsWith('config images')) {
     const etcd = `etcd:${node.api.configuration.etcd.local?.imageTag ?? 'default'}`;

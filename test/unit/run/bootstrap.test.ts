@@ -2,12 +2,8 @@ import { utimesSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { describeStatus } from '../../../src/cli/status-text.ts';
-import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
-import { runPlan } from '../../../src/engine/run-plan.ts';
-import { doneWithWarnings } from '../../../src/engine/step.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
 import { readSettings } from '../../../src/node/input.ts';
-import { Announcer } from '../../../src/run/announcer.ts';
 import { bootstrap } from '../../../src/run/bootstrap.ts';
 import { inspect } from '../../../src/steps/inspect.ts';
 import { roleLabel } from '../fakes/api-server.ts';
@@ -104,36 +100,6 @@ test.each([
   arrange(node);
   await run(node);
   expect(node.journal.state).toMatchObject({ state: 'failed', diagnosis: { id }, steps: [{ name: 'inspect' }] });
-});
-
-test('each kind of trouble is announced once, on the console and as an Event, without secrets', async () => {
-  const console = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
-  const node = finishedNode();
-  const announcer = new Announcer(node.journal, node.context);
-  const diagnosis = diagnose('token-expired', 'It is abcdef.0123456789abcdef.');
-  node.journal.update({ node: { name: 'cp-2' }, steps: [{ name: 'kubelet', state: 'blocked', diagnosis }] });
-  announcer.announce();
-  announcer.announce();
-  await announcer.allSent();
-  const message = 'blocked: [token-expired] It is abcdef.[redacted].';
-  expect(console.mock.calls).toEqual([[`bootstrapctl: ${message}\n`]]);
-  console.mockRestore();
-  expect(node.api.events).toMatchObject([{ reason: 'BootstrapBlocked', message }]);
-});
-
-test("a step's warning reaches the console and an Event", async () => {
-  const console = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
-  const node = finishedNode();
-  const announcer = new Announcer(node.journal, node.context);
-  node.journal.update({ node: { name: 'cp-2' } });
-  node.journal.addSteps(['check']);
-  await runPlan({ name: 'check', look: () => doneWithWarnings([diagnose('dead-voter', 'It is a.')]) }, node.session);
-  announcer.announce();
-  await announcer.allSent();
-  const message = 'warning: [dead-voter] It is a.';
-  expect(console.mock.calls).toEqual([[`bootstrapctl: ${message}\n`]]);
-  console.mockRestore();
-  expect(node.api.events).toMatchObject([{ reason: 'BootstrapWarning', message }]);
 });
 
 test("a run that stands still shows what doctor's checks find, while they find it", async () => {

@@ -91,3 +91,15 @@ test('a file that cannot be written stops nothing', () => {
   log.info('still shown');
   expect(shown).toHaveLength(1);
 });
+
+test('warnings that come at every look are logged once, and again after other news', async () => {
+  const { file, log } = setUp();
+  for (const _ of [1, 2, 3]) {
+    const look = log.child({ step: 'prerequisites' });
+    for (const warning of ['a', 'b']) look.warn(warning);
+    look.debug('.');
+  }
+  log.info('over');
+  log.child({ step: 'prerequisites' }).warn('a');
+  expect(await messages(file)).toEqual(['a', 'b', '.', '.', '.', 'over', 'a']);
+});

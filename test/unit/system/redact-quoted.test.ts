@@ -13,6 +13,7 @@ test.each([
   ['level=info token=swordfish {"apiKey":"swordfish"}', 'level=info token=[redacted] {"apiKey":"[redacted]"}'],
   ['Get "https://a/b?timeout=1s&sig=swordfish": EOF', 'Get "https://a/b?timeout=1s&sig=[redacted]": EOF'],
   ['dial postgres://me:swordfish@db/x', 'dial postgres://[redacted]@db/x'],
+  ['\x1b[2J\x1b[36mtoken\x1b[0m=swordfish', 'token=[redacted]'],
   ['dial me:swordfish@tcp(db)/x', 'dial [redacted]@tcp(db)/x'],
   ['bad &v1.Probe{Headers:[]H{H{Value:swordfish,},},}: why', 'bad &v1.Probe{[redacted]}: why'],
   ['cut &Pod{Env:[]E{E{Value:a,},E{Value:swordfi', 'cut &Pod{[redacted]}'],

@@ -1,0 +1,41 @@
+import { stripVTControlCharacters } from 'node:util';
+import type { Status } from '../run/status.ts';
+import { paint } from './output.ts';
+import { describeStatus } from './status-text.ts';
+
+export type Screen = { rows: number; columns: number };
+
+/** Evidence ends with the cause, so most of what is kept is its end. */
+const evidenceKept = { start: 60, end: 140 };
+
+/** The status on one screen, so that the diagnosis at its top never scrolls away. The least useful parts go first. */
+export function fitStatus(status: Status, time: number, { rows, columns }: Screen): string[] {
+  const heightOf = (lines: string[]): number =>
+    lines.reduce((sum, line) => sum + Math.max(1, Math.ceil(stripVTControlCharacters(line).length / columns)), 0);
+  // The last row is the cursor's.
+  const fits = (lines: string[]): boolean => heightOf(lines) < rows;
+  const whole = describeStatus(status, time);
+  if (fits(whole)) return whole;
+
+  const done = status.steps.filter(({ state }) => state === 'done');
+  const footer = paint(
+    'dim',
+    `${done.length} of ${status.steps.length} steps are done. Without --watch, all is shown.`,
+  );
+  const active = { ...status, steps: status.steps.filter(({ state }) => state !== 'done' && state !== 'pending') };
+  let lines = describeStatus(active, time);
+  // The headline and the diagnosis are the first two paragraphs.
+  const afterDiagnosis = lines.indexOf('', lines.indexOf('') + 1);
+  if (!fits([...lines.slice(0, afterDiagnosis), footer])) lines = describeStatus(withShortEvidence(active), time);
+  while (lines.length > 1 && !fits([...lines, footer])) lines.pop();
+  return [...lines, footer];
+}
+
+function withShortEvidence(status: Status): Status {
+  const { diagnosis } = status;
+  if (!diagnosis) return status;
+  const text = diagnosis.seen.replace(/\s*\n\s*/g, ' | ');
+  const { start, end } = evidenceKept;
+  const seen = text.length > start + end ? `${text.slice(0, start)} … ${text.slice(-end)}` : text;
+  return { ...status, diagnosis: { ...diagnosis, seen } };
+}

@@ -1,0 +1,86 @@
+import * as z from 'zod';
+import { type Api, call, get } from './api.ts';
+
+// What a run tells the cluster about its node. A kubelet's rights are enough for all of it.
+
+export const stalledCondition = 'BootstrapStalled';
+
+export type Condition = { status: 'True' | 'False'; reason: string; message: string };
+
+export type NodeEvent = {
+  /** Tells this Event from the node's others. Recording the same key again counts a repeat. */
+  key: string;
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+};
+
+const events = '/api/v1/namespaces/default/events';
+const longestMessage = 4096;
+/** Leaves room for the key in an Event's name. */
+const longestNodeName = 150;
+
+const conditionSchema = z.object({ type: z.string(), status: z.string(), lastTransitionTime: z.string().nullish() });
+const nodeSchema = z.object({
+  metadata: z.object({ name: z.string() }),
+  status: z.object({
+    conditions: z.array(conditionSchema).default([]),
+    nodeInfo: z.object({ machineID: z.string(), systemUUID: z.string() }),
+  }),
+});
+type CachedNode = z.infer<typeof nodeSchema>;
+
+/** The API server answers this from its cache, without asking etcd. */
+export function getCachedNode(api: Api, name: string): Promise<CachedNode | undefined> {
+  return get(api, `/api/v1/nodes/${encodeURIComponent(name)}?resourceVersion=0`, nodeSchema);
+}
+
+/** The patch is merged by the condition's type, so the kubelet's conditions stay as they are. */
+export async function setStalledCondition(api: Api, node: CachedNode, wanted: Condition): Promise<void> {
+  const time = wholeSeconds(Date.now());
+  const before = node.status.conditions.find(({ type }) => type === stalledCondition);
+  const since = before?.status === wanted.status ? before.lastTransitionTime : undefined;
+  const condition = {
+    ...wanted,
+    type: stalledCondition,
+    message: wanted.message.slice(0, longestMessage),
+    lastHeartbeatTime: time,
+    lastTransitionTime: since ?? time,
+  };
+  const path = `/api/v1/nodes/${encodeURIComponent(node.metadata.name)}/status?fieldManager=bootstrapctl`;
+  await call(api, path, { method: 'PATCH', body: { status: { conditions: [condition] } } });
+}
+
+/**
+ * Renews the Event, or creates it if it is new or has expired. Returns how often the cluster has now counted it.
+ * `count` is unknown after a restart, and a kubelet may not read Events, so then the cluster's count is kept.
+ */
+export async function recordEvent(
+  api: Api,
+  node: string,
+  { key, type, reason, message }: NodeEvent,
+  { time, count }: { time: number; count?: number },
+): Promise<number> {
+  const stem = node.slice(0, longestNodeName).replace(/[.-]+$/, '');
+  const name = `${stem}.bootstrapctl-${key.replaceAll(' ', '-')}`;
+  const latest = { message: message.slice(0, longestMessage), lastTimestamp: wholeSeconds(time) };
+  const renewed = await call(api, `${events}/${name}`, { method: 'PATCH', body: { ...latest, count } });
+  if (renewed.status !== 404) return z.object({ count: z.number().default(1) }).parse(JSON.parse(renewed.body)).count;
+  const body = {
+    metadata: { name },
+    // The kubelet, too, gives the name as the UID; `kubectl describe node` looks for that.
+    involvedObject: { kind: 'Node', name: node, uid: node },
+    source: { component: 'bootstrapctl', host: node },
+    type,
+    reason,
+    count: 1,
+    firstTimestamp: latest.lastTimestamp,
+    ...latest,
+  };
+  await call(api, events, { body });
+  return 1;
+}
+
+function wholeSeconds(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+/, '');
+}

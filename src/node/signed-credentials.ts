@@ -1,0 +1,59 @@
+import { randomUUID } from 'node:crypto';
+import type { Api } from '../kubernetes/api.ts';
+import { parseKubeconfig } from '../kubernetes/kubeconfig.ts';
+import type { Machine, Tools } from './machine.ts';
+import type { Profile } from './profile.ts';
+
+export type User = { name: string; group: string };
+
+export const signedLifetime = 3_600_000;
+
+/** A joining control plane has the cluster's CA in its user-data, key and all. */
+export function caPairOf({ kind, join, userFiles }: Profile): { cert: Buffer; key: Buffer } | undefined {
+  const contentOf = (name: string) => userFiles.find(({ path }) => path.endsWith(`/pki/${name}`))?.content;
+  const cert = contentOf('ca.crt');
+  const key = contentOf('ca.key');
+  return kind === 'control-plane' && join && cert?.length && key?.length ? { cert, key } : undefined;
+}
+
+/**
+ * Has kubeadm sign a short-lived certificate for the user, which is kept only in memory. It needs neither a token nor
+ * any step to have run. Undefined on a node that does not hold the CA.
+ */
+export async function signedApi(
+  { profile, network, signal, log }: Machine,
+  { kubeadm, disk }: Pick<Tools, 'kubeadm' | 'disk'>,
+  user: User,
+): Promise<Api | undefined> {
+  const { join, address } = profile;
+  const ca = caPairOf(profile);
+  if (!ca || !join) return undefined;
+  // kubeadm reads the CA from a folder, and the node's own may be missing, full or in conflict with the user-data.
+  const folder = `/tmp/bootstrapctl/ca-${randomUUID()}`;
+  const documents = [
+    {
+      apiVersion: join.apiVersion,
+      kind: 'InitConfiguration',
+      // These and the version below keep kubeadm from looking for defaults.
+      localAPIEndpoint: { advertiseAddress: address },
+      nodeRegistration: { name: 'unused', criSocket: 'unix:///unused' },
+    },
+    {
+      apiVersion: join.apiVersion,
+      kind: 'ClusterConfiguration',
+      kubernetesVersion: await kubeadm.version({ signal, log }),
+      controlPlaneEndpoint: join.endpoint,
+      certificatesDir: folder,
+    },
+  ];
+  try {
+    disk.write(`${folder}/ca.crt`, ca.cert);
+    disk.write(`${folder}/ca.key`, ca.key);
+    const kubeconfig = parseKubeconfig(await kubeadm.userKubeconfig(user, signedLifetime, { documents, signal, log }));
+    if (!kubeconfig) throw new Error('kubeadm printed no whole kubeconfig.');
+    // kubeadm keeps only the first certificate of a CA file, which has two during a rotation.
+    return { server: kubeconfig.server, tls: { ...kubeconfig.tls, ca: ca.cert.toString() }, network, signal };
+  } finally {
+    disk.discard(folder);
+  }
+}

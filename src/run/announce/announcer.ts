@@ -1,0 +1,149 @@
+import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
+import type { Journal } from '../../engine/journal.ts';
+import type { Condition } from '../../kubernetes/node-reports.ts';
+import type { Senses, Tools } from '../../node/machine.ts';
+import { traitsOf } from '../../node/roles.ts';
+import { finish } from '../../steps/finish.ts';
+import type { Scope } from '../../system/command.ts';
+import { Errand } from './errand.ts';
+import { Messenger } from './messenger.ts';
+import { conditionOf, type News, stallOf, succeeded, troublesOf, unblocked } from './news.ts';
+
+/** Events expire after an hour by default. node-problem-detector renews its conditions as often as this. */
+const renewEvery = 300_000;
+/** A run that starts over may meet the same block again at once, and that is no recovery. */
+const recoveryTime = 3000;
+const tickEvery = 1000;
+
+/** Stays in the state's `announced` until the cluster knows of the success, so that a later run can make up for it. */
+const successIsOwed = 'success is owed';
+
+/** Tells the console and the cluster how the run is doing. The run never waits for it, and cannot fail by it. */
+export class Announcer {
+  readonly #journal: Journal;
+  readonly #messenger: Messenger;
+  readonly #eventErrand: Errand;
+  readonly #conditionErrand: Errand;
+  readonly #timer: NodeJS.Timeout;
+  /** The keys of the Events that hold now, and when each was last queued. */
+  #queuedAt = new Map<string, number>();
+  #stall: { diagnosis: Diagnosis; endedAt?: number } | undefined;
+  #hasStalled = false;
+  #condition: { wanted: Condition; at: number } | undefined;
+
+  constructor(journal: Journal, senses: Senses & Scope, tools: Tools) {
+    const messenger = new Messenger(senses, tools);
+    const node = (): string => journal.state.node?.name ?? senses.network.hostname().toLowerCase();
+    const sendCondition = async () => this.#condition && messenger.sendCondition(node(), this.#condition.wanted);
+    this.#journal = journal;
+    this.#messenger = messenger;
+    this.#eventErrand = new Errand(() => messenger.sendEvents(node()), senses.log);
+    this.#conditionErrand = new Errand(sendCondition, senses.log);
+    this.#timer = setInterval(() => this.announce(), tickEvery).unref();
+  }
+
+  /** To be called whenever the state has changed. */
+  announce(): void {
+    const { state } = this.#journal;
+    const troubles = troublesOf(state);
+    this.#tellConsole(troubles);
+    if (traitsOf(state.role)?.kind === 'etcd') return;
+    const isAtWork = !state.succeededAt && (troubles.length > 0 || this.#journal.step(finish.name));
+    if (isAtWork) this.#remember(successIsOwed);
+    // A run that found the node finished has nothing to tell.
+    if (state.succeededAt && !state.announced.includes(successIsOwed)) return;
+    this.#followStall();
+    if (this.#stall?.endedAt === undefined) {
+      this.#queueEvents(state.succeededAt ? [...troubles, succeeded] : troubles);
+      this.#chooseCondition();
+    }
+    this.#eventErrand.tick();
+    this.#conditionErrand.tick();
+    this.#settleSuccess();
+  }
+
+  /** After `retry`, the console is told of each trouble afresh. */
+  startOver(): void {
+    this.#journal.update({ announced: this.#journal.state.announced.filter((key) => key === successIsOwed) });
+  }
+
+  /** Stops, after one last try to tell how the run has ended. The senses' signal cuts that try short. */
+  async close(): Promise<void> {
+    clearInterval(this.#timer);
+    this.announce();
+    const { state } = this.#journal.state;
+    if (state !== 'succeeded' && state !== 'failed') return;
+    await Promise.all([this.#eventErrand.finish(), this.#conditionErrand.finish()]);
+    this.#settleSuccess();
+  }
+
+  /** Each kind of trouble gets one line, also across restarts. */
+  #tellConsole(troubles: News[]): void {
+    for (const { key, line } of troubles) {
+      if (this.#remember(key)) process.stderr.write(`bootstrapctl: ${line}\n`);
+    }
+  }
+
+  /** Returns whether the key is new. */
+  #remember(key: string): boolean {
+    const { announced } = this.#journal.state;
+    const isNew = !announced.includes(key);
+    if (isNew) this.#journal.update({ announced: [...announced, key] });
+    return isNew;
+  }
+
+  #followStall(): void {
+    const { state } = this.#journal;
+    const diagnosis = stallOf(state);
+    if (diagnosis) {
+      this.#stall = { diagnosis };
+      this.#hasStalled = true;
+    } else if (this.#stall) {
+      this.#stall.endedAt ??= performance.now();
+      if (!state.succeededAt && performance.now() - this.#stall.endedAt < recoveryTime) return;
+      this.#queue(unblocked(this.#stall.diagnosis));
+      this.#stall = undefined;
+    }
+  }
+
+  #queueEvents(current: News[]): void {
+    const queuedAt = new Map<string, number>();
+    for (const news of current) {
+      const before = this.#queuedAt.get(news.key);
+      const isDue = before === undefined || this.#needsRenewal(before);
+      if (isDue) this.#queue(news);
+      queuedAt.set(news.key, isDue ? performance.now() : before);
+    }
+    this.#queuedAt = queuedAt;
+  }
+
+  #queue(news: News): void {
+    // With a duplicate name, the Node belongs to another machine.
+    if (news.key.endsWith('duplicate-name')) return;
+    this.#messenger.enqueue(news);
+    this.#eventErrand.request();
+  }
+
+  #chooseCondition(): void {
+    const { state } = this.#journal;
+    const mayHaveNode = state.node?.registered || state.succeededAt || this.#hasStalled;
+    if (!mayHaveNode) return;
+    const wanted = conditionOf(state);
+    const before = this.#condition;
+    // Evidence can change at every look, so a new message alone waits for the next renewal.
+    const gist = ({ reason, message }: Condition): string => `${reason} ${message.split(':')[0]}`;
+    if (before && gist(before.wanted) === gist(wanted) && !this.#needsRenewal(before.at)) return;
+    this.#condition = { wanted, at: performance.now() };
+    this.#conditionErrand.request();
+  }
+
+  #needsRenewal(since: number): boolean {
+    return !this.#journal.state.succeededAt && performance.now() - since >= renewEvery;
+  }
+
+  #settleSuccess(): void {
+    const { succeededAt, announced } = this.#journal.state;
+    const isTold = succeededAt && this.#eventErrand.isDone && this.#conditionErrand.isDone;
+    if (isTold) this.#journal.update({ announced: announced.filter((key) => key !== successIsOwed) });
+  }
+}

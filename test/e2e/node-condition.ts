@@ -1,0 +1,84 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { assertJoined, diagnosed, joinScenario, type Lab, type LabNode, until } from '../lab/index.ts';
+import { conditionOf, eventsOf } from '../lab/reports.ts';
+
+const about = 'the Node condition and Events follow a run from an expired token, over a block, to success';
+
+export default joinScenario({ about }, async (lab, _, first) => {
+  await assertSuccessIsTold(lab, first);
+  lab.cloudProvider.pause();
+  const [controlPlane, worker] = [await lab.addNode(), await lab.addNode({ role: 'worker' })];
+  await lab.deleteToken(controlPlane.token);
+  await Promise.all([controlPlane.start(), worker.start()]);
+
+  await diagnosed(controlPlane, 'token-expired');
+  const event = await until('an Event without a token', async () => (await eventsOf(lab, controlPlane))[0]);
+  assert.match(
+    `${event.type} ${event.reason} ${event.message}`,
+    /^Warning BootstrapBlocked blocked: \[token-expired\].* Cure: /,
+  );
+  assert.equal(await lab.kubeNode(controlPlane.name), undefined);
+  await renewToken(lab, controlPlane);
+
+  for (const node of [worker, controlPlane]) await assertStallOutlastsKubelet(lab, node);
+  const refused = await worker.bootstrapctl(['retry', '--new-token']);
+  assert.deepEqual([refused.exitCode, /cannot make a\s+token.*kubectl/s.test(refused.stdout)], [1, true]);
+
+  // A new process takes over the Event and the condition.
+  const before = await conditionOf(lab, worker);
+  await worker.restartContainer();
+  const isRenewed = async () => (await conditionOf(lab, worker))?.lastHeartbeatTime !== before?.lastHeartbeatTime;
+  await until('the new run reports', isRenewed);
+
+  lab.cloudProvider.resume();
+  await worker.finished();
+  await assertJoined(lab, first, controlPlane);
+  for (const node of [worker, controlPlane]) {
+    await assertSuccessIsTold(lab, node);
+    const events = await eventsOf(lab, node);
+    const aboutProvider = events.filter(({ message }) => message.includes('[no-provider-id]'));
+    assert.deepEqual(
+      aboutProvider.map(({ reason }) => reason),
+      ['BootstrapBlocked', 'BootstrapUnblocked'],
+    );
+  }
+  lab.log(await lab.kubectl('get', 'events', '--field-selector=source=bootstrapctl'));
+});
+
+async function renewToken(lab: Lab, node: LabNode): Promise<void> {
+  const { stdout } = await node.bootstrapctl(['retry', '--new-token', '--set', 'linger=7s', '--json'], {
+    reject: true,
+  });
+  const { token } = JSON.parse(readFileSync(node.persistent('bootstrap-token.json'), 'utf8'));
+  const [id, secret] = token.split('.');
+  lab.secrets.push(secret);
+  assert.deepEqual([JSON.parse(stdout).tokenId, stdout.includes(secret)], [id, false]);
+  const path = `/api/v1/namespaces/kube-system/secrets/bootstrap-token-${id}`;
+  const { data } = await lab.api<{ data: { expiration: string } }>('GET', path);
+  assert.equal(Math.round((Date.parse(atob(data.expiration)) - Date.now()) / 3_600_000), 1);
+  await until('the run has the setting', () => node.state()?.overrides.some(({ value }) => value === '7s'));
+}
+
+async function assertStallOutlastsKubelet(lab: Lab, node: LabNode): Promise<void> {
+  await diagnosed(node, 'no-provider-id');
+  const stalled = await until(`${node.name} has the condition`, async () => {
+    const condition = await conditionOf(lab, node);
+    return condition?.reason === 'no-provider-id' && condition;
+  });
+  assert.equal(stalled.status, 'True');
+  assert.match(stalled.message, /^blocked at \S+: The cloud provider has not initialised.*\nCure: /s);
+
+  const heartbeat = async () => (await conditionOf(lab, node, 'Ready'))?.lastHeartbeatTime;
+  const before = await heartbeat();
+  await node.exec(['systemctl', 'restart', 'kubelet']);
+  await until('the kubelet updates its Node', async () => (await heartbeat()) !== before);
+  assert.deepEqual(await conditionOf(lab, node), stalled);
+}
+
+async function assertSuccessIsTold(lab: Lab, node: LabNode): Promise<void> {
+  const condition = await conditionOf(lab, node);
+  assert.deepEqual([condition?.status, condition?.reason], ['False', 'Succeeded']);
+  const latest = (await eventsOf(lab, node)).at(-1);
+  assert.deepEqual([latest?.type, latest?.reason], ['Normal', 'BootstrapSucceeded']);
+}

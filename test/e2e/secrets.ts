@@ -1,0 +1,121 @@
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { stringify } from 'yaml';
+import { PAUSE_IMAGE } from '../lab/cluster/kubeadm-config.ts';
+import { type Lab, type LabNode, scenario, secretsIn, until } from '../lab/index.ts';
+import { conditionOf, eventsOf, supportBundle } from '../lab/reports.ts';
+import { needlesFor } from '../lab/secrets.ts';
+
+const about = "pods' secrets, which kubelet 1.33 logs, reach no support bundle, status, log, console or Event";
+
+const MISSING_IMAGE = 'registry.lab.test/missing/agent:1';
+
+const secrets = new Map<string, string>();
+
+/** Plain lower-case letters, which no pattern could tell from a word. */
+function secret(name: string): string {
+  const value = `zq${name.replace(/\W/g, '')}qz`;
+  secrets.set(name, value);
+  return value;
+}
+
+const leaksIn = (text: string): string[] => secretsIn(text, needlesFor([], [...secrets])).sort();
+
+function pod(name: string, container: object, spec: object = {}) {
+  const metadata = { name, namespace: 'kube-system', annotations: { note: secret(`${name} annotation`) } };
+  const containers = [{ name, image: PAUSE_IMAGE, ...container }];
+  return { apiVersion: 'v1', kind: 'Pod', metadata, spec: { hostNetwork: true, containers, ...spec } };
+}
+
+/** When the pull fails, the kubelet logs all of this. */
+function unpullable(owner: string, lineBreak: string): object {
+  const httpHeaders = [{ name: 'X-Auth', value: secret(`${owner} header`) }];
+  return {
+    image: MISSING_IMAGE,
+    command: ['sh', '-c', `echo }${lineBreak}Error: ${secret(`${owner} script`)}`],
+    args: [`--anything=${secret(`${owner} flag`)}`, '--password', secret(`${owner} value`)],
+    env: [
+      { name: 'APIKEY', value: secret(`${owner} variable`) },
+      { name: 'DB', value: `postgres://me:${secret(`${owner} url`)}@db/shop` },
+    ],
+    livenessProbe: { httpGet: { host: '127.0.0.1', port: 9, httpHeaders } },
+  };
+}
+
+const crashing = pod('vault', {
+  command: ['sh', '-c', 'echo "fatal: login refused with $WORD"; exit 1'],
+  env: [{ name: 'WORD', value: secret('logged variable') }],
+  livenessProbe: { httpGet: { host: '127.0.0.1', port: 9 } },
+});
+
+export default scenario({ about, kube: '1.33' }, async (lab) => {
+  await lab.init();
+  const path = '/etc/kubernetes/manifests/vault.yaml';
+  const node = await lab.addNode({ files: (files) => files.push({ path, content: stringify(crashing) }) });
+  await node.start();
+  await until('the crash is explained', () => node.state()?.diagnosis?.seen.includes('login refused'), 180_000);
+  await startWorkloads(lab, node);
+  await assertToldWithoutSecrets(lab, node, /login refused with/);
+
+  // A run explains the first unhealthy pod in the order of their names.
+  writeFileSync(
+    node.path('/var/lib/kubeadm/manifests/agent.yaml'),
+    stringify(pod('agent', unpullable('static', '\n'))),
+  );
+  await node.bootstrapctl(['retry', '--set', 'wait-control-plane-timeout=3m'], { reject: true });
+  await until('the pull is explained', () => node.state()?.diagnosis?.seen.includes(MISSING_IMAGE), 180_000);
+  await assertToldWithoutSecrets(lab, node, /missing\/agent:1/);
+
+  const logged = leaksIn(await node.journal('kubelet'));
+  const inSpecs = [...secrets.keys()].filter((name) => /^(?:static|line|block) (?!annotation)/.test(name));
+  for (const name of [...inSpecs, 'probe command']) assert.ok(logged.includes(name), `the kubelet logs the ${name}`);
+
+  const bundle = await supportBundle(node);
+  for (const [name, text] of Object.entries(bundle)) assert.deepEqual([name, leaksIn(text)], [name, []]);
+  assertUseful(bundle);
+});
+
+async function startWorkloads(lab: Lab, node: LabNode): Promise<void> {
+  const onNode = { nodeName: node.name, automountServiceAccountToken: false };
+  const readinessProbe = { periodSeconds: 2, exec: { command: [`/bin/${secret('probe command')}`] } };
+  const workloads = [
+    pod('workload-line', unpullable('line', ';'), onNode),
+    pod('workload-block', unpullable('block', '\n'), onNode),
+    pod('workload-probe', { readinessProbe }, onNode),
+  ];
+  for (const workload of workloads) {
+    await until('the pod is accepted', () => lab.api('POST', '/api/v1/namespaces/kube-system/pods', workload));
+  }
+}
+
+/** Lets the run fail at once, so that the cause also reaches the console, an Event and the condition. */
+async function assertToldWithoutSecrets(lab: Lab, node: LabNode, cause: RegExp): Promise<void> {
+  const impatient = ['--set', 'wait-control-plane-timeout=8s', '--set', 'wait-control-plane-attempts=1'];
+  await node.bootstrapctl(['retry', ...impatient], { reject: true });
+  const inCluster = await until('the cluster is told', async () => {
+    const told = [await conditionOf(lab, node), await eventsOf(lab, node)].map((report) => JSON.stringify(report));
+    return told.every((text) => cause.test(text)) && told;
+  });
+  const outputs = [node.console(), ...inCluster];
+  for (const args of [['status', '--json'], ['logs'], ['doctor', '--json', '--timeout', '60s']]) {
+    outputs.push((await node.bootstrapctl(args)).stdout);
+  }
+  lab.log((await node.bootstrapctl(['status'])).stdout);
+  for (const output of outputs) {
+    assert.match(output, cause);
+    assert.deepEqual(leaksIn(output), []);
+  }
+}
+
+function assertUseful(bundle: Record<string, string>): void {
+  const { 'kubelet.log': kubelet = '', 'static-pods/agent.yaml': agent = '' } = bundle;
+  assert.match(kubelet, /Successfully registered node/);
+  assert.match(kubelet, /&Container\{Name:agent,Image:\S+,\[redacted\]\} start failed in pod .*ErrImagePull/);
+  assert.doesNotMatch(kubelet, /workload-/);
+  assert.match(agent, /--anything=\[redacted\].*name: APIKEY/s);
+  for (const name of ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kube-vip']) {
+    assert.doesNotMatch(bundle[`static-pods/${name}.yaml`] ?? '', /^$|redacted/);
+  }
+  const etcdLog = Object.entries(bundle).find(([name]) => /^pod-logs\/\d+-etcd-/.test(name))?.[1];
+  assert.match(etcdLog ?? '', /ready to serve client requests/);
+}
