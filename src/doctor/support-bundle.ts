@@ -25,7 +25,8 @@ const longestTarName = 100;
 
 /** A static pod's UID is a hash, and has no dashes. */
 const staticPodFolder = /_[0-9a-f]{32}$/;
-const controlPlaneFolder = /\/kube-system_(?:etcd|kube-(?:apiserver|controller-manager|scheduler|vip))-/;
+/** The container has the component's name too, which tells etcd from a pod such as etcd-backup. */
+const controlPlaneFolder = /\/kube-system_(etcd|kube-(?:apiserver|controller-manager|scheduler|vip))-[^/]+\/\1\//;
 /** The fields of the state, the log and doctor's results that may quote another program. */
 const quotingField = /^(?:seen|evidence|lastError|msg)$/;
 

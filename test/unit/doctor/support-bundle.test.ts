@@ -65,9 +65,9 @@ test("has static pods' logs without their secrets, and no workload's", async () 
 });
 
 test('says where the log of another static pod is, and leaves it out', async () => {
-  node.write(`${hostPaths.podLogs}/kube-system_agent-a_${'0f'.repeat(16)}/agent/0.log`, 'read from a file');
+  node.write(`${hostPaths.podLogs}/kube-system_etcd-backup-a_${'0f'.repeat(16)}/agent/0.log`, 'read from a file');
   expect((await bundle())['pod-logs/0-agent-0.log']).toMatch(
-    /^Withheld: .* \/var\/log\/pods\/kube-system_agent-a_\w+\/agent\/0.log\n$/,
+    /^Withheld: .* \/var\/log\/pods\/kube-system_etcd-backup-a_\w+\/agent\/0.log\n$/,
   );
 });
 
