@@ -23,7 +23,7 @@ export default joinScenario({ about }, async (lab, _, first) => {
 
   for (const node of [worker, controlPlane]) await assertStallOutlastsKubelet(lab, node);
   const refused = await worker.bootstrapctl(['retry', '--new-token']);
-  assert.deepEqual([refused.exitCode, /cannot make a\s+token.*kubectl/s.test(refused.stdout)], [1, true]);
+  assert.deepEqual([refused.exitCode, /cannot\s+make\s+a\s+token.*kubectl/s.test(refused.stdout)], [1, true]);
 
   // A new process takes over the Event and the condition.
   const before = await conditionOf(lab, worker);
