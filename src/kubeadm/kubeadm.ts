@@ -42,10 +42,14 @@ export class Kubeadm {
   }
 
   /** Its output holds a private key, so none of it is logged. */
-  userKubeconfig(user: { name: string; group: string }, lifetime: number, call: KubeadmCall): Promise<string> {
-    const { documents, signal, log } = call;
+  userKubeconfig(
+    user: { name: string; group: string },
+    lifetime: number,
+    call: KubeadmCall & { folder: string },
+  ): Promise<string> {
+    const { documents, folder, signal, log } = call;
     const flags = [`--client-name=${user.name}`, `--org=${user.group}`, `--validity-period=${lifetime}ms`];
-    const args = ['kubeconfig', 'user', ...flags, '--config', this.#writeConfig(documents)];
+    const args = ['kubeconfig', 'user', ...flags, '--config', this.#writeConfig(documents, folder)];
     return this.#run(binary, args, { signal, log, env: withoutProxy(), quiet: true });
   }
 
@@ -71,12 +75,12 @@ export class Kubeadm {
   }
 
   /** The file is named by its content, since phases that run side by side are given different configs. */
-  #writeConfig(documents: object[]): string {
+  #writeConfig(documents: object[], folder = configFolder): string {
     // Go reads words such as `on`, `0o17` and `1_000` as other types, so every string is quoted.
     const style = { defaultStringType: 'QUOTE_DOUBLE', defaultKeyType: 'QUOTE_DOUBLE', lineWidth: 0 } as const;
     const text = documents.map((document) => stringify(document, style)).join('---\n');
     const digest = createHash('sha256').update(text).digest('hex');
-    const path = `${configFolder}/kubeadm-${digest.slice(0, 8)}.yaml`;
+    const path = `${folder}/kubeadm-${digest.slice(0, 8)}.yaml`;
     if (!this.#writtenConfigs.has(path)) this.#disk.write(path, text);
     this.#writtenConfigs.add(path);
     return path;

@@ -28,8 +28,8 @@ export async function signedApi(
   const { join, address } = profile;
   const ca = caPairOf(profile);
   if (!ca || !join) return undefined;
-  // kubeadm reads the CA from a folder, and the node's own may be missing, full or in conflict with the user-data.
-  const folder = `/tmp/bootstrapctl/ca-${randomUUID()}`;
+  // kubeadm reads the CA from a folder. This one is in memory, as a full disk may be what there is to report.
+  const folder = `/dev/shm/bootstrapctl-ca-${randomUUID()}`;
   const documents = [
     {
       apiVersion: join.apiVersion,
@@ -49,7 +49,8 @@ export async function signedApi(
   try {
     disk.write(`${folder}/ca.crt`, ca.cert);
     disk.write(`${folder}/ca.key`, ca.key);
-    const kubeconfig = parseKubeconfig(await kubeadm.userKubeconfig(user, signedLifetime, { documents, signal, log }));
+    const printed = await kubeadm.userKubeconfig(user, signedLifetime, { documents, folder, signal, log });
+    const kubeconfig = parseKubeconfig(printed);
     if (!kubeconfig) throw new Error('kubeadm printed no whole kubeconfig.');
     // kubeadm keeps only the first certificate of a CA file, which has two during a rotation.
     return { server: kubeconfig.server, tls: { ...kubeconfig.tls, ca: ca.cert.toString() }, network, signal };

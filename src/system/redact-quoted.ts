@@ -30,7 +30,9 @@ const harmlessParameter =
 const bareLogin = /(?<![\w.:/-])[\w.-]+:[^\s"'@/]+@(?!sha\d+:)/g;
 
 const containerDump = /&Container\{Name:(?<name>[\w-]*),Image:(?<image>[^,\s]*),[\s\S]*\}(?= start failed in pod )/;
-const goDump = /(?:\b[A-Z]\w*\{(?=[A-Z]\w*:)|\]string\{)(?!(?:Name:[\w-]*,Image:[^,\s]*,)?\[redacted\]\})/;
+/** The opening of a struct, a list or a map that is not yet withheld, and does more than name a kind of object. */
+const goDump =
+  /(?:\b(?!GroupVersion|TypeMeta)[A-Z]\w*\{(?=[A-Z]\w*:)|\]string\{)(?!(?:Name:[\w-]*,Image:[^,\s]*,)?\[redacted\]\})/;
 
 /**
  * For one line or entry that another program wrote. Beyond what `redact` removes, it withholds every flag, variable and

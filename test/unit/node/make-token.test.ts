@@ -18,7 +18,7 @@ test('a control plane registers a token, though its first request is refused, an
     stringData: { 'token-id': id, 'token-secret': secret },
   });
   expect(node.commands.join()).not.toContain(secret);
-  expect(node.files.list('/tmp/bootstrapctl').filter((name) => name.startsWith('ca-'))).toEqual([]);
+  expect([node.files.exists('/dev/shm'), node.files.list('/dev/shm')]).toEqual([true, []]);
 });
 
 test.each([userData.worker(), userData.init(), userData.controlPlane({}, [])])(

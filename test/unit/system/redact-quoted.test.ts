@@ -28,6 +28,7 @@ test.each([
 });
 
 test.each([
+  'error unmarshaling schema.GroupVersionKind{Group:"kubeadm.k8s.io", Kind:"JoinConfiguration"}: unknown field',
   'Error: unknown flag: --no-such-flag',
   '--secure-port must be between 1 and 65535, and --tls-cert-file is required',
   '--anonymous-auth=false, --secure-port=6443, --request-timeout=1m30s and --key-file=/var/lib/kubeadm/pki/sa.key.',
