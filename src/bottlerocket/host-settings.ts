@@ -1,118 +1,197 @@
 import * as z from 'zod';
 import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
-import { CommandError, type RunCommand, type Scope } from '../system/command.ts';
-import { SlowAnswerError } from '../system/errors.ts';
-import { becomesTrue, childAbort, unlessAborted } from '../system/poll.ts';
+import { CommandError, type Scope } from '../system/command.ts';
+import { errorMessage } from '../system/errors.ts';
+import { unlessAborted } from '../system/poll.ts';
+import { callApiclient, type HostAccess } from './apiclient.ts';
+import { awaitAppliers, awaitRendering } from './appliers.ts';
+import { runOnHost } from './host-programs.ts';
+import {
+  changedKeys,
+  holdsChanges,
+  type KubernetesSettings,
+  kubernetesSchema,
+  withChanges,
+} from './kubernetes-settings.ts';
+import { containerName } from './paths.ts';
 
-const apiclient = '/usr/local/bin/apiclient';
+export type { KubernetesSettings };
+
+type Write = {
+  changes: KubernetesSettings;
+  isRendered: () => boolean;
+  signal: AbortSignal;
+  /** Sends the changes even if the host already shows them. */
+  always?: boolean;
+};
+
+/** Writes that share a transaction. */
+type Batch = { writes: Write[]; ended: Promise<void> };
+
 const callTimeout = 15_000;
 const freshFor = 5000;
-export const renderTimeout = 2500;
-
-const kubernetesSchema = z.object({
-  'api-server': z.string().optional(),
-  'cluster-certificate': z.string().optional(),
-  'cluster-dns-ip': z.union([z.string(), z.array(z.string())]).optional(),
-  'bootstrap-token': z.string().optional(),
-  'authentication-mode': z.string().optional(),
-  'standalone-mode': z.boolean().optional(),
-  'server-certificate': z.string().optional(),
-  'server-key': z.string().optional(),
-  'hostname-override': z.string().optional(),
-  'node-labels': z.record(z.string(), z.string()).optional(),
-  'node-taints': z.record(z.string(), z.unknown()).optional(),
-  'static-pods': z
-    .record(z.string(), z.object({ manifest: z.string().optional(), enabled: z.boolean().optional() }))
-    .optional(),
-});
-
-export type KubernetesSettings = z.infer<typeof kubernetesSchema>;
+const settingsPartition = '/var/lib/bottlerocket';
+/** chroot exits with these if it cannot run the program. */
+const cannotRun = [undefined, 125, 126, 127];
 
 const answerSchema = z.object({ settings: z.record(z.string(), z.unknown()).default({}) });
 
-/** Bottlerocket's settings. Writes go one at a time, because the host's appliers take no lock. */
+/** Bottlerocket's settings. Transactions go one at a time, because the host's appliers take no lock. */
 export class HostSettings {
-  readonly #run: RunCommand;
+  readonly #access: HostAccess;
   readonly #timeout: number;
   readonly #lifetime: AbortSignal;
   #cache: { at: number; value: Promise<KubernetesSettings> } | undefined;
-  #lastWrite: Promise<unknown> = Promise.resolve();
+  #queue: Promise<unknown> = Promise.resolve();
+  /** The last batch in the queue, while further writes can still join it. */
+  #open: Batch | undefined;
 
-  constructor(run: RunCommand, lifetime: AbortSignal, patience = 1) {
+  constructor(access: HostAccess, lifetime: AbortSignal, patience = 1) {
+    this.#access = access;
     this.#timeout = callTimeout * patience;
-    this.#run = run;
     this.#lifetime = lifetime;
   }
 
   async all(scope: Scope, prefix = 'settings'): Promise<Record<string, unknown>> {
-    return answerSchema.parse(JSON.parse(await call(this.#run, this.#timeout, ['get', prefix], scope))).settings;
+    const answer = await callApiclient(this.#access, ['get', prefix], { ...scope, timeout: this.#timeout });
+    return answerSchema.parse(JSON.parse(answer)).settings;
   }
 
   /** Steps look many times a second, so an answer is reused briefly. */
   kubernetes(scope: Scope): Promise<KubernetesSettings> {
-    if (!this.#cache || performance.now() - this.#cache.at > freshFor) {
-      // Several steps share the request, so it must outlive the one that asked first.
-      const shared = { log: scope.log, signal: this.#lifetime };
-      const value = this.all(shared, 'settings.kubernetes').then((all) => kubernetesSchema.parse(all.kubernetes ?? {}));
-      value.catch(() => this.forget());
-      this.#cache = { at: performance.now(), value };
-    }
-    return unlessAborted(this.#cache.value, scope.signal);
+    const fresh = this.#cache && performance.now() - this.#cache.at <= freshFor ? this.#cache.value : undefined;
+    return unlessAborted(fresh ?? this.#remember(this.#read(scope)), scope.signal);
   }
 
   forget(): void {
     this.#cache = undefined;
   }
 
-  /** One transaction. Values go on standard input, as they may be secret. It returns before the host has acted. */
-  async send(settings: Record<string, unknown>, scope: Scope): Promise<void> {
-    await call(this.#run, this.#timeout, ['apply'], scope, JSON.stringify({ settings }));
+  /** The appliers log into the journal of the API server that starts them. */
+  journal(lines: number, scope: Scope): Promise<string> {
+    const args = ['--unit=apiserver', `--lines=${lines}`, '--output=short-precise', '--no-pager'];
+    return runOnHost(this.#access.run, 'journalctl', args, scope);
   }
 
   /** Writes, and returns once `isRendered` shows that the host has acted. */
-  write(changes: KubernetesSettings, isRendered: () => boolean, scope: Scope): Promise<void> {
-    const keys = Object.keys(changes['static-pods'] ?? changes).join(', ');
-    const transact = async (): Promise<void> => {
-      const before = await this.kubernetes(scope);
-      try {
-        await this.send({ kubernetes: changes }, scope);
-      } finally {
-        this.forget();
-      }
-      this.#cache = { at: performance.now(), value: Promise.resolve(merge(before, changes)) };
-      if (await becomesTrue(isRendered, renderTimeout, scope.signal)) return;
-      throw new BlockedError(diagnose('settings-not-rendered', `The host has not rendered the write of ${keys}.`));
+  async write(changes: KubernetesSettings, isRendered: () => boolean, scope: Scope, always = false): Promise<void> {
+    const write = { changes, isRendered, signal: scope.signal, always };
+    const batch = this.#open && canJoin(this.#open, write) ? this.#open : this.#openBatch(scope);
+    batch.writes.push(write);
+    await unlessAborted(batch.ended, scope.signal).catch((error: unknown) => {
+      // The write that the host has not rendered may be another one of the batch.
+      if (!(error instanceof NotRenderedError) || !isRendered()) throw error;
+    });
+  }
+
+  /** The host acts by ending this process, so this only ever rejects. */
+  disableContainer(scope: Scope): Promise<void> {
+    const disable = async (): Promise<void> => {
+      await awaitAppliers(this.#access.files, scope.signal);
+      await this.#send({ 'host-containers': { [containerName]: { enabled: false } } }, scope);
+      await this.#settle(() => false, scope);
+      throw new NotRenderedError('The host has not stopped this container, although it is disabled.');
     };
-    const write = this.#lastWrite.then(transact, transact);
-    this.#lastWrite = write;
-    return write;
+    return unlessAborted(this.#enqueue(disable), scope.signal);
+  }
+
+  /** The host stores settings without syncing them, so a power loss could drop them. */
+  async sync(scope: Scope): Promise<void> {
+    try {
+      await runOnHost(this.#access.run, 'sync', ['--file-system', settingsPartition], scope);
+    } catch (error) {
+      scope.signal.throwIfAborted();
+      if (!(error instanceof CommandError) || !cannotRun.includes(error.exitCode)) throw error;
+      scope.log.warn(`The host's settings could not be synced: ${errorMessage(error)}`);
+    }
+  }
+
+  #enqueue(work: () => Promise<void>): Promise<void> {
+    const ended = this.#queue.then(work);
+    this.#queue = ended.catch(() => {});
+    this.#open = undefined;
+    return ended;
+  }
+
+  #openBatch({ log }: Scope): Batch {
+    // The host goes on applying a transaction whose callers have given up, so it keeps its place in the queue.
+    const scope = { log, signal: this.#lifetime };
+    const batch: Batch = { writes: [], ended: this.#enqueue(() => this.#transact(batch, scope)) };
+    this.#open = batch;
+    return batch;
+  }
+
+  async #transact(batch: Batch, scope: Scope): Promise<void> {
+    const before = await this.#settledSettings(scope).finally(() => {
+      if (this.#open === batch) this.#open = undefined;
+    });
+    const due = batch.writes.filter((write) => isDue(write, before));
+    if (due.length === 0) return;
+    const changes = due.map((write) => write.changes).reduce(withChanges);
+    const sent = this.#send({ kubernetes: changes }, scope);
+    // Readers wait for the outcome, so that none of them acts on the settings from before it.
+    const after = sent.then(
+      () => withChanges(before, changes),
+      () => this.#read(scope),
+    );
+    this.#remember(after);
+    await sent;
+    await this.#settle(() => due.every(({ isRendered }) => isRendered()), scope);
+    const missing = due.filter(({ isRendered }) => !isRendered()).flatMap((write) => changedKeys(write.changes));
+    if (missing.length > 0) throw new NotRenderedError(`The host has not rendered the write of ${missing.join(', ')}.`);
+  }
+
+  async #settledSettings(scope: Scope): Promise<KubernetesSettings> {
+    const wasBusy = await awaitAppliers(this.#access.files, scope.signal);
+    // The applier may have served someone else's write.
+    if (wasBusy) this.forget();
+    return this.kubernetes(scope);
+  }
+
+  /** Values go on standard input, as they may be secret. This returns before the host has acted. */
+  async #send(settings: Record<string, unknown>, scope: Scope): Promise<void> {
+    const input = JSON.stringify({ settings });
+    await callApiclient(this.#access, ['apply'], { ...scope, timeout: this.#timeout, input });
+  }
+
+  /** The sync runs while the host renders, so it costs no time. `finish` syncs again, and fails if that does. */
+  async #settle(isRendered: () => boolean, scope: Scope): Promise<void> {
+    const synced = this.sync(scope).catch((error: unknown) => scope.log.debug(errorMessage(error)));
+    await Promise.all([synced, awaitRendering(this.#access.files, isRendered, scope.signal)]);
+  }
+
+  /** Several steps share the request, so it must outlive the one that asked first. */
+  async #read({ log }: Scope): Promise<KubernetesSettings> {
+    const all = await this.all({ log, signal: this.#lifetime }, 'settings.kubernetes');
+    return kubernetesSchema.parse(all.kubernetes ?? {});
+  }
+
+  #remember(value: Promise<KubernetesSettings>): Promise<KubernetesSettings> {
+    this.#cache = { at: performance.now(), value };
+    value.catch(() => this.forget());
+    return value;
   }
 }
 
-function merge(before: KubernetesSettings, changes: KubernetesSettings): KubernetesSettings {
-  const pods = { ...before['static-pods'] };
-  for (const [name, pod] of Object.entries(changes['static-pods'] ?? {})) pods[name] = { ...pods[name], ...pod };
-  return { ...before, ...changes, 'static-pods': pods };
+class NotRenderedError extends BlockedError {
+  constructor(seen: string) {
+    super(diagnose('settings-not-rendered', seen));
+  }
 }
 
-async function call(
-  run: RunCommand,
-  timeout: number,
-  args: string[],
-  { signal, log }: Scope,
-  input?: string,
-): Promise<string> {
-  const limit = childAbort(signal);
-  const timer = setTimeout(() => limit.abort(new SlowAnswerError()), timeout);
-  try {
-    return await run(apiclient, args, { signal: limit.signal, log, input, quiet: true });
-  } catch (error) {
-    // A refused value would be refused again; anything else may pass.
-    if (!(error instanceof CommandError) || signal.aborted || /Status 400|data model/.test(error.message)) throw error;
-    const cause: unknown = limit.signal.reason ?? error;
-    throw new BlockedError(diagnose('settings-api-unavailable', error.message), { cause });
-  } finally {
-    clearTimeout(timer);
-    limit.abort();
-  }
+/**
+ * Only writes of different static pods share a transaction. Beside the kubelet's settings, the host might write the
+ * manifests only after the kubelet has restarted, which can take minutes.
+ */
+function canJoin({ writes }: Batch, { changes }: Write): boolean {
+  const all = [...writes.map((write) => write.changes), changes];
+  const keys = all.flatMap(changedKeys);
+  const areOnlyPods = all.every((each) => Object.keys(each).join() === 'static-pods');
+  return areOnlyPods && new Set(keys).size === keys.length;
+}
+
+/** An earlier write may have done the work meanwhile, and a needless one would restart the kubelet. */
+function isDue({ changes, isRendered, signal, always }: Write, stored: KubernetesSettings): boolean {
+  if (signal.aborted) return false;
+  return always || !holdsChanges(stored, changes) || !isRendered();
 }

@@ -14,10 +14,19 @@ export function kubeletHasEverJoined(files: FileReader): boolean {
 
 /** The kubelet's own certificate and key, once it has them. */
 export function kubeletCredential(files: FileReader): string | undefined {
-  // The link is absolute, so it must be followed on the host's side.
-  const target = files.linkTarget(onHost(currentCredential)) ?? currentCredential;
-  const pem = files.text(onHost(resolve(pkiFolder, target)));
+  const pem = files.text(credentialFile(files));
   return isKeyPair(pem, pem) ? pem : undefined;
+}
+
+/** The file that holds them, if there is one. */
+export function kubeletCredentialFiles(files: FileReader): string[] {
+  return [credentialFile(files)].filter((path) => files.exists(path));
+}
+
+/** The link is absolute, so it must be followed on the host's side. */
+function credentialFile(files: FileReader): string {
+  const target = files.linkTarget(onHost(currentCredential)) ?? currentCredential;
+  return onHost(resolve(pkiFolder, target));
 }
 
 /** The current certificate must be a link, or the kubelet refuses to replace it with its next one. */

@@ -72,6 +72,12 @@ export async function getClusterConfiguration(api: Api): Promise<ClusterConfigur
   return text ? clusterConfigurationSchema.parse(parse(text)) : undefined;
 }
 
+/** The DNS addresses that kubeadm gives every kubelet of the cluster. */
+export async function getClusterDns(api: Api): Promise<string[]> {
+  const text = (await get(api, `${system}/configmaps/kubelet-config`, configMapSchema))?.data.kubelet;
+  return text ? z.object({ clusterDNS: z.array(z.string()).default([]) }).parse(parse(text)).clusterDNS : [];
+}
+
 export async function getServerVersion(api: Api): Promise<string | undefined> {
   return (await get(api, '/version', z.object({ gitVersion: z.string() })))?.gitVersion;
 }

@@ -32,7 +32,9 @@ export async function clusterApi(machine: Machine): Promise<Api | undefined> {
 export async function kubeletApi(machine: Machine): Promise<Api | undefined> {
   const { files, network, signal } = machine;
   const settings = await machine.host.kubernetes(machine);
-  const server = settings['api-server']?.replace(/^(?!https?:)/, 'https://');
+  // A host that has lost its settings leaves the kubelet its certificate, but no endpoint.
+  const endpoint = settings['api-server'] ?? machine.profile.join?.endpoint;
+  const server = endpoint?.replace(/^(?!https?:)/, 'https://');
   const ca = await knownCa(machine);
   if (!server || !ca) return undefined;
   const credential = kubeletCredential(files);

@@ -11,7 +11,7 @@ export type System = { files: FileReader; disk: FileWriter; network: Network; ru
 
 /** The parts of a node that can be asked, but not changed. */
 export type Senses = Pick<System, 'files' | 'network' | 'env'> & {
-  host: Pick<HostSettings, 'kubernetes' | 'all'>;
+  host: Pick<HostSettings, 'kubernetes' | 'all' | 'journal'>;
   kubelet: KubeletService;
   kubeadm: KubeadmQueries;
 };
@@ -29,7 +29,7 @@ export function realSystem(network = createNetwork()): System {
 /** `lifetime` ends the requests that several callers share. `patience` multiplies the time that the host has to answer. */
 export function openMachine(system: System, lifetime: AbortSignal, patience = 1): { senses: Senses; tools: Tools } {
   const { files, disk, network, run, env } = system;
-  const host = new HostSettings(run, lifetime, patience);
+  const host = new HostSettings({ run, files }, lifetime, patience);
   const kubeadm = new Kubeadm(run, disk);
   return {
     senses: { files, network, env, host, kubeadm, kubelet: new KubeletService(run, files) },

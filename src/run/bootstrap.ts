@@ -3,9 +3,11 @@ import { persistentPaths } from '../bottlerocket/paths.ts';
 import { type Diagnosis, diagnose, FatalError, oneLine } from '../diagnoses/diagnosis.ts';
 import type { Run } from '../engine/attempt.ts';
 import { runPlan } from '../engine/run-plan.ts';
+import { now } from '../engine/state.ts';
 import { done } from '../engine/step.ts';
 import type { ResolvedSettings } from '../input/settings/resolve.ts';
 import { readNodeUserData } from '../node/input.ts';
+import { lostSettings } from '../node/lost-settings.ts';
 import type { Senses, Tools } from '../node/machine.ts';
 import { profileOf } from '../node/profile.ts';
 import type { World } from '../node/step.ts';
@@ -34,6 +36,7 @@ export async function bootstrap(
   }
   const { settings, overrides, problems } = settle(await nodeLabels(early));
   const session = { ...early, settings };
+  await reopenIfSettingsLost(session);
   if (journal.state.succeededAt) return leaveFinishedNode(session);
 
   const [refusal = noUserData(), ...others] = input?.ok ? [] : (input?.problems ?? []);
@@ -58,6 +61,16 @@ async function nodeLabels(session: Session): Promise<Labels> {
   };
   await runPlan({ name, look }, session);
   return labels ?? {};
+}
+
+/** Success may have been recorded by a release that did not sync the host's settings, or on a disk that lost them. */
+async function reopenIfSettingsLost({ world, journal, signal, log }: Session): Promise<void> {
+  const { succeededAt, begunAt } = journal.state;
+  const lost = succeededAt && begunAt ? await lostSettings({ ...world, signal, log }) : [];
+  if (lost.length === 0) return;
+  log.warn(`This node had finished, but the host has lost ${lost.join(', ')} from its settings. Finishing again.`);
+  journal.update({ succeededAt: undefined, begunAt: now(), steps: [], announced: [] });
+  journal.save();
 }
 
 function noUserData(): Diagnosis {

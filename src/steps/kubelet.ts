@@ -1,5 +1,6 @@
 import type { KubernetesSettings } from '../bottlerocket/host-settings.ts';
 import { kubeletCredential } from '../bottlerocket/kubelet-files.ts';
+import { holdsChanges } from '../bottlerocket/kubernetes-settings.ts';
 import { hostPaths } from '../bottlerocket/paths.ts';
 import { runCheck } from '../checks/finding.ts';
 import { checkKubelet } from '../checks/node/kubelet.ts';
@@ -7,6 +8,7 @@ import { whyNoNode } from '../checks/node/registration.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { act, blocked, done, once, waiting } from '../engine/step.ts';
 import { pkiPath, readClusterDns } from '../kubeadm/outputs.ts';
+import { getClusterDns } from '../kubernetes/resources.ts';
 import { assertTokenWorks, joinToken, knownCa, requireApi } from '../node/credentials.ts';
 import { initToken } from '../node/kubeadm-call.ts';
 import { lookUpNode, providerProblem } from '../node/own-node.ts';
@@ -22,20 +24,20 @@ export const kubelet = {
     const current = await host.kubernetes(context);
     const wanted = await wantedSettings(context, current);
     const isRendered = (): boolean => showsInFiles(context, { ...current, ...wanted });
-    const write: Action = act('taking the kubelet out of standalone mode', async (hands) => {
-      await assertTokenIfNeeded(context);
-      await hands.host.write(wanted, isRendered, hands);
-    });
+    const write = (always: boolean): Action =>
+      act('taking the kubelet out of standalone mode', async (hands) => {
+        await assertTokenIfNeeded(context);
+        await hands.host.write(wanted, isRendered, hands, always);
+      });
     // Every write restarts the kubelet, even one that changes nothing.
-    const differs = Object.entries(wanted).some(([key, value]) => current[key as keyof KubernetesSettings] !== value);
-    if (differs || !isRendered()) return write;
+    if (!holdsChanges(current, wanted) || !isRendered()) return write(false);
 
     const { name, node, conflict } = await lookUpNode(context);
     if (conflict) return blocked(conflict);
     if (!node) {
       await assertTokenIfNeeded(context);
       // The host may have rendered the files and failed to restart the kubelet.
-      const again = attempt.number > 1 && once(context, write);
+      const again = attempt.number > 1 && once(context, write(true));
       return again || waiting('the Node to register', () => explainNoNode(context, name));
     }
     // The first node cannot wait, because the cloud provider is installed only once the cluster is up.
@@ -61,7 +63,7 @@ async function wantedSettings(context: Context, current: KubernetesSettings): Pr
     wanted['cluster-certificate'] = base64(await knownCa(context));
     wanted['bootstrap-token'] = join ? joinToken(context, join) : await initToken(context);
   }
-  const dns = current['cluster-dns-ip'] ? [] : (readClusterDns(files) ?? []);
+  const dns = current['cluster-dns-ip'] ? [] : await clusterDns(context, current);
   if (dns.length > 0) wanted['cluster-dns-ip'] = dns.length === 1 ? dns[0] : dns;
   const [certificate, key] = ['kubelet-serving.crt', 'kubelet-serving.key'].map((name) => files.text(pkiPath(name)));
   if (profile.kind === 'control-plane' && certificate && key) {
@@ -71,6 +73,14 @@ async function wantedSettings(context: Context, current: KubernetesSettings): Pr
   return wanted;
 }
 
+async function clusterDns(context: Context, current: KubernetesSettings): Promise<string[]> {
+  const fromKubeadm = readClusterDns(context.files);
+  if (fromKubeadm) return fromKubeadm;
+  // kubeadm's phase refuses a node that has joined, as one has whose host then lost its settings.
+  const hasLostSettings = kubeletCredential(context.files) && !current['api-server'];
+  return hasLostSettings ? getClusterDns(await requireApi(context)) : [];
+}
+
 /** Whether the host has rendered the settings, judged by the values that show in the kubelet's files. */
 function showsInFiles({ files }: Context, wanted: KubernetesSettings): boolean {
   const read = (path: string): string => files.text(path) ?? '';
@@ -78,7 +88,8 @@ function showsInFiles({ files }: Context, wanted: KubernetesSettings): boolean {
   const hasToken = read(hostPaths.kubeletBootstrapConfig).includes(wanted['bootstrap-token'] ?? '');
   const hasCa = !wanted['cluster-certificate'] || read(hostPaths.kubeletCa).includes('END CERTIFICATE');
   const hasDns = !dns || listsAddress(read(hostPaths.kubeletConfig), dns);
-  return hasToken && hasCa && hasDns;
+  const isStandalone = read(hostPaths.kubeletConfig).includes('AlwaysAllow');
+  return hasToken && hasCa && hasDns && !isStandalone;
 }
 
 async function explainNoNode(context: Context, name: string): Promise<Diagnosis> {

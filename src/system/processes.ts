@@ -14,6 +14,20 @@ function readProcess(files: FileReader, pid: string, file: string): string {
   return unlessThrows(() => files.text(`/proc/${pid}/${file}`)) ?? '';
 }
 
+export type ProcessEntry = { pid: number; parent: number; name: string };
+
+/** Zombies are left out. */
+export function listProcesses(files: FileReader): ProcessEntry[] {
+  return processIds(files).flatMap((pid) => {
+    const [, name, state, parent] = /^\d+ \((.*)\) (\S) (\d+)/s.exec(readProcess(files, pid, 'stat')) ?? [];
+    return name && state !== 'Z' ? [{ pid: Number(pid), parent: Number(parent), name }] : [];
+  });
+}
+
+export function isProgram({ name }: ProcessEntry, program: string): boolean {
+  return name === program.slice(0, longestProgramName);
+}
+
 /** Whether the program runs with that text among its arguments or variables. */
 export function isRunning(files: FileReader, program: string, mentioning = ''): boolean {
   return processIds(files)

@@ -1,3 +1,4 @@
+import { busyApplier } from '../../bottlerocket/appliers.ts';
 import type { KubernetesSettings } from '../../bottlerocket/host-settings.ts';
 import { holdsStaticPodWith } from '../../bottlerocket/kubelet-files.ts';
 import { renderedManifest, storedManifest } from '../../bottlerocket/static-pods.ts';
@@ -197,8 +198,10 @@ function podStateOf(
 
   const mayBeRenderedSoon = !settings || (settings['static-pods']?.[etcdPod]?.enabled && isRealManifest(stored));
   if (mayBeRenderedSoon) return { manifest: 'absent', process: 'wanted', ready };
+  // An applier that read the settings before the pod was disabled can still render it, or just has.
+  const isRenderedLate = busyApplier(files) !== undefined || isRealManifest(renderedManifest(files, etcdPod));
   // Identical manifests share a pod UID. Wait for the teardown, or the kubelet may kill the new etcd.
-  const isEnding = holdsStaticPodWith(files, etcdPod) || isRunning(files, 'etcd', site.peerUrl);
+  const isEnding = isRenderedLate || holdsStaticPodWith(files, etcdPod) || isRunning(files, 'etcd', site.peerUrl);
   return { manifest: 'absent', process: isEnding ? 'ending' : 'gone', ready };
 }
 

@@ -200,6 +200,7 @@ export class FakeNode {
       systemctl: this.kubeletUnit,
       journalctl: this.kubeletJournal,
     };
+    if (args[1] === '/usr/bin/sync') return '';
     return answer[args[1].split('/').at(-1)] ?? Promise.reject(failure('chroot', 'error: not found'));
   }
 

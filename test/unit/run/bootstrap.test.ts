@@ -4,6 +4,7 @@ import { onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { describeStatus } from '../../../src/cli/status-text.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
 import { readSettings } from '../../../src/node/input.ts';
+import { lostSettings } from '../../../src/node/lost-settings.ts';
 import { bootstrap } from '../../../src/run/bootstrap.ts';
 import { inspect } from '../../../src/steps/inspect.ts';
 import { roleLabel } from '../fakes/api-server.ts';
@@ -116,4 +117,23 @@ test("a run that stands still shows what doctor's checks find, while they find i
   node.kubeletUnit = 'ActiveState=active';
   await pass(35);
   expect(node.journal.state.findings).toEqual([]);
+});
+
+test('a node that had succeeded finishes again if the host has lost its settings, and only then', async () => {
+  const node = new FakeNode().write(persistentPaths.userData, worker()).joinKubelet();
+  node.write(pkiPath('ca.crt'), atob(node.hostSettings['cluster-certificate']));
+  node.journal.update({ begunAt: 'earlier', succeededAt: 'then' });
+  expect(await lostSettings(node.context)).toEqual([]);
+  node.hostSettings = { 'standalone-mode': true };
+  node.api.token = 'others.0123456789abcdef';
+  await run(node);
+  expect(node.hostSettings).toMatchObject({ 'standalone-mode': false, 'cluster-dns-ip': '10.96.0.10' });
+  expect([node.journal.state.state, node.stop.signal.aborted]).toEqual(['succeeded', true]);
+});
+
+test("a control plane's lost static pods are noticed, but not those that an operator has disabled", async () => {
+  const node = finishedNode();
+  node.hostSettings['static-pods'].etcd.enabled = false;
+  delete node.hostSettings['static-pods']['kube-scheduler'];
+  expect(await lostSettings(node.context)).toEqual(['static-pods.kube-scheduler']);
 });

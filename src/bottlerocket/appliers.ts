@@ -1,0 +1,53 @@
+import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
+import { formatDuration } from '../system/duration.ts';
+import type { FileReader } from '../system/files.ts';
+import { becomesTrue } from '../system/poll.ts';
+import { isProgram, listProcesses } from '../system/processes.ts';
+
+// For each transaction, the host's API starts an applier before it answers. An applier reads the settings, writes the
+// files and restarts the services. Appliers take no lock, so a late one can undo the work of a newer one.
+
+const applierProgram = 'thar-be-settings';
+/** An applier that runs for longer is reported. Nothing is written beside it, however long it runs. */
+const longestApply = 30_000;
+/** If no applier was seen, only time can tell that the host will not act. */
+const longestUnseenApply = 15_000;
+/** Listing the host's processes costs more than reading a rendered file, so it is done less often. */
+const listEvery = 250;
+
+/** The process ID of an applier that may still write a file. One that waits for systemctl has written its files. */
+export function busyApplier(files: FileReader): number | undefined {
+  const processes = listProcesses(files);
+  const waitingForSystemd = processes.filter((entry) => isProgram(entry, 'systemctl')).map(({ parent }) => parent);
+  return processes.find((entry) => isProgram(entry, applierProgram) && !waitingForSystemd.includes(entry.pid))?.pid;
+}
+
+/** Waits until no applier is busy, whoever caused it. Returns whether it had to wait. */
+export async function awaitAppliers(files: FileReader, signal: AbortSignal): Promise<boolean> {
+  let pid = busyApplier(files);
+  if (pid === undefined) return false;
+  const isIdle = (): boolean => {
+    pid = busyApplier(files);
+    return pid === undefined;
+  };
+  if (await becomesTrue(isIdle, longestApply, signal)) return true;
+  const seen = `The host's ${applierProgram} (PID ${pid}) has been busy for over ${formatDuration(longestApply)}.`;
+  throw new BlockedError(diagnose('settings-not-rendered', `${seen} Nothing is written until it has ended.`));
+}
+
+/** Waits after a write, until the host has rendered it or there is no more reason to expect that. */
+export async function awaitRendering(files: FileReader, isRendered: () => boolean, signal: AbortSignal): Promise<void> {
+  const start = performance.now();
+  let listedAt = Number.NEGATIVE_INFINITY;
+  let hasSeenApplier = false;
+  const isOver = (): boolean => {
+    if (isRendered()) return true;
+    const time = performance.now();
+    if (time - listedAt < listEvery) return false;
+    listedAt = time;
+    const isBusy = busyApplier(files) !== undefined;
+    hasSeenApplier ||= isBusy;
+    return hasSeenApplier ? !isBusy : time - start > longestUnseenApply;
+  };
+  await becomesTrue(isOver, longestApply, signal);
+}
