@@ -3,7 +3,7 @@ import { assertJoined, diagnosed, heldLearner, joinScenario, unblock, until } fr
 
 const about = "Bottlerocket's API refuses, or accepts a write and renders nothing";
 
-export default joinScenario({ about }, async (lab, _, first) => {
+export default joinScenario({ about, labOptions: { standInHost: true } }, async (lab, _, first) => {
   const node = await lab.addNode({ settings: { 'phase-attempts': 1 } });
   const { faults } = node;
   const [releaseEtcd, releaseApiServer] = [await faults.hold('etcd'), await faults.hold('kube-apiserver')];

@@ -50,7 +50,7 @@ const points: Record<string, (lab: Lab, node: LabNode) => Promise<void>> = {
   },
 };
 
-export default joinScenario({ about, timeoutMinutes: 20 }, async (lab, _, first) => {
+export default joinScenario({ about, timeoutMinutes: 20, labOptions: { standInHost: true } }, async (lab, _, first) => {
   for (const [point, reach] of Object.entries(points)) {
     const node = await lab.addNode();
     await reach(lab, node);

@@ -1,8 +1,11 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { isIPv6 } from 'node:net';
+import { dirname } from 'node:path';
 import type { Machine } from './machine/machine.ts';
+import { run } from './machine/sandbox.ts';
 import { stageImages } from './parts/pod-images.ts';
-import type { ApiMode, SettingsApi } from './stand-ins/settings-api.ts';
+import { setKubeletRestart } from './stand-ins/bottlerocket.ts';
+import { type ApiMode, DATASTORE, type HostApi } from './stand-ins/host-api.ts';
 
 export type PodProgram = 'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler';
 
@@ -11,7 +14,7 @@ export type Undo = () => Promise<void>;
 
 export interface FaultContext {
   machine: Machine;
-  api: SettingsApi;
+  api: HostApi;
   observer: string;
   podLayer: string;
   /** The pod images that the node did not get at boot. */
@@ -103,7 +106,30 @@ export class Faults {
   }
 
   settingsApi(mode: ApiMode): void {
-    this.#context.api.mode = mode;
+    this.#context.api.misbehave({ mode });
+  }
+
+  /** Each apply from now on takes this long before it writes its files. */
+  slowApplies(applySeconds: number): void {
+    this.#context.api.misbehave({ applySeconds });
+  }
+
+  slowKubeletRestarts(seconds: number): Promise<void> {
+    return setKubeletRestart(this.#context.machine, seconds);
+  }
+
+  /** The host's `sync` reports success and does nothing. */
+  ignoreSync(): Promise<Undo> {
+    return this.#flag('ignore-sync', '');
+  }
+
+  /** While the machine is off, puts its settings back to what they were at its boot or its last `sync`. */
+  async dropUnsyncedSettings(): Promise<void> {
+    const { machine } = this.#context;
+    if (machine.isOn) throw new Error(`${machine.spec.hostname} is still on`);
+    const [synced, datastore] = [machine.path('/var/lib/lab/synced-settings.tar'), machine.path(DATASTORE)];
+    await rm(datastore, { recursive: true });
+    await run([], ['tar', '--extract', '--file', synced, '--directory', dirname(datastore)]);
   }
 
   async #flag(name: string, content: string): Promise<Undo> {

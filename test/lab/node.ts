@@ -6,8 +6,8 @@ import type { Faults } from './faults.ts';
 import type { Machine } from './machine/machine.ts';
 import type { Result, RunOptions } from './machine/sandbox.ts';
 import type { Bottlerocket } from './stand-ins/bottlerocket.ts';
+import type { Transaction } from './stand-ins/host-api.ts';
 import { CONTAINER, PERSISTENT_FOLDER, UNIT } from './stand-ins/render-host-container.ts';
-import type { Transaction } from './stand-ins/settings-api.ts';
 import type { Settings } from './stand-ins/settings-model.ts';
 import { Hopeless, until } from './until.ts';
 
@@ -64,10 +64,6 @@ export class LabNode {
   readonly mayLeak: boolean;
   readonly faults: Faults;
   readonly machine: Machine;
-  /** Every settings write so far. */
-  readonly transactions: Transaction[];
-  /** Failures to render a setting, which apiclient never reports. */
-  readonly renderErrors: string[];
   /** When `start` was called, in milliseconds since the epoch. */
   startedAt = 0;
   readonly #parts: NodeParts;
@@ -83,8 +79,16 @@ export class LabNode {
     this.mayLeak = parts.mayLeak;
     this.faults = parts.faults;
     this.machine = parts.machine;
-    this.transactions = parts.host.api.transactions;
-    this.renderErrors = parts.host.api.errors;
+  }
+
+  /** Every settings write so far. */
+  get transactions(): Transaction[] {
+    return this.#parts.host.api.transactions;
+  }
+
+  /** Failures to render a setting, which apiclient never reports. */
+  get renderErrors(): string[] {
+    return this.#parts.host.api.errors;
   }
 
   /** Lets the host container run. */

@@ -62,6 +62,8 @@ export interface LabOptions {
   endpoint?: 'haproxy' | 'vip';
   /** Keeps the stand-in for kube-vip, whatever $KUBE_VIP says. */
   standInKubeVip?: boolean;
+  /** Keeps the stand-in for Bottlerocket's settings API, whatever $BOTTLEROCKET says. Only it can be slow or broken. */
+  standInHost?: boolean;
   /** How often the stand-in for Cluster API's controller looks for etcd members to remove. */
   controller?: Pace;
   /** Defaults for every node. */

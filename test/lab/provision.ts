@@ -13,7 +13,7 @@ import { release } from './parts/kubernetes.ts';
 import { stageImages } from './parts/pod-images.ts';
 import { realKubeVip } from './real/kube-vip.ts';
 import type { Site } from './site.ts';
-import { Bottlerocket } from './stand-ins/bottlerocket.ts';
+import { Bottlerocket, KUBELET_RESTART_SECONDS, setKubeletRestart } from './stand-ins/bottlerocket.ts';
 import { merge, type Settings, settingsModel, type Tree } from './stand-ins/settings-model.ts';
 
 export type NodePlan = NodeOptions & { role: Role; name: string; serial: number };
@@ -29,13 +29,14 @@ export async function provision(site: Site, facts: ClusterFacts, plan: NodePlan)
     address: plan.address ?? network.address(10 + serial),
     secondAddress: plan.secondNic ? network.address(10 + serial, 88) : undefined,
     defaultRouteOnSecond: plan.secondNic === 'default-route',
-    root: site.root,
+    root: site.bottlerocketRoot ?? site.root,
     binaries: { kubelet: kubelet.folder, 'control-plane': facts.release.folder, etcd: facts.etcdRelease.folder },
     kubeVip: site.options.standInKubeVip ? undefined : realKubeVip(site.options),
     moreEtc: () => site.registries.nodeFiles(),
   });
   const { settings, apiPort } = await userData(site, facts, plan, token);
   await machine.create();
+  await setKubeletRestart(machine, KUBELET_RESTART_SECONDS);
 
   const images = podImages(facts);
   const withheld = images.filter((image) => plan.withhold?.includes(basename(image).replace(/:.*/, '')));
@@ -54,7 +55,8 @@ export async function provision(site: Site, facts: ClusterFacts, plan: NodePlan)
   if (balanced) await balancer.add(machine.spec.id, machine.spec.address, apiPort);
   const onPower = async (isOn: boolean) => (balanced ? balancer.setInService(machine.spec.id, isOn) : undefined);
 
-  const host = new Bottlerocket(machine, { settings, images: registry.images, restartSeconds });
+  const isReal = site.bottlerocketRoot !== undefined;
+  const host = new Bottlerocket(machine, { settings, images: registry.images, restartSeconds, isReal });
   const faults = new Faults({ machine, api: host.api, observer: network.observer, podLayer, withheld });
   return new LabNode({ role, token, mayLeak, userData: settings, machine, host, faults, onPower, log });
 }

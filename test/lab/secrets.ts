@@ -35,7 +35,8 @@ function keysOn(node: LabNode): [string, string][] {
 }
 
 function wordsOn(node: LabNode): [string, string][] {
-  const tokens = [node.token, ...node.transactions.map(({ change }) => change.kubernetes?.['bootstrap-token'])];
+  const written = [node.settings(), ...node.transactions.map(({ change }) => change)];
+  const tokens = [node.token, ...written.map((settings) => settings?.kubernetes?.['bootstrap-token'])];
   const password = node.settings().network?.['https-proxy']?.match(/:([^:/@]+)@/)?.[1];
   return [
     ...tokens.flatMap((token): [string, string][] => (token?.[7] ? [[`a token of ${node.name}`, token.slice(7)]] : [])),

@@ -11,6 +11,7 @@ import { commitImage, entrypointImage, existingImage, type HostImage, productIma
 import { type Release, release } from './parts/kubernetes.ts';
 import { podLayer } from './parts/pod-images.ts';
 import { ensurePrerequisites } from './parts/prerequisites.ts';
+import { bottlerocketRoot } from './real/bottlerocket-root.ts';
 import { type EtcdRelease, etcdRelease } from './real/etcd.ts';
 import { Registries } from './registry/registries.ts';
 
@@ -26,6 +27,8 @@ export interface Site {
   pki: Pki;
   clients: Clients;
   root: string;
+  /** The root with Bottlerocket's own programs, which nodes get instead if it is set. */
+  bottlerocketRoot?: string;
   /** The etcd that the cluster begins with. */
   etcdRelease: EtcdRelease;
   podLayer: string;
@@ -59,6 +62,7 @@ export async function openSite(options: LabOptions): Promise<Site> {
       pki,
       clients,
       root,
+      bottlerocketRoot: await bottlerocketRoot(root, options),
       etcdRelease: etcd,
       podLayer: layer,
       registry,

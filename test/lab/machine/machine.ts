@@ -52,6 +52,11 @@ export class Machine {
     return this.#sandbox.outside(join(this.#folder, path));
   }
 
+  /** Where this process finds the running machine's whole root, with its /proc. */
+  get rootPath(): string {
+    return this.#sandbox.outside(`/proc/${this.#running?.pid}/root`);
+  }
+
   async create(): Promise<void> {
     for (const path of [...PERSISTENT, ...FOLDERS]) await mkdir(this.path(path), { recursive: true });
     await symlink('../run', this.path('var/run'));
@@ -141,6 +146,7 @@ export class Machine {
         bind('/dev/null', '/dev/kmsg'),
         ...[...PERSISTENT, ...VOLATILE].map((path) => bind(join(this.#folder, path), `/${path}`)),
         ...Object.entries(shared).map(([name, folder]) => bind(folder, `/usr/lib/lab/${name}`, 'ro')),
+        bind(join(HOST_FILES, 'bin/sync'), '/usr/bin/sync', 'ro'),
         ...(kubeVip ? [bind(kubeVip, '/usr/lib/lab/host/pod-bin/kube-vip', 'ro')] : []),
       ],
       linux: {

@@ -64,7 +64,7 @@ function runtimeSpec(settings: Settings, { config }: HostImage): object {
       bind(PERSISTENT_FOLDER, `/.bottlerocket/host-containers/${CONTAINER}`),
       bind(PERSISTENT_FOLDER, '/.bottlerocket/host-containers/current'),
       bind('/run/api.sock', '/run/api.sock'),
-      bind('/usr/lib/lab/host/bin/apiclient', '/usr/local/bin/apiclient', 'ro'),
+      bind('/usr/bin/apiclient', '/usr/local/bin/apiclient', 'ro'),
       bind('/usr', '/.lab', 'ro'),
       ...['/etc/hosts', '/etc/resolv.conf', '/etc/bottlerocket-release'].map((path) => bind(path, path, 'ro')),
       ...(superpowered ? [bind('/', '/.bottlerocket/rootfs', 'ro', 'rprivate')] : []),

@@ -38,7 +38,8 @@ export async function renderKubelet(machine: Machine, kubernetes: Kubernetes): P
       'client-certificate': CLIENT_PAIR,
       'client-key': CLIENT_PAIR,
     }),
-    [`${FOLDER}/kubelet/bootstrap-kubeconfig`]: kubeconfig(kubernetes, token ? { token } : {}),
+    [`${FOLDER}/kubelet/bootstrap-kubeconfig`]: kubeconfig(kubernetes, token ? { token } : undefined),
+    '/etc/systemd/system/kubelet.service.d/exec-start.conf': execStart(kubernetes),
     [CA_FILE]: decode(kubernetes['cluster-certificate']),
     [SERVING.tlsCertFile]: decode(kubernetes['server-certificate']),
     [SERVING.tlsPrivateKeyFile]: decode(kubernetes['server-key']),
@@ -52,16 +53,18 @@ export function renderStaticPods(machine: Machine, kubernetes: Kubernetes): void
     symlinkSync('static-pods', machine.path(`${FOLDER}/manifests`));
   }
   const temporary = machine.path(`${FOLDER}/.static-pod`);
-  const incomplete: string[] = [];
+  const failures: string[] = [];
   for (const [name, { enabled, manifest }] of Object.entries(kubernetes['static-pods'] ?? {})) {
     if (enabled === false) rmSync(`${folder}/${name}`, { force: true });
-    else if (enabled === undefined || manifest === undefined) incomplete.push(name);
-    else {
+    else if (enabled === undefined || manifest === undefined) {
+      const field = enabled === undefined ? 'enabled' : 'manifest';
+      failures.push(`Failed to handle static pod '${name}': Static pod '${name}' missing field '${field}'`);
+    } else {
       writeFileSync(temporary, decode(manifest));
       renameSync(temporary, `${folder}/${name}`);
     }
   }
-  if (incomplete.length > 0) throw new Error(`static pods lack "enabled" or "manifest": ${incomplete.join(', ')}`);
+  if (failures.length > 0) throw new Error(`Restart command failed - /usr/bin/static-pods: ${failures.join('; ')}`);
 }
 
 function config(kubernetes: Kubernetes): object {
@@ -76,6 +79,7 @@ function config(kubernetes: Kubernetes): object {
         authentication: { anonymous: { enabled: false }, webhook: { enabled: true }, x509: { clientCAFile: CA_FILE } },
         authorization: { mode: 'Webhook' },
       };
+  const hasServingPair = kubernetes['server-certificate'] && kubernetes['server-key'];
   return {
     kind: 'KubeletConfiguration',
     apiVersion: 'kubelet.config.k8s.io/v1beta1',
@@ -83,13 +87,12 @@ function config(kubernetes: Kubernetes): object {
     clusterDomain: kubernetes['cluster-domain'],
     clusterDNS: kubernetes['cluster-dns-ip'] && [kubernetes['cluster-dns-ip']].flat(),
     providerID: kubernetes['provider-id'],
-    maxPods: kubernetes['max-pods'],
+    maxPods: kubernetes['max-pods'] ?? 110,
     readOnlyPort: 0,
     serializeImagePulls: false,
-    serverTLSBootstrap: kubernetes['server-tls-bootstrap'],
     staticPodPath: `${FOLDER}/static-pods/`,
     containerRuntimeEndpoint: 'unix:///run/containerd/containerd.sock',
-    ...(kubernetes['server-certificate'] && kubernetes['server-key'] && SERVING),
+    ...(hasServingPair ? SERVING : { serverTLSBootstrap: kubernetes['server-tls-bootstrap'] }),
     ...NESTED,
   };
 }
@@ -99,27 +102,35 @@ function environment(kubernetes: Kubernetes): string {
   const taints = Object.entries(kubernetes['node-taints'] ?? {}).flatMap(([key, all]) =>
     all.map((one) => `${key}=${one}`),
   );
-  const flags = {
-    config: `${FOLDER}/kubelet/config`,
-    'cloud-provider': kubernetes['cloud-provider'],
-    'hostname-override': kubernetes['hostname-override'],
-    'node-ip': kubernetes['node-ip'],
-    'node-labels': labels.join(),
-    'register-with-taints': taints.join(),
-    ...(!kubernetes['standalone-mode'] && {
-      kubeconfig: `${FOLDER}/kubelet/kubeconfig`,
-      'bootstrap-kubeconfig': `${FOLDER}/kubelet/bootstrap-kubeconfig`,
-    }),
-  };
-  const args = Object.entries(flags).flatMap(([flag, value]) => (value ? [`--${flag}=${value}`] : []));
-  return `NODE_IP=${kubernetes['node-ip']}\nNODE_LABELS=${labels}\nNODE_TAINTS=${taints}\nKUBELET_ARGS=${args.join(' ')}\n`;
+  return `NODE_IP=${kubernetes['node-ip']}\nNODE_LABELS=${labels}\nNODE_TAINTS=${taints}\n`;
 }
 
-function kubeconfig(kubernetes: Kubernetes, user: object): string {
+function execStart(kubernetes: Kubernetes): string {
+  const ofCluster = {
+    'cloud-provider': kubernetes['cloud-provider'] || '""',
+    kubeconfig: `${FOLDER}/kubelet/kubeconfig`,
+    'bootstrap-kubeconfig': `${FOLDER}/kubelet/bootstrap-kubeconfig`,
+  };
+  const fromEnvironment = (name: string) => `"\${${name}}"`;
+  const flags = {
+    ...(kubernetes['standalone-mode'] ? { 'cloud-provider': '""' } : ofCluster),
+    config: `${FOLDER}/kubelet/config`,
+    'hostname-override': kubernetes['hostname-override'],
+    'node-ip': fromEnvironment('NODE_IP'),
+    'node-labels': fromEnvironment('NODE_LABELS'),
+    'register-with-taints': fromEnvironment('NODE_TAINTS'),
+  };
+  const words = Object.entries(flags).flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
+  return `[Service]\nExecStart=\nExecStart=/usr/bin/kubelet ${words.join(' ')}\n`;
+}
+
+function kubeconfig(kubernetes: Kubernetes, user?: object): string {
+  const server = kubernetes['api-server'];
+  const cluster = server ? { 'certificate-authority': CA_FILE, server } : null;
   return stringify({
     apiVersion: 'v1',
     kind: 'Config',
-    clusters: [{ name: 'kubernetes', cluster: { 'certificate-authority': CA_FILE, server: kubernetes['api-server'] } }],
+    clusters: [{ name: 'kubernetes', cluster }],
     contexts: [{ name: 'kubelet', context: { cluster: 'kubernetes', user: 'kubelet' } }],
     'current-context': 'kubelet',
     users: [{ name: 'kubelet', user }],

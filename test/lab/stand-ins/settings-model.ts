@@ -1,7 +1,9 @@
+import { SocketAddress } from 'node:net';
 import { z } from 'zod';
 
 const base64 = z.base64();
-const ip = z.union([z.ipv4(), z.ipv6()]);
+const shortestForm = (address: string) => new SocketAddress({ address, family: 'ipv6' }).address;
+const ip = z.union([z.ipv4(), z.ipv6().transform(shortestForm)]);
 const identifier = z.string().regex(/^[A-Za-z0-9-]{1,76}$/);
 const hostname = z
   .string()
@@ -10,6 +12,7 @@ const hostname = z
 const url = z.string().refine((text) => URL.canParse(text) || URL.canParse(`http://${text}`), 'not a URL');
 const labelKey = z.string().regex(/^([a-z0-9.-]{1,253}\/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/);
 const labelValue = z.string().regex(/^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$/);
+const taint = z.string().regex(/^[\w.-]*:[A-Za-z]+$/);
 
 const section = <Shape extends z.ZodRawShape>(shape: Shape) => z.strictObject(shape).partial();
 
@@ -20,17 +23,17 @@ export const settingsModel = section({
     'api-server': url,
     'authentication-mode': z.enum(['aws', 'tls']),
     'bootstrap-token': z.string().regex(/^[a-z0-9]{6}\.[a-z0-9]{16}$/),
-    'cloud-provider': z.string(),
+    'cloud-provider': z.enum(['aws', 'external', '']),
     'cluster-certificate': base64,
     'cluster-dns-ip': z.union([ip, z.array(ip)]),
     'cluster-domain': z.string(),
     'hostname-override': hostname,
-    'max-pods': z.int(),
+    'max-pods': z.uint32(),
     'node-ip': ip,
     'node-labels': z.record(labelKey, labelValue),
-    'node-taints': z.record(labelKey, z.array(z.string().regex(/^[\w.-]*:[A-Za-z]+$/))),
+    'node-taints': z.record(labelKey, z.union([z.array(taint), taint.transform((one) => [one])])),
     'pod-infra-container-image': z.string(),
-    'provider-id': z.string(),
+    'provider-id': url,
     'server-certificate': base64,
     'server-key': base64,
     'server-tls-bootstrap': z.boolean(),
@@ -44,6 +47,18 @@ export const settingsModel = section({
   ),
 });
 export type Settings = z.infer<typeof settingsModel>;
+
+/** Bottlerocket's defaults for VMware, among the settings that the lab knows. */
+export const DEFAULTS: Settings = {
+  motd: 'Welcome to Bottlerocket!',
+  kubernetes: {
+    'authentication-mode': 'tls',
+    'cloud-provider': 'external',
+    'cluster-domain': 'cluster.local',
+    'server-tls-bootstrap': false,
+    'standalone-mode': false,
+  },
+};
 
 export type Tree = Record<string, unknown>;
 
