@@ -3,7 +3,10 @@ import { rmSync } from 'node:fs';
 import { assertJoined, diagnosed, kubeletCertificate, scenario, unblock, until } from '../lab/index.ts';
 
 export default scenario(
-  { about: "the first kubelet starts with kubeadm's certificate, and can replace it", labOptions: { standInHost: true } },
+  {
+    about: "the first kubelet starts with kubeadm's certificate, and can replace it",
+    labOptions: { standInHost: true },
+  },
   async (lab) => {
     const requests = () => lab.kubectl('get', 'csr', '--output=name');
     const node = await lab.addNode({ role: 'init', settings: { 'phase-attempts': 1 } });

@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { existsSync, writeFileSync } from 'node:fs';
 import {
   assertJoined,
-
   joinScenario,
   type Lab,
   type LabNode,
@@ -39,7 +38,10 @@ export default joinScenario({ about, labOptions: { standInHost: true } }, async 
   assert.deepEqual(warnings, []);
   assert.doesNotMatch(node.console(), /bootstrapctl: (blocked|failed|warning)/);
   assert.doesNotMatch([...diagnoses].join(), /settings-|kubelet-/);
-  assert.doesNotMatch(await lab.kubectl('get', 'events', '--field-selector=reason=BootstrapBlocked'), RegExp(node.name));
+  assert.doesNotMatch(
+    await lab.kubectl('get', 'events', '--field-selector=reason=BootstrapBlocked'),
+    RegExp(node.name),
+  );
 });
 
 /** The attempt ends while the apply that starts etcd is under way, and later applies are quick enough to overtake it. */
@@ -47,7 +49,8 @@ async function withdrawDuringApply(lab: Lab): Promise<void> {
   const node = await lab.addNode({ settings: { 'etcd-join-timeout': '15s', 'etcd-join-attempts': 1 } });
   // kubeadm's etcd phase waits, so that the host can be slowed between the add and the write of the manifest.
   const gate = node.path('/var/lib/lab/faults/gate');
-  await node.faults.wrapKubeadm(`if ${RUNS_ETCD_PHASE}; then until [ -e $FAULTS/gate ]; do sleep 0.1; done; fi`);
+  await node.faults.wrapKubeadm(`${RUNS_ETCD_PHASE}
+if runs_etcd_phase "$@"; then until [ -e $FAULTS/gate ]; do sleep 0.1; done; fi`);
   await node.faults.hold('etcd');
   await node.start();
   await until('its learner is added', () => memberOf(lab, node));

@@ -6,6 +6,7 @@ import { until } from './until.ts';
 
 export interface LogLine {
   time: string;
+  level: string;
   msg: string;
   step?: string;
   /** On a run's first line: the milliseconds since its process began. */

@@ -111,7 +111,8 @@ export const commandClauses: Clauses = {
   },
 
   async 'exec passes input, bytes and the exit code, and merges standard error into the output'(node) {
-    const exec = (args: string[], input?: Buffer) => node.apiclient(['exec', CONTAINER, ...args], { input, reject: false });
+    const exec = (args: string[], input?: Buffer) =>
+      node.apiclient(['exec', CONTAINER, ...args], { input, reject: false });
     const merged = await exec(['bash', '-c', 'echo out; echo err >&2; exit 7']);
     assert.deepEqual([merged.exitCode, merged.stdout.split('\n').sort(), merged.stderr], [7, ['err', 'out'], '']);
     const bytes = Buffer.from(Array.from({ length: 300_000 }, (_, index) => index % 256));
@@ -127,7 +128,13 @@ export const commandClauses: Clauses = {
 
   async 'a container has apiclient, and can reach the socket through the host too'(node) {
     for (const flags of ['', '--socket-path /.bottlerocket/rootfs/run/api.sock']) {
-      const { stdout } = await node.apiclient(['exec', CONTAINER, 'bash', '-c', `apiclient ${flags} get settings.motd`]);
+      const { stdout } = await node.apiclient([
+        'exec',
+        CONTAINER,
+        'bash',
+        '-c',
+        `apiclient ${flags} get settings.motd`,
+      ]);
       assert.deepEqual(JSON.parse(stdout), await get(node, 'settings.motd'));
     }
   },

@@ -15,7 +15,8 @@ const hasPod = (node: LabNode, key: string) => existsSync(node.path(`/etc/kubern
 const applyPods = (node: LabNode, pods: object) => apply(node, { kubernetes: { 'static-pods': pods } });
 /** The node's files as its own processes see them, with its /proc. */
 const insideOf = (node: LabNode) => new FileReader(node.machine.rootPath);
-const appliers = (node: LabNode) => listProcesses(insideOf(node)).filter((entry) => isProgram(entry, 'thar-be-settings'));
+const appliers = (node: LabNode) =>
+  listProcesses(insideOf(node)).filter((entry) => isProgram(entry, 'thar-be-settings'));
 const settled = (node: LabNode) => until('the appliers end', () => appliers(node).length === 0, 60_000, 20);
 
 async function kubeletCommand(node: LabNode): Promise<string> {
@@ -104,7 +105,10 @@ export const renderingClauses: Clauses = {
         'standalone-mode': false,
       },
     });
-    const command = await until('the kubelet restarts', async () => /.*--kubeconfig.*/.exec(await kubeletCommand(node))?.[0]);
+    const command = await until(
+      'the kubelet restarts',
+      async () => /.*--kubeconfig.*/.exec(await kubeletCommand(node))?.[0],
+    );
     for (const words of [
       '--cloud-provider external',
       '--bootstrap-kubeconfig /etc/kubernetes/kubelet/bootstrap-kubeconfig',

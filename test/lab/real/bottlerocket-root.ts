@@ -22,7 +22,8 @@ const PARTS = {
   templates: 'usr/share',
 };
 
-const OS_RELEASE = 'PRETTY_NAME="Bottlerocket parts in the lab"\nVARIANT_ID=vmware-k8s\nVERSION_ID=1.26.1\nBUILD_ID=lab\n';
+const OS_RELEASE =
+  'PRETTY_NAME="Bottlerocket parts in the lab"\nVARIANT_ID=vmware-k8s\nVERSION_ID=1.26.1\nBUILD_ID=lab\n';
 
 export const defaultsIn = (root: string) => join(root, WRAPPED, 'defaults.toml');
 

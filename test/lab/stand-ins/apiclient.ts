@@ -21,7 +21,8 @@ const failure = (output: string): Outcome => ({ code: 1, output });
 export function apiclient([command, ...args]: string[], input: string, settings: Settings): Outcome {
   if (command === 'get') return get(args, settings);
   if (command === 'set') return set(args);
-  if (command !== 'apply') return misuse(command ? `Unknown argument '${command}'` : "Missing required argument '--uri'");
+  if (command !== 'apply')
+    return misuse(command ? `Unknown argument '${command}'` : "Missing required argument '--uri'");
   return args.every((arg) => arg === '-')
     ? apply(input)
     : misuse('apiclient apply takes no parameters, just a list of URIs.');

@@ -31,12 +31,15 @@ test.each([
   [8, true],
   [25, true],
   [8, false],
-])('an apply of %s s is waited for, no longer than it takes (applier seen: %s)', async (applySeconds, showsAppliers) => {
-  const slow = Object.assign(new SlowHost(), { applySeconds, showsAppliers });
-  const write = track(handOver(slow.open(), { etcd: 'a' }));
-  await pass(applySeconds * 1.01 + 0.01);
-  expect([write.outcome, slow.transactions.length]).toEqual(['done', 1]);
-});
+])(
+  'an apply of %s s is waited for, no longer than it takes (applier seen: %s)',
+  async (applySeconds, showsAppliers) => {
+    const slow = Object.assign(new SlowHost(), { applySeconds, showsAppliers });
+    const write = track(handOver(slow.open(), { etcd: 'a' }));
+    await pass(applySeconds * 1.01 + 0.01);
+    expect([write.outcome, slow.transactions.length]).toEqual(['done', 1]);
+  },
+);
 
 test("queued writes of different pods share a transaction, which the kubelet's settings never join", async () => {
   const slow = new SlowHost();
