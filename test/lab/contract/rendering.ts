@@ -55,7 +55,7 @@ export const renderingClauses: Clauses = {
 
   async "an applier's error reaches only the journal of apiserver, and other pods are still rendered"(node) {
     await applyPods(node, { half: { manifest: base64('a') }, whole: { manifest: base64('b'), enabled: true } });
-    const error = /Restart command failed - \/usr\/bin\/static-pods.*'half' missing field 'enabled'/s;
+    const error = /Restart command failed - '\/usr\/bin\/static-pods': .*'half' missing field 'enabled'/s;
     await until('the journal has the error', async () => error.test(await node.journal('apiserver')), 20_000);
     assert.deepEqual([hasPod(node, 'half'), hasPod(node, 'whole')], [false, true]);
     await applyPods(node, { half: { enabled: false } });

@@ -47,6 +47,6 @@ export class Applier {
     if (this.hasEnded) throw new Error('the applier has ended');
     this.#socket.write(`${request}\n`);
     const { value: code } = await this.#exitCodes.next();
-    if (code !== '0') throw new Error(`Restart command failed - ${request.replace('run ', '')}`);
+    if (code !== '0') throw new Error(`Restart command failed - '${request.replace('run ', '')}'`);
   }
 }

@@ -64,7 +64,7 @@ export function renderStaticPods(machine: Machine, kubernetes: Kubernetes): void
       renameSync(temporary, `${folder}/${name}`);
     }
   }
-  if (failures.length > 0) throw new Error(`Restart command failed - /usr/bin/static-pods: ${failures.join('; ')}`);
+  if (failures.length > 0) throw new Error(`Restart command failed - '/usr/bin/static-pods': ${failures.join('; ')}`);
 }
 
 function config(kubernetes: Kubernetes): object {
