@@ -1,9 +1,9 @@
 import type { RunCommand, Scope } from '../system/command.ts';
 import { errorMessage } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
+import { runOnHost } from './host-programs.ts';
 import { publicKubeletJournal } from './kubelet-filter.ts';
 import { errorsIn, type KubeletError, latestQuotes } from './kubelet-journal.ts';
-import { hostRoot } from './paths.ts';
 import { rememberPodSecrets } from './pod-secrets.ts';
 
 export type KubeletUnit = {
@@ -33,7 +33,7 @@ export class KubeletService {
   async version(scope: Scope): Promise<string | undefined> {
     if (this.#version) return this.#version.text;
     try {
-      const answer = await this.#runOnHost('kubelet', ['--version'], scope);
+      const answer = await runOnHost(this.#run, 'kubelet', ['--version'], scope);
       this.#version = { text: answer.replace('Kubernetes ', '') };
     } catch (error) {
       scope.signal.throwIfAborted();
@@ -45,7 +45,7 @@ export class KubeletService {
 
   async unit(scope: Scope): Promise<KubeletUnit> {
     const args = ['show', 'kubelet', '--property=ActiveState,SubState,NRestarts,ExecMainStartTimestampMonotonic'];
-    const shown = await this.#runOnHost('systemctl', args, scope);
+    const shown = await runOnHost(this.#run, 'systemctl', args, scope);
     const value = (name: string): string | undefined => new RegExp(`^${name}=(.*)`, 'm').exec(shown)?.[1];
     return {
       active: value('ActiveState') === 'active',
@@ -65,7 +65,7 @@ export class KubeletService {
   /** Of its last lines, those that are safe to show. */
   async journal(lines: number, scope: Scope): Promise<string> {
     const args = ['--unit=kubelet', '--boot', `--lines=${lines}`, '--output=cat', '--no-pager'];
-    const journal = await this.#runOnHost('journalctl', args, scope);
+    const journal = await runOnHost(this.#run, 'journalctl', args, scope);
     rememberPodSecrets(this.#files);
     return publicKubeletJournal(journal);
   }
@@ -80,10 +80,5 @@ export class KubeletService {
     const errors = await this.recentErrors(scope);
     const relevant = errors.filter(({ message }) => message.includes(subject));
     return latestQuotes(relevant, 3);
-  }
-
-  #runOnHost(program: string, args: string[], { signal, log }: Scope): Promise<string> {
-    const env = { PATH: `${process.env.PATH}:/usr/sbin:/sbin`, SYSTEMD_IGNORE_CHROOT: '1', SYSTEMD_COLORS: '0' };
-    return this.#run('chroot', [hostRoot, `/usr/bin/${program}`, ...args], { signal, log, env, quiet: true });
   }
 }

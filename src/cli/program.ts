@@ -12,7 +12,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .description('Bootstraps a Bottlerocket node of EKS Anywhere, and says why when it cannot.')
     .option('-V, --version', 'print the versions of the program, Node and kubeadm')
     .configureHelp({ helpWidth: 80, minWidthToWrap: 30 })
-    .showHelpAfterError('(--help shows the usage and examples)')
+    .showHelpAfterError('("bootstrapctl help COMMAND" shows the usage and examples)')
     .addHelpText('after', examples(onNode('status'), onNode('doctor'), 'bootstrapctl validate user-data.yaml'))
     .addHelpText('after', '\nExit codes: 0 fine, 1 a problem was found, 2 wrong usage.')
     .exitOverride();
@@ -30,7 +30,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     });
 
   const flags = settingFlags.map(({ name, help }) => new Option(`--${name} <value>`, help));
-  const run = nodeCommand('run', "bootstrap this node; the image's default command", 'run --help');
+  const run = nodeCommand('run', "bootstrap this node; the image's default command", 'help run');
   for (const flag of flags) run.addOption(flag);
   run.addHelpText('after', '  bootstrapctl run --etcd-join-timeout 5m --fallback false');
   run.action(async (options: Record<string, string>) => {

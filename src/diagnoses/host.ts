@@ -1,5 +1,7 @@
 import { bootstrapctl, runIn } from './commands.ts';
 
+const appliersJournal = runIn('host', 'journalctl --unit apiserver --lines 100 --no-pager');
+
 export const hostDiagnoses = {
   'not-superpowered': {
     meaning: "The container cannot see or write the host's file system.",
@@ -19,11 +21,12 @@ export const hostDiagnoses = {
     meaning: "Bottlerocket's settings API refuses or does not answer.",
     cure: "Correct what the journal of the host's apiserver unit names. The run goes on when the API answers.",
     patience: 3,
-    run: runIn('host', 'journalctl --unit apiserver --lines 30 --no-pager'),
+    run: appliersJournal,
   },
   'settings-not-rendered': {
     meaning: "Bottlerocket's API accepted a write, but the host's files did not change.",
-    cure: "Look for errors of thar-be-settings and static-pods in the host's journal. The write is repeated until it shows.",
+    cure: "Correct what the errors of thar-be-settings and static-pods name, which are in the API's journal. If one of them hangs, end it. The write is then repeated until it shows.",
+    run: appliersJournal,
   },
   'kubelet-down': {
     meaning: "The host's kubelet is not running.",

@@ -90,7 +90,7 @@ export const inputDiagnoses = {
   },
   'setting-unknown': {
     meaning: 'A setting has a name that bootstrapctl does not know. It is ignored.',
-    cure: 'Use a name that "bootstrapctl run --help" lists.',
+    cure: 'Use a name that "bootstrapctl help run" lists.',
   },
   'setting-invalid': {
     meaning: 'A setting has a value that cannot be used. The default, or an earlier source, applies.',

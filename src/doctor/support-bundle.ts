@@ -34,10 +34,11 @@ const quotingField = /^(?:seen|evidence|lastError|msg)$/;
 export async function makeSupportBundle(machine: Senses & Scope): Promise<Buffer> {
   const { files } = machine;
   const orReason = (work: Promise<string>) => work.catch((error: unknown) => `Not collected: ${errorMessage(error)}\n`);
-  const [doctor, settings, kubelet] = await Promise.all([
+  const [doctor, settings, kubelet, appliers] = await Promise.all([
     orReason(examine(machine).then((examination) => JSON.stringify(examination))),
     orReason(machine.host.all(machine).then((all) => JSON.stringify(publicSettings(all), undefined, 2))),
     orReason(machine.kubelet.journal(2000, machine)),
+    orReason(machine.host.journal(2000, machine)),
   ]);
   // The settings and the manifests come first, since the redactor learns from them what the logs must not repeat.
   const parts: Parts = {
@@ -48,6 +49,7 @@ export async function makeSupportBundle(machine: Senses & Scope): Promise<Buffer
     'config.yaml': publicConfig(files),
     'bootstrapctl.log': publicLog(files),
     'kubelet.log': publicLines(kubelet.split('\n')),
+    'appliers.log': publicLines(appliers.split('\n')),
     ...podLogs(files),
   };
   const entries = Object.entries(parts).flatMap(([name, data]) => {

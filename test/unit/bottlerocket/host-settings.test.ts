@@ -13,6 +13,8 @@ vi.mock('node:timers/promises', () => import('../fakes/timers.ts'));
 useFakeTime();
 
 const failure = (line, code = 1) => new CommandError('program', code, `exited with code ${code}`, [line]);
+const uri = '/settings?tx=apiclient-apply-UMqzOlhDjNCq6vll';
+const refusal = `Failed to apply settings: Failed to PATCH settings from '-' to '${uri}': Status 400 when PATCHing ${uri}`;
 const keysOf = ({ kubernetes }) => Object.keys(kubernetes['static-pods'] ?? kubernetes).join();
 const notRendered = (seen) => ({ diagnosis: { id: 'settings-not-rendered', seen: expect.stringMatching(seen) } });
 
@@ -143,7 +145,7 @@ test('an API that is down blocks, and is asked again; a refused value fails', as
   slow.failures.apiclient.push(failure('Failed to send request: Connection refused'));
   await expect(host.kubernetes(scope)).rejects.toBeInstanceOf(BlockedError);
   expect(await host.kubernetes(scope)).toEqual({});
-  slow.failures.apiclient.push(failure('Failed to PATCH: Status 400'));
+  slow.failures.apiclient.push(failure(refusal));
   await expect(host.write({ 'api-server': ' ' }, () => true, scope)).rejects.toBeInstanceOf(CommandError);
   expect(await host.kubernetes(scope)).toEqual({});
 });

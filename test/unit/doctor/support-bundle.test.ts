@@ -12,8 +12,12 @@ beforeEach(() => {
   node = new FakeNode();
 });
 
-async function bundle(settings = {}) {
-  const host = { all: async () => settings, kubernetes: async () => ({ 'standalone-mode': true }) };
+async function bundle(settings = {}, appliers = '') {
+  const host = {
+    all: async () => settings,
+    journal: async () => appliers,
+    kubernetes: async () => ({ 'standalone-mode': true }),
+  };
   node.kubeletJournal = undefined;
   const archive = await makeSupportBundle({ ...node.context, host });
   const files = parseTar(gunzipSync(archive));
@@ -87,4 +91,13 @@ test("redacts what an earlier release quoted, and keeps a cure's command", async
     seen: 'err=container &Container{[redacted]}',
   });
   expect(parts['bootstrapctl.log']).toMatch(/^{"msg":"err=container &Container{\[redacted\]}"}\n.*torn.*\]}$/);
+});
+
+test("has the appliers' journal, without the values that its errors quote", async () => {
+  const manifest = btoa('env: [{name: KEY, value: private}]');
+  const settings = { kubernetes: { 'static-pods': { a: { manifest } } } };
+  const error = "Restart command failed - '/usr/bin/static-pods': Static pod 'half' missing field 'enabled'";
+  const text = (await bundle(settings, `${error}\n3 | manifest = "${manifest}"`))['appliers.log'];
+  expect(text).toContain(error);
+  expect(text).not.toContain(manifest);
 });
