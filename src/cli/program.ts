@@ -24,13 +24,11 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       .addHelpText('after', examples(...samples));
   const withJson = (built: Command): Command => built.option('--json', 'print the result as JSON');
   const nodeCommand = (name: string, description: string, ...samples: string[]): Command =>
-    command(name, description, ...samples.map(onNode)).hook('preAction', () => {
-      if (existsSync(persistentPaths.folder)) return;
-      throw new Error(`\`${name}\` works only in a Bottlerocket host container. On the node, run: ${onNode(name)}`);
-    });
+    command(name, description, ...samples.map(onNode)).hook('preAction', () => assertOnNode(name));
 
   const flags = settingFlags.map(({ name, help }) => new Option(`--${name} <value>`, help));
-  const run = nodeCommand('run', "bootstrap this node; the image's default command", 'help run');
+  const run = command('run', "bootstrap this node; the image's default command", 'bootstrapctl run');
+  run.hook('preAction', () => assertOnNode('run'));
   for (const flag of flags) run.addOption(flag);
   run.addHelpText('after', '  bootstrapctl run --etcd-join-timeout 5m --fallback false');
   run.action(async (options: Record<string, string>) => {
@@ -131,4 +129,9 @@ export function createProgram(finish: (exitCode: number) => void): Command {
 
 function repeatable(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
+}
+
+function assertOnNode(name: string): void {
+  if (existsSync(persistentPaths.folder)) return;
+  throw new Error(`\`${name}\` works only in a Bottlerocket host container. On the node, run: ${onNode(name)}`);
 }

@@ -1,7 +1,8 @@
 import { kubeletHasEverJoined } from '../bottlerocket/kubelet-files.ts';
 import { storedManifest } from '../bottlerocket/static-pods.ts';
-import { etcdPod, isRealManifest } from '../etcd/client/pod.ts';
+import { etcdPod } from '../etcd/client/pod.ts';
 import { components, readManifest } from '../kubeadm/outputs.ts';
+import { isRealManifest } from '../kubernetes/pull-pod.ts';
 import type { Machine } from './machine.ts';
 import { profileOf } from './profile.ts';
 

@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { busyApplier } from '../../../src/bottlerocket/appliers.ts';
 import { onHost } from '../../../src/bottlerocket/paths.ts';
-import { disablePod, handOver, renderedManifest } from '../../../src/bottlerocket/static-pods.ts';
+import { disablePods, handOver, renderedManifest } from '../../../src/bottlerocket/static-pods.ts';
 import { BlockedError } from '../../../src/diagnoses/diagnosis.ts';
 import { CommandError } from '../../../src/system/command.ts';
 import { track } from '../fakes/node.ts';
@@ -48,7 +48,7 @@ test("queued writes of different pods share a transaction, which the kubelet's s
   const writer = slow.open();
   const writes = [handOver(writer, { first: 'a' })];
   await pass(1);
-  writes.push(handOver(writer, { b: 'b' }), disablePod(writer, 'first'), handOver(writer, { b: 'newer' }));
+  writes.push(handOver(writer, { b: 'b' }), disablePods(writer, ['first']), handOver(writer, { b: 'newer' }));
   writes.push(writer.host.write({ 'api-server': 'x' }, () => true, scope));
   const all = track(Promise.all(writes));
   await pass(40);
@@ -64,7 +64,7 @@ test.each(['caller gives up', 'process dies'])('a pod that is stopped after its 
   await pass(1);
   stop.abort();
   slow.applySeconds = 0.1;
-  const disabled = track(disablePod(writer, 'etcd'));
+  const disabled = track(disablePods(writer, ['etcd']));
   await pass(6);
   expect(disabled.outcome).toBeUndefined();
   await pass(3);
@@ -88,7 +88,7 @@ test('a write is dropped if an earlier one did its work, or if its caller has gi
 test('a write blocks as soon as its applier has ended without rendering it; its neighbour does not', async () => {
   const slow = Object.assign(new SlowHost(), { applySeconds: 1, renders: false });
   const writer = slow.open();
-  const [lost, fine] = [track(handOver(writer, { etcd: 'a' })), track(disablePod(writer, 'other'))];
+  const [lost, fine] = [track(handOver(writer, { etcd: 'a' })), track(disablePods(writer, ['other']))];
   await pass(1.5);
   expect(lost.outcome).toMatchObject(notRendered(/write of etcd\.$/));
   expect(fine.outcome).toBe('done');

@@ -41,9 +41,8 @@ test('no message sends the reader to --help, which on a node shows the usage of 
 });
 
 test("no node command needs such an option, and `help` stands in for each one's --help", async () => {
-  // The host starts `run` itself, not through apiclient.
   const onNode = program.commands.filter(
-    (command) => command.name() !== 'run' && /apiclient exec/.test(helpOf(command)),
+    (command) => /apiclient exec/.test(helpOf(command)),
   );
   expect(onNode.map((command) => command.name())).toContain('status');
   for (const command of onNode) {
