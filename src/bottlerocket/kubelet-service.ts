@@ -58,7 +58,7 @@ export class KubeletService {
   /** The images in the kubelet's store, as far as the host can be asked. */
   async images(scope: Scope): Promise<string[]> {
     const args = ['--namespace=k8s.io', '--connect-timeout=2s', '--timeout=5s', 'images', 'list', '--quiet'];
-    const listed = await this.#runOnHost('ctr', args, scope).catch(() => '');
+    const listed = await runOnHost(this.#run, 'ctr', args, scope).catch(() => '');
     return listed.split('\n');
   }
 

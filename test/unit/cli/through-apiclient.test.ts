@@ -41,9 +41,7 @@ test('no message sends the reader to --help, which on a node shows the usage of 
 });
 
 test("no node command needs such an option, and `help` stands in for each one's --help", async () => {
-  const onNode = program.commands.filter(
-    (command) => /apiclient exec/.test(helpOf(command)),
-  );
+  const onNode = program.commands.filter((command) => /apiclient exec/.test(helpOf(command)));
   expect(onNode.map((command) => command.name())).toContain('status');
   for (const command of onNode) {
     expect(command.options.filter(({ short, long }) => taken.includes(short) || taken.includes(long))).toEqual([]);
