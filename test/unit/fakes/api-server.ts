@@ -69,7 +69,6 @@ export class FakeApiServer {
       certificatesigningrequests: { items: [] },
       subjectaccessreviews: { status: { allowed: true } },
       selfsubjectaccessreviews: { status: { allowed: true } },
-      'kubelet-config': { data: {} },
       version: { gitVersion: 'v1.34.3' },
       pods: { items: [{ metadata: { annotations } }] },
       'kubelet-config': { data: { kubelet: 'clusterDNS: [10.96.0.10]' } },
