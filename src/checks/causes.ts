@@ -1,5 +1,5 @@
-import { type CatalogueEntry, catalogue, type DiagnosisId } from '../diagnoses/catalogue.ts';
-import type { Diagnosis } from '../diagnoses/diagnosis.ts';
+import type { DiagnosisId } from '../diagnoses/catalogue.ts';
+import { type Diagnosis, isSymptom } from '../diagnoses/diagnosis.ts';
 import type { Machine } from '../node/machine.ts';
 import { explainsCheck } from './consequences.ts';
 import { findAll } from './find-all.ts';
@@ -25,10 +25,9 @@ export async function findCauses(machine: Machine): Promise<Diagnosis[]> {
   for (const finding of findings) {
     const problem = problemOf(finding);
     if (!problem || causes.has(problem.id)) continue;
-    const { isSymptom }: CatalogueEntry = catalogue[problem.id];
     const isExpected = machine.profile.isFirst && untilFounded.includes(problem.id);
     const isConsequence = problems.some(({ id }) => explainsCheck(id, finding.name));
-    if (!isSymptom && !isExpected && !isConsequence) causes.set(problem.id, problem);
+    if (!isSymptom(problem) && !isExpected && !isConsequence) causes.set(problem.id, problem);
   }
   return [...causes.values()];
 }

@@ -47,7 +47,7 @@ export function describeDiagnosis({ id, place, seen, cure, first, command, runsO
 }
 
 /** The command stays on one line, so that it can be pasted. A state file of an earlier release names no place. */
-function describeCommand(command: string, runsOn?: Shell): string[] {
+export function describeCommand(command: string, runsOn?: Shell): string[] {
   const place = runsOn && shells[runsOn];
   return [...(place ? [`  On:    ${place}`] : []), `  Run:   ${command}`];
 }

@@ -28,6 +28,12 @@ export function diagnose(id: DiagnosisId, seen: string, details: Details = {}): 
   return { id, seen, cure, ...usual, ...details };
 }
 
+export function isSymptom({ id }: Diagnosis): boolean {
+  // A state file may hold an ID of a later release.
+  const entry: CatalogueEntry | undefined = catalogue[id];
+  return entry?.isSymptom ?? false;
+}
+
 export function oneLine({ id, place, seen }: Diagnosis): string {
   return `[${id}] ${place ? `${place}: ` : ''}${seen.replace(/\s*\n\s*/g, ' | ')}`;
 }

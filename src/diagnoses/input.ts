@@ -1,3 +1,5 @@
+import { bootstrapctl } from './commands.ts';
+
 export const inputDiagnoses = {
   'user-data-unreadable': {
     meaning: 'The user-data cannot be read or decoded.',
@@ -90,7 +92,8 @@ export const inputDiagnoses = {
   },
   'setting-unknown': {
     meaning: 'A setting has a name that bootstrapctl does not know. It is ignored.',
-    cure: 'Use a name that "bootstrapctl help run" lists.',
+    cure: 'Use one of the names that the help for run lists.',
+    run: bootstrapctl('help run'),
   },
   'setting-invalid': {
     meaning: 'A setting has a value that cannot be used. The default, or an earlier source, applies.',

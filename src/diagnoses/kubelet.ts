@@ -6,14 +6,14 @@ export const kubeletDiagnoses = {
   'certificate-not-approved': {
     meaning: "The kubelet's request for a certificate is pending, though its token has the right to approval.",
     cure: 'The controller manager approves such requests. Check that one runs, with the csrapproving controller, or approve this request by hand.',
-    patience: 10,
+    patience: 5,
     stopsClock: true,
   },
   'certificate-not-signed': {
     meaning: "The kubelet's request for a certificate is approved, but no certificate is issued.",
     cure: "The controller manager signs such requests. Check that one runs, with the csrsigning controller and the key of the cluster's CA.",
     run: controllerManagers,
-    patience: 10,
+    patience: 5,
     stopsClock: true,
   },
   'certificate-request-denied': {

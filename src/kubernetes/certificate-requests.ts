@@ -6,7 +6,10 @@ import { type Api, get } from './api.ts';
 import { bindingMissing } from './bindings.ts';
 
 const group = 'certificates.k8s.io';
-const ofKubelets = `/apis/${group}/v1/certificatesigningrequests?fieldSelector=spec.signerName%3Dkubernetes.io/kube-apiserver-client-kubelet`;
+const ofKubelets = `/apis/${group}/v1/certificatesigningrequests?resourceVersion=0&fieldSelector=spec.signerName%3Dkubernetes.io/kube-apiserver-client-kubelet`;
+
+/** A healthy cluster approves and signs a request well within this time. */
+const usualWait = 5000;
 
 const requestSchema = z.object({
   metadata: z.object({ name: z.string(), creationTimestamp: z.string() }),
@@ -31,6 +34,9 @@ export async function whyNoCertificate(api: Api, nodeName: string): Promise<Diag
     const seen = `${subject} is marked ${refusal.type}: ${refusal.message}`;
     return diagnose('certificate-request-denied', seen, kubectl(`delete csr ${name}`));
   }
+  const age = Date.now() - Date.parse(request.metadata.creationTimestamp);
+  // The cluster's clock may be ahead of ours, and that must not hide the cause until ours has caught up.
+  if (Math.abs(age) < usualWait) return undefined;
   if (condition('Approved')) return diagnose('certificate-not-signed', `${subject} is approved, but not signed.`);
 
   const seen = `${subject} is pending: the kubelet is waiting for the cluster to approve and sign its certificate.`;

@@ -10,7 +10,7 @@ export type Discovery = { token: string; caCertHashes: string[]; knownCa?: strin
 
 /**
  * kubeadm's token discovery, so that a bad token is named at once instead of after its five minutes of retries.
- * No credential is sent; the CA is trusted for its signature by the token and its pin.
+ * cluster-info is fetched without credentials. Its CA is trusted for the token's signature and for its pin.
  */
 export async function discoverCa(
   connection: Omit<Api, 'tls' | 'token'>,
@@ -31,25 +31,22 @@ export async function discoverCa(
   const [id, secret = ''] = token.split('.');
   const [header, , signature] = info.data[`jws-kubeconfig-${id}`]?.split('.') ?? [];
   const signed = `${header}.${Buffer.from(kubeconfig).toString('base64url')}`;
-  if (createHmac('sha256', secret).update(signed).digest('base64url') !== signature) {
-    // Without a signature, only a pin or a known CA shows that the token may be sent to this server.
-    const isTrusted = knownCa !== undefined || caCertHashes.length > 0;
-    const isKnown =
-      !signature &&
-      isTrusted &&
-      (await isAccepted({ ...connection, tls: { ca: knownCa ?? pinned(ca, caCertHashes) }, token }));
-    const unsigned = diagnose(
-      'token-not-signed',
-      `The cluster accepts token ${id}, but cluster-info has no signature for it.`,
-    );
-    throw new BlockedError(isKnown ? unsigned : tokenExpired(token, connection.canMakeToken));
+  if (createHmac('sha256', secret).update(signed).digest('base64url') === signature) return ca;
+
+  // Without a signature, the token may go only to a server that a pin or a known CA vouches for.
+  const trustedCa = knownCa ?? pinned(ca, caCertHashes);
+  const mayAsk = !signature && trustedCa !== '';
+  if (mayAsk && (await isAccepted({ ...connection, tls: { ca: trustedCa }, token }))) {
+    const seen = `The cluster accepts token ${id}, but cluster-info has no signature for it.`;
+    throw new BlockedError(diagnose('token-not-signed', seen));
   }
-  return ca;
+  throw new BlockedError(tokenExpired(token, connection.canMakeToken));
 }
 
 async function isAccepted(api: Api): Promise<boolean> {
-  // Nobody may read this path without credentials, and any user may with them.
-  return (await send(api, '/api')).status === 200;
+  // Any user that the cluster knows may read this path.
+  const { status } = await send(api, '/api');
+  return status === 200;
 }
 
 const certificatesIn = (bundle: string): string[] => bundle.split(/(?=-----BEGIN CERTIFICATE)/);

@@ -8,6 +8,7 @@ import { parseCertificate } from '../system/pki.ts';
 import type { Machine } from './machine.ts';
 import { readNewToken } from './new-token.ts';
 import { nodeName } from './profile.ts';
+import { caPairOf } from './signed-credentials.ts';
 
 /** The cluster's CA, from kubeadm's files or from the host's settings. */
 export async function knownCa(machine: Machine): Promise<string | undefined> {
@@ -43,7 +44,7 @@ export async function kubeletApi(machine: Machine): Promise<Api | undefined> {
   return token ? { server, tls: { ca }, token, canMakeToken: canMakeToken(machine), network, signal } : undefined;
 }
 
-const canMakeToken = ({ profile }: Machine): boolean => profile.kind === 'control-plane' && profile.join !== undefined;
+const canMakeToken = ({ profile }: Machine): boolean => caPairOf(profile) !== undefined;
 
 export async function requireApi(machine: Machine): Promise<Api> {
   const api = await clusterApi(machine);

@@ -36,8 +36,8 @@ export async function checkKubelet(machine: Machine): Promise<Finding> {
   const wasRefused = exit && !hasCertificate && exit.seen.includes('certificate signing request');
   if (wasRefused) return found((await whyWaiting(machine)) ?? missingBinding(exit.seen) ?? exit);
   if (exit) return found(exit);
-  if (isStandalone && hasCertificate && isRecordedAsFinished(files))
-    return found(diagnose('kubelet-standalone', summary));
+  const hasLeftCluster = isStandalone && hasCertificate && isRecordedAsFinished(files);
+  if (hasLeftCluster) return found(diagnose('kubelet-standalone', summary));
   // The kubelet tells systemd that it has started only once it has a certificate.
   const awaitsCertificate = unit.state === 'activating (start)' && !isStandalone && !hasCertificate;
   if (awaitsCertificate) {

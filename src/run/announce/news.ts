@@ -1,5 +1,5 @@
 import { type Command, shells } from '../../diagnoses/commands.ts';
-import { type Diagnosis, oneLine } from '../../diagnoses/diagnosis.ts';
+import { type Diagnosis, isSymptom, oneLine } from '../../diagnoses/diagnosis.ts';
 import { leadingStep, type State, stepWarnings } from '../../engine/state.ts';
 import type { Condition, NodeEvent } from '../../kubernetes/node-reports.ts';
 import { redact } from '../../system/redact.ts';
@@ -28,6 +28,7 @@ export function troublesOf(state: State): News[] {
   const about = (word: string, reason: string, diagnosis: Diagnosis): News =>
     news(`${word} ${diagnosis.id}`, reason, `${word}: ${oneLine(diagnosis)}`, { cure: diagnosis.cure });
   const troubles = stepWarnings(state).map((warning) => about('warning', 'BootstrapWarning', warning));
+  troubles.push(...causesOfDelay(state).map((cause) => about('found', 'BootstrapFinding', cause)));
   if (state.fallback) {
     const evidence = state.fallback.evidence.replace(/\s*\n\s*/g, ' | ');
     troubles.push(
@@ -38,6 +39,13 @@ export function troublesOf(state: State): News[] {
   if (stall)
     troubles.push(about(state.state, state.state === 'blocked' ? 'BootstrapBlocked' : 'BootstrapFailed', stall));
   return troubles;
+}
+
+/** The causes that a run knows once it has stood still, other than the one that blocks it. */
+function causesOfDelay({ state, diagnosis, findings }: State): Diagnosis[] {
+  if (!findings || state === 'succeeded') return [];
+  const explainsWait = state === 'running' && diagnosis && !isSymptom(diagnosis);
+  return explainsWait ? [diagnosis, ...findings] : findings;
 }
 
 export function conditionOf(state: State): Condition {

@@ -163,9 +163,18 @@ describe('a kubelet that has no certificate', () => {
   const request = (name, status = {}, username = 'system:bootstrap:abcdef') => {
     const subject = `system:node:${name}`;
     const pem = `-----BEGIN CERTIFICATE REQUEST-----\n${btoa(`\x0c${String.fromCharCode(subject.length)}${subject}0`)}\n-----END CERTIFICATE REQUEST-----`;
-    return { metadata: { name: `csr-${name}`, creationTimestamp: '' }, spec: { request: btoa(pem), username }, status };
+    return {
+      metadata: { name: `csr-${name}`, creationTimestamp: '2020-01-01T00:00:00Z' },
+      spec: { request: btoa(pem), username },
+      status,
+    };
   };
-  const listing = (...items) => ({ certificatesigningrequests: json(200, { items }) });
+  const listing = (...items) => ({
+    certificatesigningrequests: () => ({
+      status: 200,
+      body: JSON.stringify({ items }).replace('"now"', JSON.stringify(new Date())),
+    }),
+  });
   const forbidden = json(403, {
     message: 'User "system:bootstrap:abcdef" cannot list resource "certificatesigningrequests" in',
   });
@@ -195,9 +204,18 @@ describe('a kubelet that has no certificate', () => {
       /^certificate-request-denied.*policy/,
     ],
     [listing(request('cp-20'), request('cp-2', {}, 'someone-else')), /^node-not-registered/],
+    [listing({ ...request('cp-2'), metadata: { name: 'young', creationTimestamp: 'now' } }), /^node-not-registered/],
     [{ certificatesigningrequests: forbidden }, /^binding-missing.*kubeadm:kubelet-bootstrap/s],
   ])('is explained by its request, in case %#', async (answers, expected) => {
     expect(await problemsOf(waitingNode(answers))).toEqual([expect.stringMatching(expected)]);
+  });
+
+  test('is not blamed for exiting when it may not ask for one', async () => {
+    const node = waitingNode({ certificatesigningrequests: forbidden });
+    node.kubeletUnit = 'ActiveState=activating\nSubState=auto-restart';
+    node.kubeletJournal =
+      'E0101 1 run.go:72] "command failed" err="cannot create certificate signing request: forbidden"';
+    expect(await problemsOf(node)).toEqual([expect.stringMatching(/^binding-missing.*kubeadm:kubelet-bootstrap/s)]);
   });
 });
 

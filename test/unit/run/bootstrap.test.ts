@@ -5,6 +5,7 @@ import { describeStatus } from '../../../src/cli/status-text.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
 import { readSettings } from '../../../src/node/input.ts';
 import { lostSettings } from '../../../src/node/lost-settings.ts';
+import { troublesOf } from '../../../src/run/announce/news.ts';
 import { bootstrap } from '../../../src/run/bootstrap.ts';
 import { inspect } from '../../../src/steps/inspect.ts';
 import { roleLabel } from '../fakes/api-server.ts';
@@ -113,6 +114,11 @@ test("a run that stands still shows what doctor's checks find, while they find i
   const { diagnosis, findings } = node.journal.state;
   expect([diagnosis.id, ...findings.map(({ id }) => id)]).toEqual(['endpoint-unreachable', 'kubelet-down']);
   expect(describeStatus({ ...node.journal.state, alive: true }, 0).join('\n')).toContain('Also found:\n[kubelet-down]');
+
+  expect(troublesOf(node.journal.state).map(({ key }) => key)).toEqual([
+    'found kubelet-down',
+    'blocked endpoint-unreachable',
+  ]);
 
   node.kubeletUnit = 'ActiveState=active';
   await pass(35);
