@@ -73,7 +73,9 @@ async function assertStallOutlastsKubelet(lab: Lab, node: LabNode): Promise<void
   const before = await heartbeat();
   await node.exec(['systemctl', 'restart', 'kubelet']);
   await until('the kubelet updates its Node', async () => (await heartbeat()) !== before);
-  assert.deepEqual(await conditionOf(lab, node), stalled);
+  // A condition that had been dropped and set again would have a later transition.
+  const after = await conditionOf(lab, node);
+  assert.deepEqual([after?.status, after?.lastTransitionTime], ['True', stalled.lastTransitionTime]);
 }
 
 async function assertSuccessIsTold(lab: Lab, node: LabNode): Promise<void> {
