@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { stringify } from 'yaml';
 import { PAUSE_IMAGE } from '../lab/cluster/kubeadm-config.ts';
 import { type Lab, type LabNode, scenario, secretsIn, until } from '../lab/index.ts';
@@ -57,12 +57,13 @@ export default scenario({ about, kube: '1.33' }, async (lab) => {
   await startWorkloads(lab, node);
   await assertToldWithoutSecrets(lab, node, /login refused with/);
 
-  // A run explains the first unhealthy pod in the order of their names.
-  writeFileSync(
-    node.path('/var/lib/kubeadm/manifests/agent.yaml'),
-    stringify(pod('agent', unpullable('static', '\n'))),
-  );
-  await node.bootstrapctl(['retry', '--set', 'wait-control-plane-timeout=3m'], { reject: true });
+  // A run explains the first unhealthy pod in the order of their names. The kubelet gets this one at once.
+  const agent = stringify(pod('agent', unpullable('static', '\n')));
+  writeFileSync(node.path('/var/lib/kubeadm/manifests/agent.yaml'), agent);
+  const key = 'kubernetes.static-pods.agent';
+  await node.apiclient(['set', `${key}.manifest=${btoa(agent)}`, `${key}.enabled=true`]);
+  await until('the host renders it', () => existsSync(node.path('/etc/kubernetes/static-pods/agent')));
+  await node.bootstrapctl(['retry', '--set', 'image-pull-timeout=3m'], { reject: true });
   await until('the pull is explained', () => node.state()?.diagnosis?.seen.includes(MISSING_IMAGE), 180_000);
   await assertToldWithoutSecrets(lab, node, /missing\/agent:1/);
 
@@ -90,8 +91,8 @@ async function startWorkloads(lab: Lab, node: LabNode): Promise<void> {
 
 /** Lets the run fail at once, so that the cause also reaches the console, an Event and the condition. */
 async function assertToldWithoutSecrets(lab: Lab, node: LabNode, cause: RegExp): Promise<void> {
-  const impatient = ['--set', 'wait-control-plane-timeout=8s', '--set', 'wait-control-plane-attempts=1'];
-  await node.bootstrapctl(['retry', ...impatient], { reject: true });
+  const impatient = ['wait-control-plane-timeout=8s', 'wait-control-plane-attempts=1', 'image-pull-timeout=12s'];
+  await node.bootstrapctl(['retry', ...impatient.flatMap((setting) => ['--set', setting])], { reject: true });
   const inCluster = await until('the cluster is told', async () => {
     const told = [await conditionOf(lab, node), await eventsOf(lab, node)].map((report) => JSON.stringify(report));
     return told.every((text) => cause.test(text)) && told;
@@ -100,7 +101,6 @@ async function assertToldWithoutSecrets(lab: Lab, node: LabNode, cause: RegExp):
   for (const args of [['status', '--json'], ['logs'], ['doctor', '--json', '--timeout', '60s']]) {
     outputs.push((await node.bootstrapctl(args)).stdout);
   }
-  lab.log((await node.bootstrapctl(['status'])).stdout);
   for (const output of outputs) {
     assert.match(output, cause);
     assert.deepEqual(leaksIn(output), []);
