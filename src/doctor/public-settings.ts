@@ -27,6 +27,14 @@ export function publicSettings(settings: Record<string, unknown>): unknown {
   return shown;
 }
 
+/**
+ * An applier's error may quote a line of a rendered TOML file, or an answer of the settings API. Those can hold a value
+ * that has since been replaced, which `publicSettings` has never seen.
+ */
+export function withoutQuotedSettings(line: string): string {
+  return line.replace(/((?:^|: )\s*\d+ \| ).*/, `$1${redacted}`).replace(/\{\\*"[^"]*":.*/, redacted);
+}
+
 function publicValue(value: unknown, path: string, withheld: string[]): unknown {
   if (Array.isArray(value)) return value.map((item) => publicValue(item, path, withheld));
   if (isMapping(value)) {

@@ -15,7 +15,7 @@ import { olderLog } from '../system/log-file.ts';
 import { redact } from '../system/redact.ts';
 import { quotedLineRedactor } from '../system/redact-quoted.ts';
 import { examine } from './examine.ts';
-import { publicSettings } from './public-settings.ts';
+import { publicSettings, withoutQuotedSettings } from './public-settings.ts';
 
 /** Texts by file name. */
 type Parts = Record<string, string | undefined>;
@@ -49,7 +49,7 @@ export async function makeSupportBundle(machine: Senses & Scope): Promise<Buffer
     'config.yaml': publicConfig(files),
     'bootstrapctl.log': publicLog(files),
     'kubelet.log': publicLines(kubelet.split('\n')),
-    'appliers.log': publicLines(appliers.split('\n')),
+    'appliers.log': publicLines(appliers.split('\n').map(withoutQuotedSettings)),
     ...podLogs(files),
   };
   const entries = Object.entries(parts).flatMap(([name, data]) => {

@@ -104,7 +104,7 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
     assert.equal(events.match(event)?.length, 1);
 
   await release();
-  writeFileSync(node.persistent('config.yaml'), 'etcd-join-timeout: 2m\n');
+  writeFileSync(node.persistent('config.yaml'), 'etcd-join-timeout: 1m\netcd-join-timeout: 2m\n');
   const following = node.bootstrapctl(['logs', '--follow']);
   assert.equal((await node.bootstrapctl(['retry', '--token-stdin'], { input: 'no token' })).exitCode, 2);
   await node.bootstrapctl(['retry'], { reject: true });
@@ -114,7 +114,7 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
   await node.enable();
   await until('it lingers', async () => /disables\s+itself/.test((await node.bootstrapctl(['status'])).stdout));
   const finished = await lookAround(lab, node, 0);
-  assert.match(finished.status, /^SUCCEEDED.*etcd-join-timeout = 2m \(config\.yaml\)/s);
+  assert.match(finished.status, /^SUCCEEDED.*\[setting-repeated\].*etcd-join-timeout = 2m \(config\.yaml\)/s);
   assert.match(finished.bundled, /static-pods\/etcd\.yaml.*pod-logs\/\d+-etcd-/);
   assert.match(finished.doctor, /^1 PROBLEM: settings\n.*ok +etcd +All 2 members/s);
   assert.match((await node.bootstrapctl(['retry'], { reject: true })).stdout, /nothing to retry/);

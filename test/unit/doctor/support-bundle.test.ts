@@ -101,3 +101,9 @@ test("has the appliers' journal, without the values that its errors quote", asyn
   expect(text).toContain(error);
   expect(text).not.toContain(manifest);
 });
+
+test("the appliers' journal also loses quoted values that the settings no longer have", async () => {
+  const lines = ['apiserver[1]: 3 | key = "private"', 'apiserver[1]: Error 400 when sending GET: {"key":"private"}'];
+  const text = (await bundle({}, lines.join('\n')))['appliers.log'];
+  expect(text).toBe('apiserver[1]: 3 | [redacted]\napiserver[1]: Error 400 when sending GET: [redacted]');
+});
