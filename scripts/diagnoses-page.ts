@@ -13,6 +13,7 @@ import { hostDiagnoses } from '../src/diagnoses/host.ts';
 import { imageDiagnoses } from '../src/diagnoses/images.ts';
 import { inputDiagnoses } from '../src/diagnoses/input.ts';
 import { kubeletDiagnoses } from '../src/diagnoses/kubelet.ts';
+import { workstationDiagnoses } from '../src/diagnoses/workstation.ts';
 
 export const pagePath = fileURLToPath(new URL('../docs/diagnoses.md', import.meta.url));
 
@@ -23,6 +24,7 @@ const subjects: Record<string, Record<string, CatalogueEntry>> = {
   'The kubelet and its Node': kubeletDiagnoses,
   'The host and the run': hostDiagnoses,
   Images: imageDiagnoses,
+  'From a workstation': workstationDiagnoses,
   'User-data and settings': inputDiagnoses,
   'Bundles manifests': bundlesDiagnoses,
   'Adopting it': adoptDiagnoses,

@@ -3,6 +3,7 @@ import { Command, Option } from 'commander';
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { onNode } from '../diagnoses/diagnosis.ts';
 import { settingFlags } from '../input/settings/table.ts';
+import { addClusterCommands, addNodeFlags, remotely } from './cluster-commands.ts';
 import { examples } from './output.ts';
 import { parseTimeout } from './timeout.ts';
 
@@ -24,7 +25,9 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       .addHelpText('after', examples(...samples));
   const withJson = (built: Command): Command => built.option('--json', 'print the result as JSON');
   const nodeCommand = (name: string, description: string, ...samples: string[]): Command =>
-    command(name, description, ...samples.map(onNode)).hook('preAction', () => assertOnNode(name));
+    command(name, description, ...samples.map(onNode)).hook('preAction', (built) => {
+      if (!built.opts().node) assertOnNode(name);
+    });
 
   const flags = settingFlags.map(({ name, help }) => new Option(`--${name} <value>`, help));
   const run = command('run', "bootstrap this node; the image's default command", 'bootstrapctl run');
@@ -40,18 +43,24 @@ export function createProgram(finish: (exitCode: number) => void): Command {
 
   withJson(nodeCommand('status', 'show how far the node is, and why it is stuck', 'status', 'status --watch'))
     .option('-w, --watch', 'keep showing it until the run succeeds or fails')
-    .action(async (options) => finish(await (await import('./status.ts')).status(options)));
+    .action(async (options, built) =>
+      finish(await (options.node ? remotely(built) : (await import('./status.ts')).status(options))),
+    );
 
   withJson(
     nodeCommand('doctor', 'check the node and its cluster, changing nothing', 'doctor', 'doctor --timeout 1m --json'),
   )
     .option('--timeout <duration>', 'how long a check may take (default: 10s)', parseTimeout)
-    .action(async (options) => finish(await (await import('./doctor.ts')).doctor(options)));
+    .action(async (options, built) =>
+      finish(await (options.node ? remotely(built) : (await import('./doctor.ts')).doctor(options))),
+    );
 
   withJson(nodeCommand('logs', "show every run's log, with kubeadm's output", 'logs --follow', 'logs --step etcd-join'))
     .option('-f, --follow', 'keep showing new lines')
     .option('--step <name>', 'only the lines of this step')
-    .action(async (options) => finish(await (await import('./logs.ts')).logs(options)));
+    .action(async (options, built) =>
+      finish(await (options.node ? remotely(built) : (await import('./logs.ts')).logs(options))),
+    );
 
   withJson(
     nodeCommand(
@@ -66,11 +75,18 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('--set <name=value>', "first put a setting into this node's config.yaml; repeatable", repeatable)
     .addOption(new Option('--new-token', 'on a control plane, make a new bootstrap token').conflicts('tokenStdin'))
     .option('--token-stdin', 'take a new bootstrap token from standard input')
-    .action(async (options) => finish(await (await import('./retry.ts')).retry(options)));
+    .action(async (options, built) =>
+      finish(await (options.node ? remotely(built) : (await import('./retry.ts')).retry(options))),
+    );
 
   nodeCommand('support-bundle', 'write an archive that is safe to post in public', 'support-bundle > b.tar.gz')
-    .option('-o, --output <file>', 'write to this file in the container, not to standard output')
-    .action(async (options) => finish(await (await import('./support-bundle.ts')).supportBundle(options)));
+    .option('-o, --output <file>', 'write to this file (in the container, unless --node is given)')
+    .action(async (options, built) =>
+      finish(await (options.node ? remotely(built) : (await import('./support-bundle.ts')).supportBundle(options))),
+    );
+
+  for (const built of program.commands) if (built !== run) addNodeFlags(built);
+  addClusterCommands(program, finish);
 
   withJson(
     command(
@@ -133,5 +149,8 @@ function repeatable(value: string, earlier: string[] = []): string[] {
 
 function assertOnNode(name: string): void {
   if (existsSync(persistentPaths.folder)) return;
-  throw new Error(`\`${name}\` works only in a Bottlerocket host container. On the node, run: ${onNode(name)}`);
+  const fromHere = name === 'run' ? '' : ' From here, add --node NAME.';
+  throw new Error(
+    `\`${name}\` works only in a Bottlerocket host container.${fromHere} On the node, run: ${onNode(name)}`,
+  );
 }

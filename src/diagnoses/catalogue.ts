@@ -8,6 +8,7 @@ import { hostDiagnoses } from './host.ts';
 import { imageDiagnoses } from './images.ts';
 import { inputDiagnoses } from './input.ts';
 import { kubeletDiagnoses } from './kubelet.ts';
+import { workstationDiagnoses } from './workstation.ts';
 
 export type CatalogueEntry = {
   meaning: string;
@@ -32,6 +33,7 @@ export const catalogue = {
   ...kubeletDiagnoses,
   ...hostDiagnoses,
   ...imageDiagnoses,
+  ...workstationDiagnoses,
   ...inputDiagnoses,
   ...bundlesDiagnoses,
   ...adoptDiagnoses,

@@ -2,7 +2,14 @@ import * as z from 'zod';
 import { type Api, call } from './api.ts';
 
 export type Identity = { user: string; groups: string[] };
-export type Right = { verb: string; group?: string; resource: string; subresource?: string };
+export type Right = {
+  verb: string;
+  group?: string;
+  resource: string;
+  subresource?: string;
+  name?: string;
+  namespace?: string;
+};
 
 const reviewSchema = z.object({ status: z.object({ allowed: z.boolean() }) });
 

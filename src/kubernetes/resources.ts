@@ -5,7 +5,7 @@ import { type Api, call, get } from './api.ts';
 const strings = z.record(z.string(), z.string()).default({});
 const system = '/api/v1/namespaces/kube-system';
 
-const nodeSchema = z.object({
+export const nodeSchema = z.object({
   metadata: z.object({
     name: z.string(),
     labels: strings,

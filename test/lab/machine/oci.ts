@@ -49,7 +49,7 @@ export const KERNEL_MOUNTS = [
 
 export const namespaces = (...types: string[]) => types.map((type) => ({ type }));
 
-/** What containerd starts every pod's container from. The last two mounts bring the binaries and the faults. */
+/** What containerd starts every pod's container from. The last mounts bring the binaries, the faults and apiclient's tools. */
 export const POD_SPEC = {
   ociVersion: '1.0.2',
   process: { cwd: '/', user: { uid: 0, gid: 0 }, capabilities: podCapabilities() },
@@ -59,6 +59,7 @@ export const POD_SPEC = {
     mount('sysfs', '/sys', 'ro'),
     bind('/usr/lib', '/lib', 'ro'),
     bind('/var/lib/lab/faults', '/.faults', 'ro'),
+    bind('/usr', '/.lab', 'ro'),
   ],
   linux: {
     namespaces: namespaces('pid', 'ipc', 'uts', 'mount', 'network'),

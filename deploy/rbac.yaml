@@ -1,0 +1,80 @@
+# The rights of bootstrapctl's workstation commands. docs/access.md says which command needs which role.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bootstrapctl-view
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods, events]
+    verbs: [list]
+---
+# Whoever may exec in an etcd pod can read and change all of the cluster's data.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bootstrapctl-etcd
+  namespace: kube-system
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bootstrapctl-preflight
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-info, kubeadm-config, kubelet-config, extension-apiserver-authentication]
+    verbs: [get]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations, validatingadmissionpolicies]
+    verbs: [list]
+  # preflight makes only a dry run, but RBAC cannot tell that from a real request.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [create]
+---
+# Whoever may create a pod in kube-system is root on every node.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bootstrapctl-node-pod
+  namespace: kube-system
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, get, delete]
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+---
+# This role and the next are for the management cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bootstrapctl-fleet
+rules:
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machines, machinehealthchecks]
+    verbs: [list]
+---
+# Bind this in eksa-system alone. The Secrets there make their reader an administrator of every cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bootstrapctl-kubeconfigs
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]

@@ -1,0 +1,69 @@
+import { writeFile } from 'node:fs/promises';
+import { gunzipSync } from 'node:zlib';
+import { onNode, shellWord } from '../diagnoses/commands.ts';
+import { DiagnosedError, diagnose } from '../diagnoses/diagnosis.ts';
+import { errorMessage, unlessThrows } from '../system/errors.ts';
+import { defaultTimeout, diagnosisOf, visit } from '../workstation/cluster/access/cluster.ts';
+import type { Outcome } from '../workstation/cluster/access/kubectl.ts';
+import { type ClusterNode, listNodes } from '../workstation/cluster/objects.ts';
+import { findReachableNode } from '../workstation/cluster/remote/find-node.ts';
+import { runOnNode } from '../workstation/cluster/remote/node-command.ts';
+import { needsSsh, sshRoute } from '../workstation/cluster/remote/ssh-route.ts';
+import { complain, exitCodes, print } from './output.ts';
+import { type RemoteOptions, sessionOf } from './remote-session.ts';
+import { onWorkstation, reportProblem } from './workstation.ts';
+
+type Options = RemoteOptions & { node: string; image?: string; output?: string; tokenStdin?: boolean };
+
+/** Runs one of a node's commands from a workstation. Its output and its exit code are the node's own. */
+export async function remote(name: string, flags: string[], options: Options): Promise<number> {
+  const makesArchive = name === 'support-bundle';
+  if (makesArchive && !options.output && process.stdout.isTTY) {
+    complain('The archive is binary. Redirect it (`> bundle.tar.gz`), or give --output.');
+    return exitCodes.usage;
+  }
+  const args = [name, ...flags];
+  const streams = {
+    stdin: options.tokenStdin ? ('inherit' as const) : undefined,
+    stdout: makesArchive ? undefined : ('inherit' as const),
+  };
+  return onWorkstation(options, async (workstation) => {
+    const { target, signal, progress } = workstation;
+    let nodes: ClusterNode[] = [];
+    try {
+      progress(`looking for ${options.node}`);
+      nodes = await visit(target, { signal, timeout: 2 * defaultTimeout }, listNodes);
+      const node = findReachableNode(nodes, options.node, target.name);
+      const outcome = await runOnNode(sessionOf(workstation, options), { node, image: options.image, args, streams });
+      if (outcome.stderr) process.stderr.write(`${outcome.stderr}\n`);
+      if (makesArchive && outcome.exitCode === 0) return await deliverArchive(outcome, options.output);
+      return outcome.exitCode <= exitCodes.usage ? outcome.exitCode : exitCodes.problem;
+    } catch (error) {
+      const problem = diagnosisOf(error);
+      if (signal.aborted || !needsSsh(problem)) throw error;
+      progress('');
+      const node = nodes.find(({ metadata }) => metadata.name === options.node);
+      const typed = onNode(args.map(shellWord).join(' ')) + (makesArchive ? ' > bundle.tar.gz' : '');
+      return reportProblem(options, problem, sshRoute(node, [typed]));
+    }
+  });
+}
+
+/** A stream that breaks can look like one that has ended, so the archive's checksum is verified first. */
+async function deliverArchive({ bytes }: Outcome, file: string | undefined): Promise<number> {
+  if (!unlessThrows(() => gunzipSync(bytes))?.length) {
+    throw new DiagnosedError(diagnose('request-failed', 'The archive was cut short on its way from the node.'));
+  }
+  if (!file) {
+    process.stdout.write(bytes);
+    return exitCodes.fine;
+  }
+  try {
+    await writeFile(file, bytes);
+  } catch (error) {
+    complain(`The archive could not be written: ${errorMessage(error)}`);
+    return exitCodes.problem;
+  }
+  print(`Wrote ${file}.`);
+  return exitCodes.fine;
+}

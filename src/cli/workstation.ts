@@ -1,0 +1,101 @@
+import { constants } from 'node:os';
+import { stripVTControlCharacters } from 'node:util';
+import { type Command, shellWord } from '../diagnoses/commands.ts';
+import type { Diagnosis } from '../diagnoses/diagnosis.ts';
+import { formatDuration } from '../system/duration.ts';
+import { redactedJson } from '../system/redact.ts';
+import { defaultTimeout, diagnosisOf } from '../workstation/cluster/access/cluster.ts';
+import { logIn, resolveTarget, type Target, type TargetFlags } from '../workstation/cluster/access/target.ts';
+import { describeDiagnosis, exitCodes, printJson, wrap } from './output.ts';
+
+export type WorkstationOptions = TargetFlags & { json?: boolean };
+
+/** What a command that talks to a cluster is given. `signal` aborts on Ctrl-C. */
+export type Workstation = {
+  target: Target;
+  signal: AbortSignal;
+  /** How long the start took, less any wait for a login. */
+  spent: number;
+  /** Shows what is being waited for, on one line of a terminal. An empty text clears that line. */
+  progress(activity: string): void;
+};
+
+/** Runs a command against the chosen cluster. Ctrl-C lets it clean up, and an error becomes a diagnosis. */
+export async function onWorkstation(
+  options: WorkstationOptions,
+  work: (workstation: Workstation) => Promise<number>,
+): Promise<number> {
+  const interruption = new AbortController();
+  const { signal } = interruption;
+  let interruptedCode: number | undefined;
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(name, () => {
+      interruptedCode = 128 + constants.signals[name];
+      interruption.abort();
+    });
+  }
+  const progress = progressLine();
+  try {
+    const target = await resolveTarget(options, AbortSignal.any([signal, AbortSignal.timeout(2 * defaultTimeout)]));
+    const spent = performance.now();
+    await logIn(target, signal);
+    const exitCode = await work({ target, signal, spent, progress });
+    return interruptedCode ?? exitCode;
+  } catch (error) {
+    progress('');
+    return interruptedCode ?? reportProblem(options, diagnosisOf(error));
+  } finally {
+    progress('');
+  }
+}
+
+/** `ssh` is the way to do the same without the cluster. */
+export function reportProblem({ json }: WorkstationOptions, found: Diagnosis, ssh?: string[]): number {
+  const problem = printable(found);
+  const route = ssh ? ['', ...wrap('', 'To do it over SSH instead:'), ...ssh.map((line) => `  ${line}`)] : [];
+  if (json) printJson({ ok: false, problem, ssh });
+  else process.stderr.write(`${[...describeDiagnosis(problem), ...route].join('\n')}\n`);
+  return exitCodes.problem;
+}
+
+/** A copy without secrets and without control characters, since much of a report is text from the cluster. */
+export function printable<T>(value: T): T {
+  const plain = (text: string): string => stripVTControlCharacters(text).replace(/(?!\n)\p{Cc}/gu, ' ');
+  return JSON.parse(redactedJson(value), (_key, item: unknown) => (typeof item === 'string' ? plain(item) : item));
+}
+
+/** A cure's command gets the flags that chose the cluster, so that it goes to the same one when it is pasted. */
+export function aimedCommand(command: string, { kubeconfig, context }: TargetFlags): string {
+  const given = Object.entries({ kubeconfig, context }).filter(([, value]) => value);
+  const flags = given.map(([name, value = '']) => ` --${name} ${shellWord(value)}`).join('');
+  const program = /(?<=^|[;|] |&& )(?:kubectl|bootstrapctl [\w-]+)/g;
+  return command.replace(program, (words) => words + flags);
+}
+
+export function aimed(diagnosis: Diagnosis, flags: TargetFlags): Diagnosis {
+  const aim = <Step extends Partial<Command>>(step: Step): Step =>
+    step.command && step.runsOn === 'workstation' ? { ...step, command: aimedCommand(step.command, flags) } : step;
+  return { ...aim(diagnosis), first: diagnosis.first && aim(diagnosis.first) };
+}
+
+function progressLine(): Workstation['progress'] {
+  const { stderr } = process;
+  if (!stderr.isTTY) return () => {};
+  const began = performance.now();
+  let shown = '';
+  const draw = (): void => {
+    const seconds = Math.floor((performance.now() - began) / 1000);
+    const line = shown && `[${formatDuration(seconds * 1000)}] ${printable(shown).replaceAll('\n', ' ')}`;
+    stderr.write(`\r\x1b[K${line.slice(0, (stderr.columns || 80) - 1)}`);
+  };
+  setInterval(() => shown && draw(), 1000).unref();
+  return (activity) => {
+    if (activity === shown) return;
+    shown = activity;
+    draw();
+  };
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}

@@ -1,0 +1,72 @@
+import { execa } from 'execa';
+import { DiagnosedError, diagnose } from '../../../diagnoses/diagnosis.ts';
+import { unlessThrows } from '../../../system/errors.ts';
+import { explainFailure } from './failures.ts';
+
+/** How to make the user's own kubectl talk to one cluster. */
+export type Kubectl = { flags: string[]; env?: Record<string, string> };
+
+export type CallOptions = {
+  signal: AbortSignal;
+  input?: string;
+  /** Streams that kubectl shares with this process. */
+  stdin?: 'inherit';
+  stdout?: 'inherit';
+};
+
+/** `bytes` is standard output as it came. */
+export type Outcome = { exitCode: number; stdout: string; stderr: string; bytes: Buffer };
+
+const remoteExit = /^command terminated with exit code (\d+)\n?/m;
+
+export function kubectlMissing(cause: unknown): DiagnosedError {
+  return new DiagnosedError(diagnose('kubectl-missing', 'No kubectl was found on the PATH.'), { cause });
+}
+
+async function call({ flags, env }: Kubectl, args: string[], options: CallOptions): Promise<Outcome> {
+  const { signal, input = '', stdin, stdout = 'pipe' } = options;
+  signal.throwIfAborted();
+  const child = execa('kubectl', [...flags, ...args], {
+    ...(stdin ? { stdin } : { input }),
+    stdout,
+    encoding: 'buffer',
+    stripFinalNewline: false,
+    env,
+    reject: false,
+    // Ctrl-C must not reach a kubectl that is cleaning up. The signal ends every other one.
+    detached: true,
+  });
+  // A credential plugin that hangs would keep the pipes open, so kubectl's whole process group is ended.
+  const kill = (): void => void unlessThrows(() => child.pid && process.kill(-child.pid, 'SIGKILL'));
+  signal.addEventListener('abort', kill);
+  const result = await child;
+  signal.removeEventListener('abort', kill);
+  signal.throwIfAborted();
+  if (result.code === 'ENOENT') throw kubectlMissing(result.cause);
+  const bytes = Buffer.from(result.stdout ?? []);
+  const stderr = Buffer.from(result.stderr ?? []).toString();
+  return { exitCode: result.exitCode ?? 1, stdout: bytes.toString(), stderr, bytes };
+}
+
+/** Returns kubectl's output, or throws a diagnosis of its failure. */
+export async function runKubectl(kubectl: Kubectl, args: string[], options: CallOptions): Promise<string> {
+  const { exitCode, stdout, stderr } = await call(kubectl, args, options);
+  if (exitCode !== 0) throw new DiagnosedError(explainFailure(stderr));
+  return stdout;
+}
+
+/** Runs a command in a pod of kube-system. Its exit code is an answer; a failure to reach it is thrown. */
+export async function execInPod(
+  kubectl: Kubectl,
+  pod: string,
+  command: string[],
+  options: CallOptions,
+): Promise<Outcome> {
+  const input = options.stdin ? ['--stdin'] : [];
+  const args = ['exec', '--namespace=kube-system', '--quiet', ...input, pod, '--', ...command];
+  const outcome = await call(kubectl, args, options);
+  if (outcome.exitCode !== 0 && !remoteExit.test(outcome.stderr)) {
+    throw new DiagnosedError(explainFailure(outcome.stderr));
+  }
+  return { ...outcome, stderr: outcome.stderr.replace(remoteExit, '').trimEnd() };
+}

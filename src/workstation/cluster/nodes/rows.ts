@@ -1,0 +1,129 @@
+import type { Diagnosis } from '../../../diagnoses/diagnosis.ts';
+import type { Member } from '../../../etcd/client/members.ts';
+import { providerProblem } from '../../../node/own-node.ts';
+import { bareHost } from '../../../system/addresses.ts';
+import { formatDuration } from '../../../system/duration.ts';
+import { type ClusterNode, isReady } from '../objects.ts';
+import type { WaitingMachine } from './machines.ts';
+import { type RunReport, reportInCondition } from './reports.ts';
+import {
+  belongsTo,
+  isControlPlane,
+  judgeUnfinishedJoin,
+  memberOf,
+  membersOf,
+  type Sight,
+  signsOfUnfinishedJoin,
+  wasMarkedByKubeadm,
+} from './standing.ts';
+
+export type Role = 'control-plane' | 'worker' | 'etcd' | 'unknown';
+
+type Progress = {
+  state: RunReport['state'] | 'joined' | 'joining' | 'half-joined' | 'stranded' | 'no-node' | 'unknown';
+  diagnosis?: Diagnosis;
+  warnings?: Diagnosis[];
+};
+
+export type NodeRow = Progress & {
+  name: string;
+  role: Role;
+  etcd: 'voter' | 'learner' | 'unstarted' | 'silent' | 'none' | 'external' | 'unknown';
+  memberId?: string;
+  /** Missing for a machine that has no Node. */
+  node?: { ready: boolean; cordoned: boolean; version: string };
+  /** Only for a Machine that Cluster API has not matched to a Node. */
+  machine?: WaitingMachine;
+};
+
+/** A run renews its report every five minutes. */
+const reportLifetime = 11 * 60_000;
+/** The cloud provider normally initialises a Node within seconds. */
+const providerPatience = 2 * 60_000;
+
+/** A row for each Node, and one for each machine that shows only as a Machine, an etcd member or an Event. */
+export function nodeRows(sight: Sight, events: Map<string, RunReport>, machines: WaitingMachine[] = []): NodeRow[] {
+  const machineNamed = (name: string) => machines.find((machine) => machine.name === name);
+  const registered = sight.nodes.map((node) => {
+    const { name } = node.metadata;
+    return rowOfNode(node, sight, events.get(name), machineNamed(name));
+  });
+
+  const nodeless = membersOf(sight).filter((member) => !sight.nodes.some((node) => belongsTo(member, node)));
+  const members = new Map(nodeless.map((member) => [member.name || bareHost(member.peerUrls[0] ?? ''), member]));
+  const freshEvents = new Map([...events].filter(([, report]) => report.diagnosis && isFresh(report, sight)));
+  const names = new Set([...machines.map(({ name }) => name), ...members.keys(), ...freshEvents.keys()]);
+  for (const { name } of registered) names.delete(name);
+  const unregistered = [...names].map((name): NodeRow => {
+    const member = members.get(name);
+    const machine = machineNamed(name);
+    const report = freshEvents.get(name);
+    const role = machine?.role ?? (member ? 'control-plane' : 'unknown');
+    const progress: Progress = report ? progressIn(report, sight) : { state: 'no-node' };
+    return { name, role, etcd: membership(role, member, sight), memberId: member?.id, ...progress, machine };
+  });
+
+  const order = ({ role, name }: NodeRow): string => `${role} ${name}`;
+  return [...registered, ...unregistered].sort((a, b) => order(a).localeCompare(order(b), 'en', { numeric: true }));
+}
+
+function rowOfNode(node: ClusterNode, sight: Sight, event?: RunReport, machine?: WaitingMachine): NodeRow {
+  const role = isControlPlane(node, sight) ? 'control-plane' : (machine?.role ?? 'worker');
+  const member = memberOf(node, sight);
+  return {
+    name: node.metadata.name,
+    role,
+    etcd: membership(role, member, sight),
+    memberId: member?.id,
+    ...progressOf(node, role, sight, event),
+    node: {
+      ready: isReady(node),
+      cordoned: node.spec.unschedulable ?? false,
+      version: node.status.nodeInfo.kubeletVersion,
+    },
+    machine,
+  };
+}
+
+function membership(role: Role, member: Member | undefined, { etcd }: Sight): NodeRow['etcd'] {
+  if (role === 'worker') return 'none';
+  if (etcd?.kind !== 'stacked') return etcd?.kind ?? 'unknown';
+  if (!member) return 'none';
+  if (!member.name) return 'unstarted';
+  if (member.isLearner) return 'learner';
+  return etcd.survey.statuses.has(member.id) ? 'voter' : 'silent';
+}
+
+function progressOf(node: ClusterNode, role: Role, sight: Sight, event?: RunReport): Progress {
+  const condition = reportInCondition(node);
+  const isAbandoned = condition?.state === 'running' && !isFresh(condition, sight);
+  if (condition && !isAbandoned) return progressIn(condition, sight);
+
+  const outside = progressSeenFromOutside(node, role, sight);
+  // The first release posts an Event when it is blocked and none when it gets through, so the Node must bear it out.
+  return event?.diagnosis && outside.state !== 'joined' ? progressIn(event, sight) : outside;
+}
+
+function progressSeenFromOutside(node: ClusterNode, role: Role, sight: Sight): Progress {
+  const signs = role === 'control-plane' ? signsOfUnfinishedJoin(node, sight) : [];
+  if (signs.length > 0) return judgeUnfinishedJoin(node, signs, sight.time);
+  const uninitialised = providerProblem(node);
+  if (uninitialised) {
+    const isLate = sight.time - Date.parse(node.metadata.creationTimestamp) > providerPatience;
+    const seen = `The cloud provider has not initialised Node ${node.metadata.name}: it has no providerID.`;
+    return { state: 'joining', diagnosis: isLate ? { ...uninitialised, seen } : undefined };
+  }
+  const mayBeLearner = role === 'control-plane' && !sight.etcd && !wasMarkedByKubeadm(node);
+  return { state: mayBeLearner ? 'unknown' : 'joined' };
+}
+
+function progressIn(report: RunReport, sight: Sight): Progress {
+  const { state, diagnosis, warnings, at } = report;
+  if (!diagnosis || isFresh(report, sight)) return { state, diagnosis, warnings };
+  const seen = `${diagnosis.seen} That was ${formatDuration(sight.time - at)} ago, and no run has reported since.`;
+  return { state, diagnosis: { ...diagnosis, seen }, warnings };
+}
+
+function isFresh({ at }: RunReport, { time }: Sight): boolean {
+  return time - at < reportLifetime;
+}

@@ -1,0 +1,55 @@
+import { expect, test, vi } from 'vitest';
+import { describeNodes, fitToScreen } from '../../../src/cli/nodes-text.ts';
+import { createProgram } from '../../../src/cli/program.ts';
+import { remote } from '../../../src/cli/remote.ts';
+import { aimedCommand, printable } from '../../../src/cli/workstation.ts';
+
+vi.mock('../../../src/cli/remote.ts', () => ({ remote: vi.fn(async () => 0) }));
+
+function parse(...args) {
+  const program = createProgram(() => {});
+  for (const command of program.commands) command.configureOutput({ writeErr() {} });
+  return program.parseAsync(args, { from: 'user' });
+}
+
+test.each([
+  ['doctor --json --timeout 1m --node a --context b --image c', ['--json', '--timeout=60000ms']],
+  ['logs -f --step etcd-join --node a', ['--follow', '--step=etcd-join']],
+  ['retry --set a=1 --set b=2 --new-token --node a', ['--set=a=1', '--set=b=2', '--new-token']],
+  ['support-bundle -o file --node a', []],
+])('`%s` sends the node only its own flags', async (line, flags) => {
+  await parse(...line.split(' '));
+  expect(remote).toHaveBeenLastCalledWith(line.split(' ')[0], flags, expect.objectContaining({ node: 'a' }));
+});
+
+test.each([
+  [['preflight', '--to', '135']],
+  [['nodes', '--context', '']],
+  [['status', '--node', '']],
+  [['rescue', 'a']],
+])('%j is wrong usage', async (args) => {
+  await expect(parse(...args)).rejects.toMatchObject({
+    code: expect.stringMatching(/invalidArgument|missingMandatory/),
+  });
+});
+
+test('each command of a cure goes to the cluster that was chosen', () => {
+  expect(aimedCommand('kubectl a | kubectl b && bootstrapctl rescue c', { context: 'my $lab' })).toBe(
+    "kubectl --context 'my $lab' a | kubectl --context 'my $lab' b && bootstrapctl rescue --context 'my $lab' c",
+  );
+});
+
+test('text from the cluster cannot steer the terminal or show a token', () => {
+  expect(printable(['\x1b[2Jone\rtwo\nabcdef.0123456789abcdef'])).toEqual(['one two\nabcdef.[redacted]']);
+});
+
+test('a watch of many nodes keeps the stuck one on the screen', () => {
+  const row = (name, state) => ({ name, state, role: 'worker', etcd: 'none' });
+  const nodes = [...Array.from({ length: 50 }, (_, index) => row(`md-${index}`, 'joined')), row('last', 'half-joined')];
+  const lines = fitToScreen(describeNodes({ nodes, unseen: [] }, {}, 0), 24);
+  expect(lines).toEqual([
+    expect.stringContaining('NAME'),
+    expect.stringContaining('last'),
+    expect.stringMatching(/^50 more/),
+  ]);
+});

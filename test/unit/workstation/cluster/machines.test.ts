@@ -1,0 +1,51 @@
+import { expect, test } from 'vitest';
+import { waitingMachines } from '../../../../src/workstation/cluster/nodes/machines.ts';
+import { minutesAgo } from './fixtures.ts';
+
+const reached = (type, age) => ({ type, status: 'True', lastTransitionTime: minutesAgo(age) });
+const object = ({ metadata, spec, status } = {}) => ({
+  metadata: {
+    name: 'prod',
+    namespace: 'a',
+    creationTimestamp: minutesAgo(8),
+    labels: {},
+    annotations: {},
+    ...metadata,
+  },
+  spec: { clusterName: 'prod', ...spec },
+  status: { conditions: [], ...status },
+});
+
+function waiting({ machine, check, selector, cluster } = {}) {
+  const conditions = [reached('InfrastructureReady', 99), reached('ControlPlaneInitialized', 99)];
+  const healthCheck = object({ spec: { selector: { matchLabels: {}, matchExpressions: [], ...selector }, ...check } });
+  return waitingMachines(object({ status: { conditions }, ...cluster }), [object(machine)], [healthCheck]);
+}
+
+test.each([
+  ['by default', {}, -2],
+  ['in v1beta1', { check: { nodeStartupTimeout: '20m0s' } }, -12],
+  ['in v1beta2', { check: { checks: { nodeStartupTimeoutSeconds: 300 } } }, 3],
+  ['from when the machine was ready', { machine: { status: { conditions: [reached('InfrastructureReady', 1)] } } }, -9],
+  ['by an expression', { selector: { matchExpressions: [{ key: 'x', operator: 'NotIn', values: ['y'] }] } }, -2],
+])('the deadline %s', (_, options, age) => {
+  expect(waiting(options)[0].healthCheck.deadline).toBe(minutesAgo(age));
+});
+
+test.each([
+  [{ check: { nodeStartupTimeout: '0s' } }, /startup timeout/],
+  [{ selector: { matchLabels: { pool: 'other' } } }, /selects it/],
+  [{ cluster: { spec: { paused: true } } }, /paused/],
+  [{ cluster: { status: { conditions: [reached('InfrastructureReady', 9)] } } }, /not initialised/],
+  [{ machine: { metadata: { annotations: { 'cluster.x-k8s.io/skip-remediation': '' } } } }, /annotation/],
+])('there is no deadline for %j', (options, reason) => {
+  expect(waiting(options)[0].healthCheck.none).toMatch(reason);
+});
+
+test.each([
+  { status: { nodeRef: { name: 'n' } } },
+  { metadata: { namespace: 'b' } },
+  { metadata: { labels: { 'cluster.x-k8s.io/etcd-cluster': 'e' } }, status: { phase: 'Running' } },
+])('%j is not listed', (machine) => {
+  expect(waiting({ machine })).toEqual([]);
+});

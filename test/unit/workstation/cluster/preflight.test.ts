@@ -1,0 +1,79 @@
+import { expect, test } from 'vitest';
+import { judgeExpiry } from '../../../../src/workstation/cluster/preflight/certificates.ts';
+import {
+  checkMembersAgainstNodes,
+  checkSize,
+  checkVoters,
+} from '../../../../src/workstation/cluster/preflight/etcd.ts';
+import { checkControlPlanes, checkJoins } from '../../../../src/workstation/cluster/preflight/nodes.ts';
+import { judgeSkew } from '../../../../src/workstation/cluster/preflight/versions.ts';
+import { marked, member, node, now, pod, stacked } from './fixtures.ts';
+
+test.each([
+  [{ target: 35 }, undefined],
+  [{ target: 34 }, undefined],
+  [{ target: 36 }, /1\.35 is next/],
+  [{ target: 33 }, /never back/],
+  [{ target: 36, apiServers: [34, 35] }, /1\.35 is next/],
+  [{ configured: 36 }, /kubeadm-config/],
+  [{ target: 35, kubelets: [{ name: 'old', minor: 33 }] }, undefined],
+  [{ target: 35, kubelets: [{ name: 'old', minor: 32 }] }, /to 1\.33 or later/],
+])('versions of %j', (versions, cure) => {
+  const { problem } = judgeSkew({ apiServers: [34], kubelets: [], ...versions });
+  expect(problem?.cure).toEqual(cure && expect.stringMatching(cure));
+});
+
+test.each([
+  [31, 'fine', undefined],
+  [29, 'warning', 'certificate-near-expiry'],
+  [0.5, 'problem', 'certificate-near-expiry'],
+  [-1, 'problem', 'certificate-expired'],
+])('a certificate with %d days left is %s', (days, result, id) => {
+  const lasting = (name, left) => ({ name, from: new Date(0), to: new Date(now + left * 86_400_000) });
+  const verdict = judgeExpiry([lasting('CA', 999), lasting('leaf', days)], new Date(now));
+  expect([verdict.result, verdict.problem?.id, verdict.evidence]).toEqual([result, id, expect.stringMatching(/^leaf/)]);
+});
+
+test('members and Nodes are compared in both directions', async () => {
+  const etcd = stacked([member('a'), member('orphan'), member('learner', { isLearner: true })]);
+  const sight = {
+    etcd,
+    pods: [],
+    nodes: [node('a', { labels: marked }), node('b', { labels: marked }), node('worker')],
+  };
+  const verdicts = await checkMembersAgainstNodes({ etcd, look: { sight } });
+  expect(verdicts.map(({ problem }) => [problem.id, problem.seen])).toEqual([
+    ['orphaned-member', expect.stringContaining('orphan')],
+    ['member-missing', expect.stringContaining(' b ')],
+  ]);
+});
+
+test('a database near its quota is a problem', async () => {
+  const etcd = stacked([{ ...member('a'), clientUrls: ['https://10.0.0.1:2379'] }]);
+  etcd.survey.statuses.set('id-a', { dbSize: 95e6, dbSizeQuota: 100e6 });
+  expect((await checkSize({ etcd })).problem.id).toBe('etcd-near-quota');
+});
+
+test('external etcd is said to be unseen', async () => {
+  expect(await checkVoters({ etcd: { kind: 'external' } })).toMatchObject({
+    result: 'skipped',
+    evidence: expect.stringContaining('Not seen'),
+  });
+});
+
+test('a static pod that is missing or not ready is named', async () => {
+  const pods = [pod('kube-apiserver', 'a'), pod('kube-scheduler', 'a', 'False'), pod('etcd', 'a')];
+  const [{ problem }] = await checkControlPlanes({ look: { sight: { pods, nodes: [node('a', { labels: marked })] } } });
+  expect(problem.seen).toMatch(/not ready: kube-controller-manager, kube-scheduler\./);
+});
+
+test('a control plane that is stuck or under way blocks, and a stuck worker only warns', async () => {
+  const diagnosis = { id: 'dead-voter', seen: '' };
+  const rows = [
+    { role: 'control-plane', state: 'blocked', diagnosis },
+    { role: 'control-plane', state: 'running' },
+    { role: 'worker', state: 'blocked', diagnosis },
+    { role: 'worker', state: 'running' },
+  ];
+  expect((await checkJoins({ look: { rows } })).map(({ result }) => result)).toEqual(['problem', 'problem', 'warning']);
+});

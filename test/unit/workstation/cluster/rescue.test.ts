@@ -1,0 +1,95 @@
+import { beforeEach, expect, test, vi } from 'vitest';
+import { DiagnosedError, diagnose } from '../../../../src/diagnoses/diagnosis.ts';
+import { findReachableNode } from '../../../../src/workstation/cluster/remote/find-node.ts';
+import { rescueNode } from '../../../../src/workstation/cluster/remote/rescue.ts';
+import { node } from './fixtures.ts';
+
+/** The node as kubectl shows it. After the switch, each look takes the next of `statuses`, and the last one stays. */
+const world = vi.hoisted(() => ({}));
+
+vi.mock('node:timers/promises', () => ({
+  setTimeout: async (_delay, _value, { signal }) => {
+    await new Promise((wake) => setTimeout(wake, 1));
+    signal.throwIfAborted();
+  },
+}));
+
+vi.mock('../../../../src/workstation/cluster/access/kubectl.ts', () => ({
+  async runKubectl(_kubectl, [verb]) {
+    if (verb !== 'get') world.pods += verb === 'create' ? 1 : -1;
+    return JSON.stringify({ status: { phase: 'Running' } });
+  },
+  async execInPod(_kubectl, _pod, [, verb, ...args]) {
+    const answer = (stdout) => ({ exitCode: 0, stdout, stderr: '' });
+    if (verb === '--version') return answer(`kubeadm ${world.kubeadm}`);
+    if (verb === 'set') return answer(world.writes.push(args.map((pair) => pair.split('=')[1]).join()));
+    const containers = { 'kubeadm-bootstrap': { source: 'stock', enabled: false } };
+    if (verb === 'get') return answer(JSON.stringify({ settings: { 'host-containers': containers } }));
+    const next = () => (world.statuses.length > 1 ? world.statuses.shift() : world.statuses[0]);
+    const status = world.writes.length > 0 ? next() : world.before;
+    if (status === 'cut off') throw new DiagnosedError(diagnose('node-unreachable', 'No answer.'));
+    if (status === 'crashed') return { exitCode: 1, stdout: '', stderr: 'bootstrapctl: EACCES' };
+    return status
+      ? answer(JSON.stringify(status))
+      : { exitCode: 1, stdout: '', stderr: 'bootstrapctl: No run has started' };
+  },
+}));
+
+const run = (state, startedAt = 'now') => ({ state, startedAt, alive: true, steps: [] });
+const rescue = (more) =>
+  rescueNode({
+    kubectl: { flags: [] },
+    signal: new AbortController().signal,
+    node: node('cp'),
+    image: 'ours',
+    startTimeout: 30_000,
+    timeout: 30_000,
+    progress() {},
+    tell() {},
+    onStatus() {},
+    warn: (text) => world.warnings.push(text),
+    ...more,
+  });
+
+beforeEach(() => {
+  Object.assign(world, { pods: 0, writes: [], warnings: [], statuses: [], before: undefined, kubeadm: 'v1.34.1' });
+  return () => expect(world.pods).toBe(0);
+});
+
+test.each(['succeeded', 'failed'])('a run is followed through a block and an outage until it has %s', async (end) => {
+  world.statuses = [undefined, 'cut off', run('running'), run('blocked'), 'cut off', run(end)];
+  expect([(await rescue()).outcome, world.writes]).toEqual([end, ['ours,true']]);
+});
+
+test('an image of another minor is refused before any write', async () => {
+  world.kubeadm = 'v1.35.0';
+  await expect(rescue()).rejects.toThrow('image-other-minor');
+  expect(world.writes).toEqual([]);
+});
+
+test('the state of an earlier run is no sign of a start', async () => {
+  world.before = run('failed', 'yesterday');
+  world.statuses = [world.before];
+  await expect(rescue({ startTimeout: 20 })).rejects.toThrow('rescue-not-started');
+  expect(world.writes).toEqual(['ours,true', 'stock,false']);
+});
+
+test.each(['cut off', 'crashed'])('the old source is not put back while `status` is %s', async (trouble) => {
+  world.statuses = [trouble];
+  await expect(rescue({ startTimeout: 20 })).rejects.toThrow();
+  expect([world.writes, world.warnings]).toEqual([['ours,true'], [expect.stringContaining('source=stock')]]);
+});
+
+test('Ctrl-C leaves a run that has started alone', async () => {
+  const interruption = new AbortController();
+  world.statuses = [run('running')];
+  const tell = (news) => news.includes('switched') && interruption.abort();
+  const { outcome } = await rescue({ signal: interruption.signal, tell });
+  expect([outcome, world.writes]).toEqual(['unfinished', ['ours,true']]);
+});
+
+test('a Node is refused if its kubelet is silent, but not if it is merely unready', () => {
+  const find = (status) => findReachableNode([node('cp', { conditions: [{ type: 'Ready', status }] })], 'cp', 'prod');
+  expect(find('False').metadata.name).toBe('cp');
+  expect(() => find('Unknown')).toThrow('node-unreachable');
+});
