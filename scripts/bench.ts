@@ -38,9 +38,16 @@ const flags = withLabFlags(new Command('bench'))
   .opts<Flags>();
 const options: PullOptions = {
   ...flags,
-  lab: labOptionsFrom(flags),
+  lab: { ...labOptionsFrom(flags), signal: interruption() },
   baseline: flags.baseline && resolve(flags.baseline),
 };
+
+/** An interrupted lab keeps its logs, which show where a run was stuck. */
+function interruption(): AbortSignal {
+  const controller = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => controller.abort(new Error(`stopped by ${name}`)));
+  return controller.signal;
+}
 
 try {
   const figures: Record<string, object | undefined> = {};
@@ -52,5 +59,6 @@ try {
   console.log(JSON.stringify(figures));
 } catch (error) {
   console.error(`bench: ${(error as Error).message}`);
-  process.exitCode = 1;
+  // The waits of an interrupted run would keep the process alive.
+  process.exit(1);
 }

@@ -15,13 +15,14 @@ function busyMs(): number {
   return cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys, 0);
 }
 
-/** Lets the work of a new cluster or node die down. On a machine that stays busy, this gives up after a while. */
+/** Lets the work of a new cluster or node die down. */
 export async function settle(): Promise<void> {
   for (let waited = 0; waited < LONGEST_SETTLING_MS; waited += SAMPLE_MS) {
     const before = busyMs();
     await sleep(SAMPLE_MS);
     if (busyMs() - before < QUIET_CORES * SAMPLE_MS) return;
   }
+  console.log('  warning: the machine is busy, so these times and the floor are too long');
 }
 
 /**
