@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { assertWarned, foundByDoctor, problemsOf, typeCommand } from '../lab/cures.ts';
+import { assertNoWarning, assertWarned, foundByDoctor, problemsOf, typeCommand } from '../lab/cures.ts';
 import { type Lab, type LabNode, memberOf, scenario, until } from '../lab/index.ts';
 
 const about =
@@ -8,11 +8,7 @@ const about =
 const linger = { settings: { linger: '10m' } };
 
 export default scenario({ about, labOptions: { nodes: linger } }, async (lab) => {
-  const first = await lab.init();
-  assert.deepEqual(
-    first.state()?.steps.flatMap((step) => step.warnings ?? []),
-    [],
-  );
+  assertNoWarning(lab, await lab.init());
   const node = await joinWithGrouplessClient(lab);
 
   const worker = await lab.joinWorker({ bottlerocket: { kubernetes: { 'server-tls-bootstrap': true } } });

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { type CatalogueEntry, catalogue } from '../../src/diagnoses/catalogue.ts';
 import { bindingNames, grantCommand } from '../../src/kubernetes/bindings.ts';
-import { foundByDoctor, toldByBoth, typeCommand, wake } from '../lab/cures.ts';
+import { assertNoWarning, foundByDoctor, toldByBoth, typeCommand, wake } from '../lab/cures.ts';
 import { addDeadLearner, scenario, until } from '../lab/index.ts';
 
 const about = "every command in the catalogue works where it says, and so does etcdctl's on an etcd machine";
@@ -17,6 +17,7 @@ export default scenario({ about }, async (lab) => {
   await second.finished();
 
   const node = await lab.init();
+  assertNoWarning(lab, node);
   await wake(node);
   const entries: CatalogueEntry[] = Object.values(catalogue);
   const commands = [...entries.flatMap(({ run }) => run ?? []), ...bindingNames.map((name) => grantCommand(name))];

@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
-import { toldByBoth, typeCommand } from '../lab/cures.ts';
+import { assertNoWarning, toldByBoth, typeCommand } from '../lab/cures.ts';
 import { assertNode, scenario } from '../lab/index.ts';
 
 const about = 'a worker meets a small MTU, a dead token and every missing binding in turn, and each printed cure works';
 
 export default scenario({ about }, async (lab) => {
-  await lab.init();
+  assertNoWarning(lab, await lab.init());
   const node = await lab.addNode({ role: 'worker' });
   await lab.deleteToken(node.token);
   await lab.kubectl('-n', 'kube-public', 'delete', 'role,rolebinding', 'kubeadm:bootstrap-signer-clusterinfo');
@@ -38,6 +38,7 @@ export default scenario({ about }, async (lab) => {
   await restore('kubeadm:node-autoapprove-bootstrap');
 
   await assertNode(lab, await node.finished());
+  assertNoWarning(lab, node);
   const retried = node.state()?.steps.filter(({ attempts }) => attempts > 1);
   assert.deepEqual(retried, []);
 });

@@ -97,3 +97,10 @@ export async function assertWarned(lab: Lab, node: LabNode, id: string): Promise
   lab.log(`${node.name}: [${id}] ${warning.seen}`);
   return warning;
 }
+
+/** The last step has found nothing. */
+export function assertNoWarning(lab: Lab, node: LabNode): void {
+  const { state, warnings = [], note, startedAt = '', finishedAt = '' } = node.step('final-checks') ?? {};
+  assert.deepEqual([state, warnings], ['done', []]);
+  lab.log(`final-checks took ${Date.parse(finishedAt) - Date.parse(startedAt)} ms on ${node.name} ${note ?? ''}`);
+}

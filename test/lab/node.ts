@@ -20,6 +20,7 @@ export interface StepState {
   waitingFor?: string;
   deadline?: string;
   warnings?: { id: string }[];
+  note?: string;
 }
 
 /** The product's state.json, and its `status --json`. */

@@ -1,7 +1,7 @@
 import { kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
 import { hostPaths, onHost } from '../../bottlerocket/paths.ts';
 import { renderedManifest } from '../../bottlerocket/static-pods.ts';
-import { runIn } from '../../diagnoses/commands.ts';
+import { runIn, shellWord } from '../../diagnoses/commands.ts';
 import { diagnose } from '../../diagnoses/diagnosis.ts';
 import { pkiPath, readKubeconfig } from '../../kubeadm/outputs.ts';
 import type { Identity } from '../../kubernetes/access.ts';
@@ -42,7 +42,11 @@ export async function checkKubeletEndpoint(machine: Machine): Promise<Finding> {
   if (finding.result !== 'problem' || finding.problem.id !== 'kubelet-newer-than-api-server' || !local) return finding;
   const { problem } = finding;
   const cure = `${problem.cure} If the rollout waits for this node's pods, point the kubelet at its own API server.`;
-  return found({ ...problem, cure, ...runIn('admin-container', `apiclient set kubernetes.api-server=${local}`) });
+  return found({
+    ...problem,
+    cure,
+    ...runIn('admin-container', `apiclient set ${shellWord(`kubernetes.api-server=${local}`)}`),
+  });
 }
 
 export async function checkApiServerRights(machine: Machine): Promise<Finding> {
