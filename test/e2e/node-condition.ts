@@ -37,7 +37,7 @@ export default joinScenario({ about }, async (lab, _, first) => {
   for (const node of [worker, controlPlane]) {
     await assertSuccessIsTold(lab, node);
     const events = await eventsOf(lab, node);
-    const aboutProvider = events.filter(({ message }) => message.includes('[no-provider-id]'));
+    const aboutProvider = events.filter(({ message }) => /^(?:un)?blocked: \[no-provider-id\]/.test(message));
     assert.deepEqual(
       aboutProvider.map(({ reason }) => reason),
       ['BootstrapBlocked', 'BootstrapUnblocked'],

@@ -1,4 +1,3 @@
-import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
 import type { Journal } from '../../engine/journal.ts';
 import type { Condition } from '../../kubernetes/node-reports.ts';
 import type { Senses, Tools } from '../../node/machine.ts';
@@ -15,8 +14,10 @@ const renewEvery = 300_000;
 const recoveryTime = 3000;
 const tickEvery = 1000;
 
-/** Stays in the state's `announced` until the cluster knows of the success, so that a later run can make up for it. */
-const successIsOwed = 'success is owed';
+/** The state's `announced` has keys with this prefix for what the cluster has yet to hear, perhaps from a later run. */
+const owed = 'owed: ';
+const successIsOwed = `${owed}success`;
+const endIsOwed = `${owed}the end of `;
 
 /** Tells the console and the cluster how the run is doing. The run never waits for it, and cannot fail by it. */
 export class Announcer {
@@ -27,7 +28,8 @@ export class Announcer {
   readonly #timer: NodeJS.Timeout;
   /** The keys of the Events that hold now, and when each was last queued. */
   #queuedAt = new Map<string, number>();
-  #stall: { diagnosis: Diagnosis; endedAt?: number } | undefined;
+  /** Since when a run that was stalled has been going on. */
+  #recoveringSince: number | undefined;
   #hasStalled = false;
   #condition: { wanted: Condition; at: number } | undefined;
 
@@ -53,7 +55,7 @@ export class Announcer {
     // A run that found the node finished has nothing to tell.
     if (state.succeededAt && !state.announced.includes(successIsOwed)) return;
     this.#followStall();
-    if (this.#stall?.endedAt === undefined) {
+    if (this.#recoveringSince === undefined) {
       this.#queueEvents(state.succeededAt ? [...troubles, succeeded] : troubles);
       this.#chooseCondition();
     }
@@ -64,7 +66,7 @@ export class Announcer {
 
   /** After `retry`, the console is told of each trouble afresh. */
   startOver(): void {
-    this.#journal.update({ announced: this.#journal.state.announced.filter((key) => key === successIsOwed) });
+    this.#forget((key) => !key.startsWith(owed));
   }
 
   /** Stops, after one last try to tell how the run has ended. The senses' signal cuts that try short. */
@@ -92,18 +94,29 @@ export class Announcer {
     return isNew;
   }
 
+  #forget(isDone: (key: string) => boolean): void {
+    this.#journal.update({ announced: this.#journal.state.announced.filter((key) => !isDone(key)) });
+  }
+
   #followStall(): void {
     const { state } = this.#journal;
-    const diagnosis = stallOf(state);
-    if (diagnosis) {
-      this.#stall = { diagnosis };
-      this.#hasStalled = true;
-    } else if (this.#stall) {
-      this.#stall.endedAt ??= performance.now();
-      if (!state.succeededAt && performance.now() - this.#stall.endedAt < recoveryTime) return;
-      this.#queue(unblocked(this.#stall.diagnosis));
-      this.#stall = undefined;
+    const stall = stallOf(state);
+    if (stall) {
+      this.#forget((key) => key.startsWith(endIsOwed) && key !== endIsOwed + stall.id);
+      this.#remember(endIsOwed + stall.id);
+      this.#recoveringSince = undefined;
     }
+    const id = this.#journal.state.announced.find((key) => key.startsWith(endIsOwed))?.slice(endIsOwed.length);
+    if (!id) return;
+    this.#hasStalled = true;
+    if (stall) return;
+    // A block that is normal for a while is not shown at first, though the run has met it again.
+    const isStillMet = state.steps.some(({ waitingFor }) => waitingFor === `${id} to clear`);
+    if (isStillMet || this.#recoveringSince === undefined) this.#recoveringSince = performance.now();
+    if (!state.succeededAt && performance.now() - this.#recoveringSince < recoveryTime) return;
+    this.#queue(unblocked(id));
+    this.#forget((key) => key.startsWith(endIsOwed));
+    this.#recoveringSince = undefined;
   }
 
   #queueEvents(current: News[]): void {
@@ -142,8 +155,7 @@ export class Announcer {
   }
 
   #settleSuccess(): void {
-    const { succeededAt, announced } = this.#journal.state;
-    const isTold = succeededAt && this.#eventErrand.isDone && this.#conditionErrand.isDone;
-    if (isTold) this.#journal.update({ announced: announced.filter((key) => key !== successIsOwed) });
+    const isTold = this.#journal.state.succeededAt && this.#eventErrand.isDone && this.#conditionErrand.isDone;
+    if (isTold) this.#forget((key) => key === successIsOwed);
   }
 }

@@ -14,7 +14,7 @@ export const succeeded = news('succeeded', 'BootstrapSucceeded', 'succeeded: Thi
   type: 'Normal',
 });
 
-export function unblocked({ id }: Diagnosis): News {
+export function unblocked(id: string): News {
   return news(`unblocked ${id}`, 'BootstrapUnblocked', `unblocked: [${id}] The run goes on.`, { type: 'Normal' });
 }
 

@@ -160,3 +160,16 @@ test("another machine's Node is left alone", async () => {
   await run.be('running', 10);
   expect([run.condition(), run.reasons(), printed.length]).toEqual([undefined, [], 1]);
 });
+
+test('a new process tells the end of a block that an earlier one told, but not while it meets that block unshown', async () => {
+  const before = start();
+  await before.be('blocked', 2);
+  await before.be('running', 0);
+  await before.announcer.close();
+  const run = start(before.node);
+  run.node.journal.updateStep('kubelet', { waitingFor: 'dead-voter to clear' });
+  await pass(20);
+  expect([run.reasons(), run.condition().status]).toEqual([['BootstrapBlocked'], 'True']);
+  await run.be('running', 5);
+  expect([run.reasons(), run.condition().status]).toEqual([['BootstrapBlocked', 'BootstrapUnblocked'], 'False']);
+});
