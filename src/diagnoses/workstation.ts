@@ -1,7 +1,7 @@
 export const workstationDiagnoses = {
   'kubectl-missing': {
     meaning: 'The commands that look at a cluster need kubectl, and there is none.',
-    cure: 'Install kubectl 1.23 or later, and put it on the PATH.',
+    cure: 'Install kubectl, and put it on the PATH.',
   },
   'kubeconfig-unusable': {
     meaning: 'The kubeconfig cannot be read, or lacks the context that was asked for.',

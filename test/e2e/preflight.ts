@@ -29,11 +29,11 @@ const noBinding = (collection: string, name: string): Fault => ({
   mention: new RegExp(name),
 });
 
-/** In the order in which a join meets them. */
+/** A join cannot get past one of these before the next has begun. */
 const ofFirstJoin: Fault[] = [
   noConfigMap('kube-public', 'cluster-info'),
-  noBinding('namespaces/kube-public/rolebindings', 'kubeadm:bootstrap-signer-clusterinfo'),
   noConfigMap('kube-system', 'kubeadm-config'),
+  noBinding('namespaces/kube-public/rolebindings', 'kubeadm:bootstrap-signer-clusterinfo'),
   { cause: (lab) => faults.configureVersion(lab, 'v1.50.0'), id: 'version-skew', mention: /1\.50/ },
   { cause: faults.addForeignLearner, id: 'foreign-learner', mention: /never started/ },
   noBinding('clusterrolebindings', 'kubeadm:kubelet-bootstrap'),

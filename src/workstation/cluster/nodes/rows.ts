@@ -59,7 +59,7 @@ export function nodeRows(sight: Sight, events: Map<string, RunReport>, machines:
     const machine = machineNamed(name);
     const report = freshEvents.get(name);
     const role = machine?.role ?? (member ? 'control-plane' : 'unknown');
-    const progress: Progress = report ? progressIn(report, sight) : { state: 'no-node' };
+    const progress: Progress = report ? dated(report, sight) : { state: 'no-node' };
     return { name, role, etcd: membership(role, member, sight), memberId: member?.id, ...progress, machine };
   });
 
@@ -118,9 +118,14 @@ function progressSeenFromOutside(node: ClusterNode, role: Role, sight: Sight): P
 }
 
 function progressIn(report: RunReport, sight: Sight): Progress {
-  const { state, diagnosis, warnings, at } = report;
-  if (!diagnosis || isFresh(report, sight)) return { state, diagnosis, warnings };
-  const seen = `${diagnosis.seen} That was ${formatDuration(sight.time - at)} ago, and no run has reported since.`;
+  const { state, diagnosis, warnings } = report;
+  return isFresh(report, sight) ? { state, diagnosis, warnings } : dated(report, sight);
+}
+
+/** For a report whose run may be gone, or whose machine may have been deleted since. */
+function dated({ state, diagnosis, warnings, at }: RunReport, { time }: Sight): Progress {
+  if (!diagnosis) return { state, warnings };
+  const seen = `${diagnosis.seen} That was ${formatDuration(time - at)} ago, and no run has reported since.`;
   return { state, diagnosis: { ...diagnosis, seen }, warnings };
 }
 
