@@ -63,6 +63,10 @@ export const workstationDiagnoses = {
     meaning: "The node's kubelet is down, or the API server cannot reach it.",
     cure: 'Check that the machine is on, and that its port 10250 is open to the control planes. SSH works without the kubelet.',
   },
+  'not-admitted': {
+    meaning: 'Pod Security, a webhook or a policy refuses the pod through which a workstation reaches a node.',
+    cure: 'Exempt the pods in kube-system that have the label app.kubernetes.io/managed-by=bootstrapctl, or the whole namespace. SSH works without a pod.',
+  },
   'pod-not-started': {
     meaning: 'The pod through which a workstation reaches the node did not start.',
     cure: 'Remove the cause that is quoted. A slow pull needs a longer --start-timeout. SSH works without a pod.',

@@ -5,6 +5,7 @@ const klogPrefix = /^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] /;
 const kubectlPrefix = /^(?:error: |Error from server(?: \(\w+\))?: )/i;
 
 const deniedByRbac = /User "[^"]*" cannot /;
+const notAdmitted = /admission webhook|calling webhook|AdmissionPolicy|violates PodSecurity/;
 const badLogin = /Unauthorized|must be logged in|provide credentials|getting credentials|tls: \w+ certificate$/im;
 const unreachable = /Unable to connect|connection to the server|dial tcp|x509:|tls:|no such host|EOF$|proxyconnect/im;
 const kubeletUnreachable = /error dialing backend|error sending request|no preferred addresses|:10250/;
@@ -13,9 +14,7 @@ const kubeletUnreachable = /error dialing backend|error sending request|no prefe
 export function explainFailure(output: string): Diagnosis {
   const seen = quote(output);
   if (deniedByRbac.test(output)) return diagnose('too-few-rights', seen);
-  if (/admission webhook|calling webhook|AdmissionPolicy|violates PodSecurity/.test(output)) {
-    return diagnose('request-failed', seen);
-  }
+  if (notAdmitted.test(output)) return diagnose('not-admitted', seen);
   if (kubeletUnreachable.test(output)) return diagnose('node-unreachable', seen);
   if (badLogin.test(output)) return diagnose('login-failed', seen);
   return diagnose(unreachable.test(output) ? 'cluster-unreachable' : 'request-failed', seen);

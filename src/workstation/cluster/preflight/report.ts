@@ -113,7 +113,13 @@ async function resultsOf(name: string, check: PreflightCheck, subject: Subject):
   return verdicts.map((verdict) => {
     const { evidence } = verdict;
     if (verdict.result === 'could-not-tell') return { name, result: 'unknown', evidence, cause: verdict.cause };
-    if ('problem' in verdict) return { name, result: verdict.result, evidence, diagnosis: verdict.problem };
+    if ('problem' in verdict)
+      return { name, result: verdict.result, evidence, diagnosis: beforeAnyRun(verdict.problem) };
     return { name, result: verdict.result === 'fine' ? 'ok' : 'skipped', evidence };
   });
+}
+
+/** A node's cure ends by saying that its run goes on, and before an upgrade there is no run. */
+function beforeAnyRun(diagnosis: Diagnosis): Diagnosis {
+  return { ...diagnosis, cure: diagnosis.cure.replace(/ The (?:run|join) then goes on by itself\.$/, '') };
 }

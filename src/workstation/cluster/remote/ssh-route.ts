@@ -4,7 +4,13 @@ import type { Diagnosis } from '../../../diagnoses/diagnosis.ts';
 import type { ClusterNode } from '../objects.ts';
 import { key, setArguments } from './host-container.ts';
 
-const needingSsh: Diagnosis['id'][] = ['cluster-unreachable', 'node-unreachable', 'no-such-node', 'pod-not-started'];
+const needingSsh: Diagnosis['id'][] = [
+  'cluster-unreachable',
+  'node-unreachable',
+  'no-such-node',
+  'not-admitted',
+  'pod-not-started',
+];
 
 export function needsSsh({ id }: Diagnosis): boolean {
   return needingSsh.includes(id);

@@ -11,7 +11,7 @@ test.each([
   ['Unable to connect to the server: getting credentials: exec: executable x not found', 'login-failed'],
   ['Unable to connect to the server: dial tcp 10.0.0.1:6443: i/o timeout', 'cluster-unreachable'],
   ['Error from server: error dialing backend: dial tcp 10.0.0.2:10250: connection refused', 'node-unreachable'],
-  ['failed calling webhook "a": dial tcp 10.0.0.3:443: connection refused', 'request-failed'],
+  ['failed calling webhook "a": dial tcp 10.0.0.3:443: connection refused', 'not-admitted'],
 ])('"%s" is %s', (output, id) => {
   expect(explainFailure(output).id).toBe(id);
 });
