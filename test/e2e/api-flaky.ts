@@ -27,7 +27,7 @@ export default joinScenario({ about, labOptions: { standInHost: true } }, async 
   await until('its Node registers', () => lab.kubeNode(node.name));
   faults.settingsApi('ignore');
   lab.cloudProvider.resume();
-  assert.match((await diagnosed(node, 'settings-not-rendered')).seen, /kube-apiserver/);
+  assert.match((await diagnosed(node, 'settings-not-rendered')).seen, /write of .*kube-/);
   await unblock(lab, node, () => faults.settingsApi('normal'));
 
   await until('it waits for its control plane', () => node.step('wait-control-plane')?.state === 'running');

@@ -37,6 +37,7 @@ export default scenario({ about: 'bad user-data changes nothing; a bad label str
   for (const [index, { id, from, to, says }] of mistakes.entries()) {
     assert.ok(good.includes(from), `the user-data has no place for ${id}`);
     await give(good.replace(from, to));
+    await node.settled();
     if (index === 0) await node.start();
     await until(`the run fails with ${id}`, () => node.state()?.diagnosis?.id === id);
     const { stdout, exitCode } = await node.bootstrapctl(['status']);

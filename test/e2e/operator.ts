@@ -46,6 +46,7 @@ async function lookAround(lab: Lab, node: LabNode, exitCode: number) {
   for (const name of ['state.json', 'doctor.json']) JSON.parse(bundle[name] ?? '');
   assert.match(bundle['kubeadm-manifests/kube-apiserver.yaml'] ?? '', /HTTPS_PROXY\s+value: http:\/\/\[redacted\]@/);
   assert.match(bundle['bootstrapctl.log'] ?? '', /control-plane-prepare/);
+  assert.match(bundle['appliers.log'] ?? '', /thar-be-settings started/);
   assert.equal(node.transactions.length, writes, 'none of them writes a setting');
   return { status: status.stdout, doctor: doctor.stdout, bundled: Object.keys(bundle).join(' ') };
 }
@@ -97,6 +98,7 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
   assert.match(log, /\[etcd-join\] \[etcd\] .*\[etcd-join #2\] /s, "kubeadm's output, and each attempt");
   assert.doesNotMatch(log, /\[check-etcd\] running/);
   assert.equal((await node.bootstrapctl(['logs', '--step', 'etcd-jion'])).exitCode, 2);
+  assert.match((await node.bootstrapctl(['help', 'logs'], { reject: true })).stdout, /^Usage: bootstrapctl logs/);
   for (const line of [/blocked: \[foreign-learner\]/g, /failed: \[learner-unstarted\]/g])
     assert.equal(node.console().match(line)?.length, 1);
   const events = await lab.kubectl('get', 'events', '--field-selector=source=bootstrapctl');
@@ -122,7 +124,7 @@ export default joinScenario({ about, core: true }, async (lab, witness, first) =
   await diagnoseIgnoredUserData(lab);
 });
 
-/** A node whose user-data Bottlerocket dropped whole: the kubelet is left with its defaults, and we with no input. */
+/** A node that applied no user-data: the kubelet is left with its defaults, and we with no input. */
 async function diagnoseIgnoredUserData(lab: Lab): Promise<void> {
   const node = await lab.addNode({
     role: 'worker',

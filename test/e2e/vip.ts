@@ -53,6 +53,7 @@ export default scenario(
 
     // The joiner's kube-vip works with admin.conf: it takes over.
     await first.node.apiclient(['set', 'kubernetes.static-pods.kube-vip.enabled=false']);
+    await first.node.settled();
     await first.node.faults.firewall({ output: ['oif lo tcp dport 6443 tcp flags syn reject'] });
     // The real kube-vip gives the address up by itself, perhaps already.
     await first.node.exec(['ip', 'address', 'flush', 'dev', 'eth0', 'to', `${lab.endpoint}/32`]);

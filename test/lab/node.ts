@@ -1,6 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { stringify as stringifyToml } from 'smol-toml';
+import { FileReader } from '../../src/system/files.ts';
+import { isProgram, listProcesses } from '../../src/system/processes.ts';
 import type { Role } from './cluster/user-data.ts';
 import type { Faults } from './faults.ts';
 import type { Machine } from './machine/machine.ts';
@@ -136,6 +138,20 @@ export class LabNode {
   async disable(): Promise<void> {
     await this.apiclient(['set', `host-containers.${CONTAINER}.enabled=false`]);
     await until(`the container of ${this.name} stops`, () => !this.containerRuns());
+  }
+
+  /** The node's files as its own processes see them, with its /proc. */
+  get inside(): FileReader {
+    return new FileReader(this.machine.rootPath);
+  }
+
+  appliers(): number {
+    return listProcesses(this.inside).filter((entry) => isProgram(entry, 'thar-be-settings')).length;
+  }
+
+  /** Waits until the host has applied every write so far, restarts included. */
+  async settled(): Promise<void> {
+    await until(`the appliers of ${this.name} end`, () => this.appliers() === 0, 60_000, 20);
   }
 
   exec(command: string[], options?: RunOptions): Promise<Result> {

@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { busyApplier } from '../../../src/bottlerocket/appliers.ts';
-import { FileReader } from '../../../src/system/files.ts';
-import { isProgram, listProcesses } from '../../../src/system/processes.ts';
 import type { LabNode } from '../node.ts';
+import { CONTAINER } from '../stand-ins/render-host-container.ts';
+import { IDLE } from '../stock.ts';
 import { until } from '../until.ts';
 import { apply, base64, type Clauses, get } from './clause.ts';
 
@@ -13,15 +13,10 @@ const CA_FILE = '/etc/kubernetes/pki/ca.crt';
 const read = (node: LabNode, path: string) => readFileSync(node.path(`/etc/kubernetes/${path}`), 'utf8');
 const hasPod = (node: LabNode, key: string) => existsSync(node.path(`/etc/kubernetes/static-pods/${key}`));
 const applyPods = (node: LabNode, pods: object) => apply(node, { kubernetes: { 'static-pods': pods } });
-/** The node's files as its own processes see them, with its /proc. */
-const insideOf = (node: LabNode) => new FileReader(node.machine.rootPath);
-const appliers = (node: LabNode) =>
-  listProcesses(insideOf(node)).filter((entry) => isProgram(entry, 'thar-be-settings'));
-const settled = (node: LabNode) => until('the appliers end', () => appliers(node).length === 0, 60_000, 20);
 
 async function kubeletCommand(node: LabNode): Promise<string> {
   const { stdout: pid } = await node.exec(['systemctl', 'show', '--value', '--property=MainPID', 'kubelet']);
-  return insideOf(node).text(`/proc/${pid}/cmdline`)?.replaceAll('\0', ' ') ?? '';
+  return node.inside.text(`/proc/${pid}/cmdline`)?.replaceAll('\0', ' ') ?? '';
 }
 
 function assertHas(actual: Record<string, unknown>, expected: Record<string, unknown>): void {
@@ -43,10 +38,10 @@ export const renderingClauses: Clauses = {
     const [starts, pid] = [node.kubeletStarts(), node.entrypointPid()];
     const manifest = '# not a pod: <&"é\r\n\n';
     await applyPods(node, { one: { manifest: base64(manifest), enabled: true } });
-    await settled(node);
+    await node.settled();
     assert.deepEqual([read(node, 'static-pods/one'), read(node, 'manifests/one')], [manifest, manifest]);
     await applyPods(node, { one: { enabled: false } });
-    await settled(node);
+    await node.settled();
     assert.equal(hasPod(node, 'one'), false);
     const { settings } = await get(node, 'settings.kubernetes.static-pods');
     assert.deepEqual(settings.kubernetes['static-pods'], { one: { manifest: base64(manifest), enabled: false } });
@@ -59,22 +54,34 @@ export const renderingClauses: Clauses = {
     await until('the journal has the error', async () => error.test(await node.journal('apiserver')), 20_000);
     assert.deepEqual([hasPod(node, 'half'), hasPod(node, 'whole')], [false, true]);
     await applyPods(node, { half: { enabled: false } });
-    await settled(node);
+    await node.settled();
   },
 
   async "each write of a kubelet's setting restarts it once, even if the value is the same"(node) {
     const starts = node.kubeletStarts();
     await node.apiclient(['set', 'kubernetes.standalone-mode=true']);
-    assert.equal(appliers(node).length, 1, 'the applier runs by the time that apiclient returns');
-    await settled(node);
+    assert.equal(node.appliers(), 1, 'the applier runs by the time that apiclient returns');
+    await node.settled();
     assert.equal(node.kubeletStarts(), starts + 1);
+  },
+
+  async 'the documented commands move the container to another image, and show where it is'(node, lab) {
+    const key = `host-containers.${CONTAINER}`;
+    const source = await lab.imageSource({ entrypoint: IDLE });
+    await node.apiclient(['set', `${key}.enabled=false`, `${key}.source=r.test:5000/a@sha256:ab`]);
+    await node.settled();
+    await node.apiclient(['set', `${key}.source=${source}`, `${key}.enabled=true`, `${key}.superpowered=true`]);
+    await node.settled();
+    const { settings } = await get(node, `settings.${key}.source`, `settings.${key}.enabled`);
+    assert.deepEqual(settings, { 'host-containers': { [CONTAINER]: { source, enabled: true } } });
+    await until('the container runs', () => node.entrypointPid());
   },
 
   async 'a write to the container restarts it, and disabling it keeps its folder'(node) {
     await node.enable();
-    await settled(node);
+    await node.settled();
     await node.disable();
-    await settled(node);
+    await node.settled();
     assert.ok(existsSync(node.persistent('user-data')));
   },
 
@@ -120,7 +127,7 @@ export const renderingClauses: Clauses = {
       assert.ok(command.includes(`${words} `), `${words} is not in: ${command}`);
     }
     // No cluster answers, so the kubelet never reports that it has started.
-    assert.deepEqual([appliers(node).length, busyApplier(insideOf(node))], [1, undefined]);
+    assert.deepEqual([node.appliers(), busyApplier(node.inside)], [1, undefined]);
 
     const config = parse(read(node, 'kubelet/config'));
     assertHas(config, { address: '0.0.0.0', clusterDNS: ['10.96.0.10', 'fd00::a'], serverTLSBootstrap: undefined });
