@@ -15,11 +15,21 @@ const longestUnseenApply = 15_000;
 /** Listing the host's processes costs more than reading a rendered file, so it is done less often. */
 const listEvery = 250;
 
-/** The process ID of an applier that may still write a file. One that waits for systemctl has written its files. */
-export function busyApplier(files: FileReader): number | undefined {
+/** An applier that waits for systemctl has written its files, and is restarting a service. */
+function listAppliers(files: FileReader): { pid: number; isRestarting: boolean }[] {
   const processes = listProcesses(files);
   const waitingForSystemd = processes.filter((entry) => isProgram(entry, 'systemctl')).map(({ parent }) => parent);
-  return processes.find((entry) => isProgram(entry, applierProgram) && !waitingForSystemd.includes(entry.pid))?.pid;
+  const appliers = processes.filter((entry) => isProgram(entry, applierProgram));
+  return appliers.map(({ pid }) => ({ pid, isRestarting: waitingForSystemd.includes(pid) }));
+}
+
+/** The process ID of an applier that may still write a file. */
+export function busyApplier(files: FileReader): number | undefined {
+  return listAppliers(files).find(({ isRestarting }) => !isRestarting)?.pid;
+}
+
+export function isRestartingService(files: FileReader): boolean {
+  return listAppliers(files).some(({ isRestarting }) => isRestarting);
 }
 
 /** Waits until no applier is busy, whoever caused it. Returns whether it had to wait. */

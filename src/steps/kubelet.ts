@@ -1,3 +1,4 @@
+import { isRestartingService } from '../bottlerocket/appliers.ts';
 import type { KubernetesSettings } from '../bottlerocket/host-settings.ts';
 import { kubeletCredential } from '../bottlerocket/kubelet-files.ts';
 import { holdsChanges } from '../bottlerocket/kubernetes-settings.ts';
@@ -40,6 +41,8 @@ export const kubelet = {
       const again = attempt.number > 1 && once(context, write(true));
       return again || waiting('the Node to register', () => explainNoNode(context, name));
     }
+    // A Node from before the write proves nothing about the kubelet that is only now starting.
+    if (isRestartingService(context.files)) return waiting('the kubelet to restart');
     // The first node cannot wait, because the cloud provider is installed only once the cluster is up.
     const problem = settings.waitForProviderId && !profile.isFirst && providerProblem(node);
     return { ...(problem ? blocked(problem) : done()), facts: { node: { name, registered: true } } };
