@@ -31,12 +31,16 @@ const finishesAgain = (node: LabNode) => productLog(node).some(({ msg }) => msg.
 /** Returns the settings that the node had when the power went. */
 async function losePowerAtSuccess(lab: Lab, node: LabNode) {
   writeFileSync(node.persistent('config.yaml'), 'linger: 1s\n');
+  // The token may have expired by the time that the node comes back.
+  lab.cloudProvider.pause();
   await node.start();
+  await until(`${node.name} registers`, () => lab.kubeNode(node.name));
+  await lab.deleteToken(node.token);
+  lab.cloudProvider.resume();
   await until(`${node.name} records success`, () => node.state()?.state === 'succeeded', 240_000, 5);
   await node.powerOff();
   const { kubernetes } = node.settings();
   await node.faults.dropUnsyncedSettings();
-  await lab.deleteToken(node.token);
   await node.powerOn();
   return kubernetes;
 }
