@@ -137,7 +137,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('--layer <file>', 'the file from `make layer`; a checkout builds it')
     .option('--set <name=value>', 'bake a setting into the image; repeatable', repeatable)
     .option('--ca-file <file>', 'also trust this CA')
-    .option('--dry-run', 'check everything, and write to no registry')
+    .option('--dry-run', 'check the inputs, and write to no registry')
     .action(async (file, options) => finish(await (await import('./adopt.ts')).adopt(file, options)));
 
   return program;

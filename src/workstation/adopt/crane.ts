@@ -25,8 +25,10 @@ export class NotFoundError extends DiagnosedError {}
 const questionTimeout = 2 * 60_000;
 const transferTimeout = 60 * 60_000;
 const largestOutput = 500_000_000;
+const longestReason = 600;
 
-const notFound = /\b(?:MANIFEST_UNKNOWN|NAME_UNKNOWN|NOT_FOUND)\b|status code 404/;
+/** A bare 404 counts only for a manifest. For `/v2/` itself, it means that the server is no registry. */
+const notFound = /\b(?:MANIFEST_UNKNOWN|NAME_UNKNOWN|NOT_FOUND)\b|\/manifests\/\S+ unexpected status code 404/;
 
 /** The first match wins. crane also tries plain HTTP on a private address, and reports that failure after the first. */
 const causes: [RegExp, DiagnosisId][] = [
@@ -51,7 +53,8 @@ export async function openCrane(scratch: string, caFile?: string): Promise<Crane
     });
     if (!result.failed) return Buffer.from(result.stdout);
 
-    const failure = (id: DiagnosisId, reason: string) => diagnose(id, `Could not ${purpose} ${subject}: ${reason}`);
+    const failure = (id: DiagnosisId, reason: string) =>
+      diagnose(id, `crane could not ${purpose} it: ${withoutRepeats(reason)}`, { place: subject });
     const options = { cause: result };
     if (result.code === 'ENOENT') {
       throw new DiagnosedError(diagnose('adopt-crane-missing', 'There is no crane on the PATH.'), options);
@@ -71,5 +74,11 @@ export async function openCrane(scratch: string, caFile?: string): Promise<Crane
 function reasonIn(output: string): string {
   const start = output.search(/^Error: /m);
   const error = start < 0 ? output : output.slice(start + 'Error: '.length);
-  return redact(error.trim().replace(/\s+/g, ' ')).slice(0, 600);
+  return redact(error.trim().replace(/\s+/g, ' '));
+}
+
+/** crane names the image again, and then the URL that it made of the name. */
+function withoutRepeats(reason: string): string {
+  const repeats = /^fetching \w+ \S+: |\b(?:GET|HEAD|PUT|POST|PATCH) https:\S+\/v2\/\S+\/\S+: /g;
+  return reason.replace(repeats, '').slice(0, longestReason);
 }

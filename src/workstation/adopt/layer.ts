@@ -5,7 +5,7 @@ import { decodeText, readBounded, shown } from '../../input/text.ts';
 import { errorMessage } from '../../system/errors.ts';
 import { type Archive, readArchive } from './archive.ts';
 import { layerPaths } from './contents.ts';
-import { digestOf } from './oci.ts';
+import { digestOf, short } from './oci.ts';
 
 const identitySchema = z.object({
   // The version becomes part of a tag.
@@ -23,7 +23,8 @@ export async function readLayer(file: string): Promise<Layer> {
   const bytes = await attempt(file, 'It cannot be read', () => readSmallFile(file));
   const digest = digestOf(bytes);
   const expected = await readChecksum(`${file}.sha256`);
-  if (digest !== expected) throw unusable(file, `It has ${digest}, but its checksum file says ${expected}.`);
+  if (digest !== expected)
+    throw unusable(file, `It has ${short(digest)}, but its checksum file says ${short(expected)}.`);
 
   const archive = await attempt(file, 'It is not a tar archive in gzip', async () => readArchive(bytes));
   return { ...(await identityOf(file, archive)), bytes, digest, diffId: archive.diffId() };

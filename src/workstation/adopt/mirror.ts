@@ -1,6 +1,6 @@
 import { type Addition, compose, isOurs } from './compose.ts';
 import { inMirror, keptName, ourTag, withTag } from './names.ts';
-import { hasSameLayers, type RemoteImage } from './oci.ts';
+import { hasSameLayers, type RemoteImage, short } from './oci.ts';
 import { type Build, createTag, moveTag, publish, type Session, tagTaken } from './publish.ts';
 import type { Registries } from './registry.ts';
 import { assertStartsStock, keptBehind, type Stock, stockMissing } from './stock.ts';
@@ -74,7 +74,7 @@ async function baseFor(registries: Registries, served: RemoteImage): Promise<Rem
   assertStartsStock(served);
   // `import images` may have put the same stock image back under another digest. The kept one still serves.
   if (hasSameLayers(served, base)) return base;
-  throw tagTaken(base.name, `It is needed to keep ${served.digest}, but holds another image, ${base.digest}.`);
+  throw tagTaken(base.name, `It is needed to keep ${short(served.digest)}, but holds ${short(base.digest)}.`);
 }
 
 function switchOf({ stock, served }: Slot, to: string): Switch {
@@ -86,7 +86,7 @@ async function perform({ registries, dryRun, report }: Session, switches: Switch
   for (const { version, name, from, to } of switches.filter(({ from, to }) => from !== to)) {
     // The uploads may have taken minutes, and what someone pushed meanwhile has not been kept.
     const now = await registries.digestOf(name);
-    if (now !== from && now !== to) throw tagTaken(name, `It changed from ${from} to ${now ?? 'nothing'} meanwhile.`);
+    if (now !== from && now !== to) throw tagTaken(name, `It changed from ${short(from)} to ${short(now)} meanwhile.`);
     await moveTag(registries, name, to);
     report(`${version}: switched the stock name`);
   }

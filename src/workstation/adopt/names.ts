@@ -1,5 +1,6 @@
 import { partsOf, stockTagOf } from '../bundles/image.ts';
 import type { Composed } from './compose.ts';
+import { short } from './oci.ts';
 
 /** A registry and perhaps a path in it, as users paste one. Undefined if it is neither. */
 export function parsePrefix(text: string): string | undefined {
@@ -25,7 +26,7 @@ export function keptName(stockName: string): string {
 /** The tag ends with the image's digest, so other content never needs the same tag. */
 export function ourTag(stockName: string, { layer, digest }: Composed): string {
   const { minor, release } = stockTagOf(stockName) ?? {};
-  const shortDigest = digest.slice('sha256:'.length).slice(0, 12);
+  const shortDigest = short(digest).replace('sha256:', '');
   return `v${layer.version.replaceAll('+', '-')}-k8s-${minor}-eks-a-${release}-${shortDigest}`;
 }
 

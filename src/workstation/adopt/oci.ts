@@ -50,6 +50,11 @@ export function digestOf(bytes: Uint8Array | string): string {
   return `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
 }
 
+/** Enough of a digest to tell it from another in a sentence. */
+export function short(digest: string | undefined): string {
+  return digest?.slice(0, 'sha256:'.length + 12) ?? 'nothing';
+}
+
 export function isForNodes(platform: z.infer<typeof platformSchema> | undefined): boolean {
   return platform?.os === 'linux' && platform.architecture === 'amd64';
 }

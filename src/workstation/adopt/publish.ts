@@ -1,14 +1,14 @@
 import { join } from 'node:path';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { type Composed, writeOnto } from './compose.ts';
-import type { RemoteImage } from './oci.ts';
+import { type RemoteImage, short } from './oci.ts';
 import type { Registries } from './registry.ts';
 import { assertKubeadmFits, type Stock } from './stock.ts';
 
 export type Session = {
   registries: Registries;
   scratch: string;
-  /** Checks everything, and writes to no registry. */
+  /** Checks the inputs, and writes to no registry. */
   dryRun: boolean;
   /** Takes a line of progress. */
   report: (line: string) => void;
@@ -39,7 +39,7 @@ export async function moveTag(registries: Registries, name: string, digest: stri
   await registries.tag(name, digest);
   const served = await registries.digestOf(name);
   if (served === digest) return;
-  const seen = `${digest} was written, but the registry serves ${served ?? 'nothing'}.`;
+  const seen = `${short(digest)} was written, but the registry serves ${short(served)}.`;
   throw new DiagnosedError(diagnose('adopt-read-back-differs', seen, { place: name }));
 }
 
@@ -50,7 +50,7 @@ export function tagTaken(name: string, seen: string): DiagnosedError {
 /** False if the tag is free. Refuses a tag that holds anything else. */
 async function holds(registries: Registries, name: string, digest: string): Promise<boolean> {
   const present = await registries.digestOf(name);
-  if (present && present !== digest) throw tagTaken(name, `It holds ${present}, not ${digest}.`);
+  if (present && present !== digest) throw tagTaken(name, `It holds ${short(present)}, not ${short(digest)}.`);
   return present !== undefined;
 }
 

@@ -50,13 +50,13 @@ export class Registries {
   /** Points the tag of `name` at an image that its repository already has. */
   async tag(name: string, digest: string): Promise<void> {
     const operands = [atDigest(name, digest), partsOf(name).tag ?? ''];
-    await this.#crane({ purpose: 'write the tag', subject: name, command: ['tag'], operands });
+    await this.#crane({ purpose: 'tag', subject: name, command: ['tag'], operands });
   }
 
   /** Downloads a layer from the repository of `name`. crane fails unless it has this digest. */
   async checkLayer(name: string, digest: string): Promise<void> {
     const operands = [atDigest(name, digest)];
-    await this.#crane({ purpose: 'read back', subject: name, command: ['blob'], operands, movesLayers: true });
+    await this.#crane({ purpose: 'download', subject: name, command: ['blob'], operands, movesLayers: true });
   }
 
   async #manifestIfAny(name: string): Promise<Buffer | undefined> {

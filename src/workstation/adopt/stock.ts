@@ -6,7 +6,7 @@ import { type Entry, selectOne } from '../bundles/manifest.ts';
 import { readArchive } from './archive.ts';
 import { blobPath, isOurs } from './compose.ts';
 import { inMirror, keptName } from './names.ts';
-import { isBuiltOn, type RemoteImage } from './oci.ts';
+import { isBuiltOn, type RemoteImage, short } from './oci.ts';
 import type { Registries } from './registry.ts';
 
 /** A stock image as the manifest describes it. */
@@ -33,7 +33,7 @@ export async function findStock(registries: Registries, stock: Stock, mirror?: s
   assertStartsStock(base);
   // `import images` keeps one platform of each image, so a mirror's digests are not the manifest's.
   if (!mirror && stock.digest && !hasDigest(base, stock.digest)) {
-    const seen = `It has the digest ${base.digest}, but the manifest gives ${stock.digest}.`;
+    const seen = `It has the digest ${short(base.digest)}, but the manifest gives ${short(stock.digest)}.`;
     const cure = "Give the release's own manifest. If this registry is a mirror, name it with --from.";
     throw new DiagnosedError(diagnose('adopt-base-not-stock', seen, { place: base.name, cure }));
   }
@@ -79,7 +79,7 @@ async function readKubeadm(base: RemoteImage, layout: string): Promise<Uint8Arra
       const kubeadm = readArchive(compressed).files.get(kubeadmPath);
       if (kubeadm) return kubeadm;
     } catch (cause) {
-      throw notStock(base.name, `Its layer ${digest} cannot be unpacked: ${errorMessage(cause)}.`, { cause });
+      throw notStock(base.name, `Its layer ${short(digest)} cannot be unpacked: ${errorMessage(cause)}.`, { cause });
     }
   }
   return undefined;

@@ -17,6 +17,8 @@ export type FirstCluster = {
 const suffix = 'bootstrapctl';
 
 const bundlesSchema = z.looseObject({
+  apiVersion: z.string(),
+  kind: z.string(),
   metadata: z.object({ name: z.string(), labels: z.unknown().optional(), annotations: z.looseObject({}).nullish() }),
 });
 

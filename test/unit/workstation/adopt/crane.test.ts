@@ -26,19 +26,22 @@ test.each([
   ['error getting credentials - err: exec: "docker-credential-x": executable file not found', 'login'],
   ['Get "https://r/v2/": dial tcp: lookup r: no such host', 'unreachable'],
   ['PUT https://r/v2/ours/manifests/v1: TAG_INVALID: the tag is immutable', 'failed'],
+  ['GET https://r/v2/: unexpected status code 404 Not Found', 'failed'],
   ['GET https://r/v2/: unexpected status code 503 Service Unavailable', 'failed'],
 ])('"%s" is no proof that an image is absent', async (message, cause) => {
   const error = await failing(message);
   expect(error).not.toBeInstanceOf(NotFoundError);
-  expect(error.diagnosis).toMatchObject({
-    id: `adopt-registry-${cause}`,
-    seen: `Could not read ${subject}: ${message}`,
-  });
+  const quoted = expect.stringContaining(message.split(': ').at(-1));
+  expect(error.diagnosis).toMatchObject({ id: `adopt-registry-${cause}`, place: subject, seen: quoted });
 });
 
-test.each(['MANIFEST_UNKNOWN: manifest unknown', 'NAME_UNKNOWN: no repository', 'NOT_FOUND: artifact not found'])(
-  '"%s" means that the image is absent',
-  async (message) => expect(await failing(message)).toBeInstanceOf(NotFoundError),
+test.each([
+  'MANIFEST_UNKNOWN: manifest unknown',
+  'NAME_UNKNOWN: no repository',
+  'NOT_FOUND: artifact not found',
+  'GET https://r/v2/ours/manifests/v1: unexpected status code 404 Not Found',
+])('"%s" means that the image is absent', async (message) =>
+  expect(await failing(message)).toBeInstanceOf(NotFoundError),
 );
 
 test("a proxy's password is not quoted", async () => {

@@ -41,7 +41,7 @@ test.each([
 });
 
 test('outside a checkout, a layer must be given', async () => {
-  await expect(buildLayerInCheckout(() => {}, folder)).rejects.toThrow(/adopt-layer-missing.*not a checkout/);
+  await expect(buildLayerInCheckout(() => {}, folder)).rejects.toThrow(/adopt-layer-missing.*not in a checkout/);
 });
 
 test("a checkout that cannot build gives the build's reason", async () => {
