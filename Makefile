@@ -49,6 +49,7 @@ bench: $(DEPENDENCIES)
 package-check: $(DEPENDENCIES)
 	$(TSX) test/package/install.ts
 	$(TSX) test/package/image.ts
+	$(TSX) test/package/adopt.ts
 
 # Writes docs/diagnoses.md from the catalogue.
 docs: $(DEPENDENCIES)

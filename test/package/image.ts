@@ -9,6 +9,7 @@ import { storageFlags } from '../../scripts/image/builders.ts';
 import { PROJECT_ROOT } from '../../scripts/image/bundle.ts';
 import { NODE_HOME } from '../../scripts/image/node-runtime.ts';
 import { inTemporaryFolder, runTool } from '../../scripts/image/tools.ts';
+import { layerFileName } from '../../src/workstation/adopt/contents.ts';
 import { check, copyProject, reportTally } from './checks.ts';
 
 const MAX_LAYER_BYTES = 38_000_000;
@@ -39,10 +40,9 @@ async function buildAfresh(folder: string, umask: number, project: string): Prom
     await chmod(join(checkout, 'container/bootstrapctl'), 0o777 & ~umask);
     await symlink(join(PROJECT_ROOT, 'node_modules'), join(checkout, 'node_modules'));
     const flags = ['--base', 'scratch', '--image', 'empty', '--storage', folder, '--output', `oci:${layout}`];
-    await execa(process.execPath, ['--import', 'tsx', 'scripts/image.ts', ...flags], {
-      cwd: checkout,
-      env: { BOOTSTRAPCTL_CACHE: join(folder, 'cache') },
-    });
+    const options = { cwd: checkout, env: { BOOTSTRAPCTL_CACHE: join(folder, 'cache') } };
+    await execa(process.execPath, ['--import', 'tsx', 'scripts/image.ts', ...flags], options);
+    await execa(process.execPath, ['--import', 'tsx', 'scripts/layer.ts', '--output', join(folder, 'layer')], options);
     return layout;
   } finally {
     process.umask(previous);
@@ -72,6 +72,10 @@ async function checkEmptyBase(work: string): Promise<void> {
     assert.equal(again.top.digest, image.top.digest);
     return image.top.digest;
   });
+  await check('they also give the same files from make layer, with a true checksum', async () => {
+    await execa`diff --recursive ${join(work, 'first/layer')} ${join(work, 'second/elsewhere/layer')}`;
+    await execa({ cwd: join(work, 'first/layer') })`sha256sum --check ${layerFileName(packageJson.version)}.sha256`;
+  });
   await check('the layer adds only its own folder and the launcher', async () => {
     const paths = await readdir(root, { recursive: true });
     const outside = paths.filter((path) => !path.startsWith('opt/bootstrapctl')).sort();
@@ -90,11 +94,11 @@ async function checkEmptyBase(work: string): Promise<void> {
     assert.match(await read('node/licenses/sysroot_linux-64/glibc/COPYING.LIB'), /LESSER GENERAL PUBLIC/);
     const withText = await readdir(join(root, NODE_HOME, 'licenses'));
     const names = Object.keys(pins.shipped).map((spec) => spec.replace(/=.*/, ''));
-    // SQLite is in the public domain.
     assert.deepEqual(
       names.filter((name) => !withText.includes(name)),
-      ['libsqlite'],
+      [],
     );
+    assert.match(await read('node/licenses/libsqlite/LICENSE'), /disclaims copyright/);
   });
   await check('bootstrapctl runs with no libc, shell or env in the base', async () => {
     assert.ok((await runIn(root, ['/usr/local/bin/bootstrapctl', '--version'])).includes(packageJson.version));

@@ -138,7 +138,7 @@ function writeHosts(node: NodeFiles, host: string, hosts: object): Promise<void>
 }
 
 /** The registry accepts no other hash. Every Debian has Perl, whose `crypt` knows it. */
-function bcrypt(password: string): Promise<string> {
+export function bcrypt(password: string): Promise<string> {
   const cheapSalt = '$2b$04$abcdefghijklmnopqrstuu';
   return runTool('hash a password', 'perl', ['-e', 'print crypt($ARGV[0], $ARGV[1])', '--', password, cheapSalt]);
 }
