@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -27,7 +28,7 @@ jobs:
 
   image:
     runs-on: ubuntu-24.04
-    timeout-minutes: 15
+    timeout-minutes: 25
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
@@ -35,6 +36,32 @@ jobs:
           node-version: 24
           cache: npm
       - uses: mamba-org/setup-micromamba@v2
-      - run: sudo apt-get update && sudo apt-get install --yes buildah
+      - run: sudo apt-get update && sudo apt-get install --yes buildah mmdebstrap debian-archive-keyring
       - run: npm ci
       - run: sudo env "PATH=$PATH" npx tsx test/package/image.ts
+      - run: sudo env "PATH=$PATH" npx tsx test/package/adopt.ts
+
+  scenarios:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          # A scenario may build the image of an earlier commit.
+          fetch-depth: 0
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+          cache: npm
+      - uses: mamba-org/setup-micromamba@v2
+      # The lab installs its other tools itself. Ubuntu lacks the keys that Debian's packages are signed with.
+      - run: sudo apt-get update && sudo apt-get install --yes debian-archive-keyring
+      - run: npm ci
+      - run: sudo env "PATH=$PATH" make e2e JOBS=2
+      - if: failure()
+        run: sudo tar --create --gzip --file lab-logs.tar.gz lab-logs
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: lab-logs
+          path: lab-logs.tar.gz
