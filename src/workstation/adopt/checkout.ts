@@ -13,7 +13,9 @@ export async function buildLayerInCheckout(
   root = packageRoot(import.meta.dirname),
 ): Promise<string> {
   if (!existsSync(join(root, script))) {
-    throw new DiagnosedError(diagnose('adopt-layer-missing', 'No --layer was given, and this copy of bootstrapctl is not in a checkout.'));
+    throw new DiagnosedError(
+      diagnose('adopt-layer-missing', 'No --layer was given, and this copy of bootstrapctl is not in a checkout.'),
+    );
   }
   report('Building the layer from this checkout.');
   const options = { cwd: root, stdin: 'ignore', reject: false } as const;
