@@ -33,3 +33,10 @@ export function shortened(text: string): string {
   if (text.length <= quoted.start + quoted.end) return text;
   return `${text.slice(0, quoted.start)} … ${text.slice(-quoted.end)}`;
 }
+
+/** The milliseconds since the entry was logged, or NaN. klog gives no year, and Bottlerocket's time zone is UTC. */
+export function ageOf(entry: string): number {
+  const [, month, day, time] = /^[IWEF](\d\d)(\d\d) (\d\d:\d\d:\d\d(?:\.\d+)?) /.exec(entry) ?? [];
+  const year = new Date().getUTCFullYear();
+  return time ? Date.now() - Date.parse(`${year}-${month}-${day}T${time}Z`) : Number.NaN;
+}

@@ -1,7 +1,7 @@
-import { joinContinuations, messageOf, shortened } from './klog.ts';
+import { ageOf, joinContinuations, messageOf, shortened } from './klog.ts';
 
-/** `message` is whole, for matching. `quote` is short, for showing. */
-export type KubeletError = { message: string; quote: string; isFatal: boolean };
+/** `message` is whole, for matching. `quote` is short, for showing. `age` is in milliseconds. */
+export type KubeletError = { message: string; quote: string; isFatal: boolean; age: number };
 
 /** The kubelet's last words, or those of a command that systemd runs before it. */
 const fatal =
@@ -31,6 +31,7 @@ export function errorsIn(journal: string): KubeletError[] {
     return {
       message,
       isFatal,
+      age: ageOf(entry),
       get quote() {
         return shortened(padding.reduce((text, pattern) => text.replace(pattern, ''), message));
       },

@@ -5,7 +5,8 @@ import { getServerVersion } from '../../kubernetes/resources.ts';
 import { minorOf } from '../../kubernetes/version.ts';
 import { couldNotTell, type Finding, fine, found, skipped } from '../finding.ts';
 
-const firstMinorWithSelector = 31;
+/** From this minor, the kubelet selects Services by spec.clusterIP, and the API server can do so. */
+export const firstMinorWithSelector = 31;
 /** As the kubelet asks, but in one namespace and for one Service, which costs the cluster little. */
 const path = '/api/v1/namespaces/default/services?fieldSelector=spec.clusterIP!%3DNone&limit=1';
 

@@ -8,16 +8,22 @@ import type { Identity } from '../../kubernetes/access.ts';
 import type { Api } from '../../kubernetes/api.ts';
 import { flagOf, parsePod, probeUrls } from '../../kubernetes/manifest.ts';
 import { getServerVersion } from '../../kubernetes/resources.ts';
+import { minorOf } from '../../kubernetes/version.ts';
 import { kubeletApi } from '../../node/credentials.ts';
+import { askKubelet } from '../../node/kubelet-exits.ts';
 import type { Machine } from '../../node/machine.ts';
 import { nodeName } from '../../node/profile.ts';
 import { errorMessage } from '../../system/errors.ts';
 import { parseCertificate } from '../../system/pki.ts';
+import { uptime } from '../../system/processes.ts';
 import { checkKubeletAccess, checkKubeletPath, grouplessClient } from '../cluster/kubelet-access.ts';
-import { checkServiceList } from '../cluster/service-list.ts';
+import { checkServiceList, firstMinorWithSelector } from '../cluster/service-list.ts';
 import { type Finding, fine, found, runCheck, skipped } from '../finding.ts';
 
 // Whether a node that has joined is of use: it can start pods, and the API server can reach them.
+
+/** The kubelet repeats a list that has failed at least this often. */
+const longestRetryPause = 65_000;
 
 const notJoined = skipped('The kubelet has not joined.');
 
@@ -37,7 +43,9 @@ export async function checkKubeletEndpoint(machine: Machine): Promise<Finding> {
   if (!api) return notJoined;
   const kubelet = await machine.kubelet.version(machine);
   if (!kubelet) return skipped("The kubelet's version is not known.");
-  const finding = await checkServiceList({ api, kubelet });
+  const asked = await checkServiceList({ api, kubelet });
+  const mayMeetOlderServer = asked.result === 'fine' && minorOf(kubelet) === firstMinorWithSelector;
+  const finding = (mayMeetOlderServer && (await refusalInJournal(machine, kubelet))) || asked;
   const local = localApiServer(machine);
   if (finding.result !== 'problem' || finding.problem.id !== 'kubelet-newer-than-api-server' || !local) return finding;
   const { problem } = finding;
@@ -47,6 +55,17 @@ export async function checkKubeletEndpoint(machine: Machine): Promise<Finding> {
     cure,
     ...runIn('admin-container', `apiclient set ${shellWord(`kubernetes.api-server=${local}`)}`),
   });
+}
+
+/** A load balancer may have sent us to a newer API server than the one that the kubelet stays connected to. */
+async function refusalInJournal(machine: Machine, version: string): Promise<Finding | undefined> {
+  const { unit, errors } = await askKubelet(machine);
+  const ageOfKubelet = uptime(machine.files) - (unit?.startedAt ?? 0);
+  const recent = errors.filter(({ age }) => age >= 0 && age < Math.min(longestRetryPause, ageOfKubelet));
+  const refusal = recent.findLast(({ message }) => /failed to list \*v1\.Service: .*spec\.clusterIP/.test(message));
+  if (!refusal) return undefined;
+  const seen = `The kubelet is ${version}, and is connected to an older API server, which refuses its list of Services. Pods on this node stay Pending.`;
+  return found(diagnose('kubelet-newer-than-api-server', `${seen}\n${refusal.quote}`));
 }
 
 export async function checkApiServerRights(machine: Machine): Promise<Finding> {

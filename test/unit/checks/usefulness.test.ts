@@ -272,3 +272,17 @@ test('nobody is told to remove a voter that is behind a small MTU, or our own th
   node.route = () => undefined;
   expect(await problemsOf(node)).toEqual([expect.stringMatching(/^voter-unhealthy.*Do not delete/)]);
 });
+
+test.each([
+  [5, 100, ['kubelet-newer-than-api-server']],
+  [90, 100, []],
+  [5, 2, []],
+])('a refusal that a 1.31 kubelet logged %i s ago, if it has run for %i s, gives %j', async (age, running, ids) => {
+  const node = worker();
+  node.senses.kubelet.version = async () => 'v1.31.4';
+  const [, month, day, time] = /-(\d\d)-(\d\d)T(.*)Z/.exec(new Date(Date.now() - age * 1000).toISOString());
+  node.kubeletJournal = `E${month}${day} ${time} 1 reflector.go:158] "Unhandled Error" err="failed to list *v1.Service: spec.clusterIP is not known"`;
+  node.kubeletUnit += `\nExecMainStartTimestampMonotonic=${(1000 - running) * 1e6}`;
+  const { warnings = [] } = await look(node, finalChecks);
+  expect(warnings.map(({ id }) => id)).toEqual(ids);
+});
