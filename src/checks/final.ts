@@ -1,6 +1,7 @@
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { isDown } from '../node/kubelet-exits.ts';
 import type { Machine } from '../node/machine.ts';
+import { isRunning } from '../system/processes.ts';
 import { findAll, type NamedCheck } from './find-all.ts';
 import { type Finding, fine } from './finding.ts';
 import { checkKubelet } from './node/kubelet.ts';
@@ -23,7 +24,9 @@ export const lastChecks: NamedCheck[] = [
 
 /** A kubelet that has just recovered is no reason to warn, so this asks less than `checkKubelet`. */
 async function checkKubeletIsUp(machine: Machine): Promise<Finding> {
-  return isDown(await machine.kubelet.unit(machine)) ? checkKubelet(machine) : fine('It is up.');
+  // Finding its process is much quicker than asking systemd.
+  const isUp = isRunning(machine.files, 'kubelet') || !isDown(await machine.kubelet.unit(machine));
+  return isUp ? fine('It is up.') : checkKubelet(machine);
 }
 
 /** The problems that were seen, and the names of the checks that could not tell. It never throws. */

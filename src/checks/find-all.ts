@@ -15,9 +15,11 @@ export async function findAll(checks: NamedCheck[], machine: Machine, timeout: n
   setMaxListeners(0, signal);
   const cancelDeadline = startDeadline(timeout, () => limit.abort());
   const late = tooLate(`It had no answer within ${formatDuration(timeout)}.`);
+  const began = performance.now();
   const findings = await Promise.all(
     checks.map(async ({ name, check }) => {
       const finding = await unlessAborted(runCheck(check, { ...machine, signal }), signal).catch(() => late);
+      machine.log.debug({ took: Math.round(performance.now() - began) }, `checked ${name}: ${finding.result}`);
       return { ...finding, name };
     }),
   );
