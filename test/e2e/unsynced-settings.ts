@@ -9,6 +9,7 @@ export default scenario({ about }, async (lab) => {
   const synced = await lab.addNode();
   const settings = await losePowerAtSuccess(lab, synced);
   assert.deepEqual(synced.settings().kubernetes, settings, 'success was recorded before the settings were on disk');
+  await until('its pods are back', () => lab.site.clients.ready(synced.address).then(() => true));
   await assertJoined(lab, first, synced);
   assert.equal(finishesAgain(synced), false);
 
