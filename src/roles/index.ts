@@ -12,7 +12,13 @@ import type { Role } from './role.ts';
 import { unmarkedControlPlane } from './unmarked-control-plane.ts';
 import { workerJoin } from './worker-join.ts';
 
-export function roleOf({ kind, isFirst, etcd }: Profile, lacksOnlyMark = false): Role {
+export function roleOf(profile: Profile, lacksOnlyMark = false): Role {
+  const role = workOf(profile, lacksOnlyMark);
+  // The last checks are about a Node, and an etcd machine has none.
+  return profile.kind === 'etcd' ? role : { ...role, plan: [role.plan, finalChecks] };
+}
+
+function workOf({ kind, isFirst, etcd }: Profile, lacksOnlyMark: boolean): Role {
   if (lacksOnlyMark) return unmarkedControlPlane(etcd === 'stacked');
   if (kind === 'worker') return workerJoin;
   if (kind === 'etcd') return isFirst ? etcdadmInit : etcdadmJoin;
@@ -21,5 +27,5 @@ export function roleOf({ kind, isFirst, etcd }: Profile, lacksOnlyMark = false):
 }
 
 export function stepNames(userData: UserData): string[] {
-  return namesOf([inspect, roleOf(profileFromUserData(userData)).plan, finalChecks, finish]);
+  return namesOf([inspect, roleOf(profileFromUserData(userData)).plan, finish]);
 }

@@ -8,7 +8,6 @@ import { type Profile, profileOf } from '../node/profile.ts';
 import type { Action, Step, World } from '../node/step.ts';
 import { roleOf } from '../roles/index.ts';
 import { etcdJoin } from '../steps/etcd-join.ts';
-import { finalChecks } from '../steps/final-checks.ts';
 import { finish } from '../steps/finish.ts';
 import { childAbort } from '../system/poll.ts';
 
@@ -27,8 +26,7 @@ export async function runRole(session: Session, userData: UserData, lacksOnlyMar
 async function runPass(session: Session, userData: UserData, lacksOnlyMark: boolean): Promise<'done' | 'again'> {
   const { journal, signal } = session;
   const profile = profileOf(session.world, userData);
-  const { plan: work, onGivingUp } = roleOf(profile, lacksOnlyMark);
-  const plan = [work, finalChecks];
+  const { plan, onGivingUp } = roleOf(profile, lacksOnlyMark);
   const run = { ...session, world: { ...session.world, profile } };
   const pass = childAbort(signal);
   const holdsSlotTooLong = watchLearnerSlot(session);

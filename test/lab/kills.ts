@@ -117,7 +117,7 @@ export async function killDuringEachStep(node: LabNode, joinMoments: RegExp[] = 
     const wanted = ({ step = '', msg }: LogLine) =>
       moments.some((pattern) => pattern.test(msg)) || (msg === 'started' && isDue(step));
     // The first try lets the step get into its work. One that was over by then is shot at as it starts.
-    const delay = ({ step = '' }: LogLine) => (misses.has(step) || /^(files|finish)$/.test(step) ? 0 : 40);
+    const delay = ({ step = '' }: LogLine) => (misses.has(step) || /^(files|final-checks|finish)$/.test(step) ? 0 : 40);
     const { step = '', msg } = await signalAt(node, wanted, 'SIGKILL', { from, delay });
     kills++;
     moments = moments.filter((pattern) => !pattern.test(msg));
