@@ -9,13 +9,7 @@ import { checks } from './registry.ts';
 const timeout = 10_000;
 
 /** On the first node, these only say that its own cluster is not up yet. */
-const untilFounded: DiagnosisId[] = [
-  'endpoint-unreachable',
-  'api-server-unready',
-  'etcd-unreachable',
-  'no-provider-id',
-  'binding-missing',
-];
+const untilFounded: DiagnosisId[] = ['endpoint-unreachable', 'etcd-unreachable', 'no-provider-id', 'binding-missing'];
 
 /** What `doctor` would find now, once each, without what is only to be expected of an unfinished node. */
 export async function findCauses(machine: Machine): Promise<Diagnosis[]> {

@@ -28,10 +28,11 @@ export function diagnose(id: DiagnosisId, seen: string, details: Details = {}): 
   return { id, seen, cure, ...usual, ...details };
 }
 
-export function isSymptom({ id }: Diagnosis): boolean {
+export function isSymptom({ id, cure }: Diagnosis): boolean {
   // A state file may hold an ID of a later release.
   const entry: CatalogueEntry | undefined = catalogue[id];
-  return entry?.isSymptom ?? false;
+  // One that has a cure of its own has been traced to its cause.
+  return entry?.isSymptom === true && cure === entry.cure;
 }
 
 export function oneLine({ id, place, seen }: Diagnosis): string {

@@ -2,7 +2,8 @@ import { kubectl, runIn } from './commands.ts';
 
 export const endpointDiagnoses = {
   'endpoint-unreachable': {
-    meaning: 'The cluster endpoint does not answer.',
+    meaning:
+      'The cluster endpoint does not answer, or answers that it is unwell. The report says which, and its cure fits that.',
     cure: 'Check the route and firewall to the endpoint, and that a control plane is up behind it.',
     patience: 3,
   },
@@ -31,12 +32,6 @@ export const endpointDiagnoses = {
   'ca-mismatch': {
     meaning: "The cluster's certificate does not match the CA or the pin that this node was given.",
     cure: 'The endpoint serves another cluster, or the user-data is stale. Correct the user-data or replace the machine.',
-  },
-  'api-server-unready': {
-    meaning: 'The API server at the endpoint is reached, but is not ready, fails or is overloaded.',
-    cure: 'The network is fine. Repair what the answer names on the control planes that are running; it is most often their etcd.',
-    run: kubectl("get --raw '/readyz?verbose'"),
-    patience: 3,
   },
   'credentials-rejected': {
     meaning: "The API server refuses this node's credentials.",

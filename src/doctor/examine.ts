@@ -35,7 +35,6 @@ const homes: Partial<Record<DiagnosisId, string>> = {
   'endpoint-unreachable': 'endpoint',
   'endpoint-name-unresolved': 'endpoint',
   'endpoint-not-kubernetes': 'endpoint',
-  'api-server-unready': 'endpoint',
   'credentials-rejected': 'endpoint',
   'mtu-too-large': 'endpoint',
   'kubelet-down': 'kubelet',

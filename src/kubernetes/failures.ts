@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { kubectl } from '../diagnoses/commands.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { tokenExpired } from '../diagnoses/new-token.ts';
 import { errorCode, errorMessage, LargePacketsLostError, ranOutOfTime, unlessThrows } from '../system/errors.ts';
@@ -13,6 +14,11 @@ export type Caller = Pick<HttpRequest, 'tls' | 'token'> & {
   server: string;
   /** A control plane can replace its token without help. */
   canMakeToken?: boolean;
+};
+
+const cureOfUnwellServer = {
+  cure: 'The network is fine. Repair what the answer names on the control planes that are running; it is most often their etcd.',
+  ...kubectl("get --raw '/readyz?verbose'"),
 };
 
 export function diagnoseConnection(server: string, error: unknown): Diagnosis {
@@ -61,7 +67,7 @@ export function diagnoseAnswer(caller: Caller, path: string, { status, body }: H
   if (status === 401) return whyUnauthenticated(caller, seen);
   const admission = admissionRefusalIn(seen);
   if (admission) return admission;
-  if (status >= 500 || status === 429) return diagnose('api-server-unready', seen);
+  if (status >= 500 || status === 429) return diagnose('endpoint-unreachable', seen, cureOfUnwellServer);
   if (!message) return diagnose('endpoint-not-kubernetes', seen);
   if (status !== 403) return diagnose('cluster-refused', seen);
   // The API server takes a certificate that it cannot check, or a token of a kind that it does not know, for nobody.

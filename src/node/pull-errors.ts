@@ -1,9 +1,10 @@
 import { type KubeletError, mentionsName } from '../bottlerocket/kubelet-journal.ts';
 import type { DiagnosisId } from '../diagnoses/catalogue.ts';
 import { restartKubelet } from '../diagnoses/commands.ts';
-import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { type Diagnosis, diagnose, isSymptom } from '../diagnoses/diagnosis.ts';
 
-type PullCause = { pattern: RegExp; id: DiagnosisId; cure?: string };
+/** Without an `id`, a cause is reported as `image-not-pulled`. */
+type PullCause = { pattern: RegExp; id?: DiagnosisId; cure?: string };
 
 /** In containerd's words. The first match wins, since an outer error often wraps a more telling one. */
 const pullCauses: PullCause[] = [
@@ -28,7 +29,10 @@ const pullCauses: PullCause[] = [
     id: 'registry-failing',
     cure: "The registry speaks plain HTTP on that port. Serve it over TLS, or name its TLS port in the image or the mirror's endpoint.",
   },
-  { pattern: /\blookup \S+(?: on \S+)?: /, id: 'registry-name-unresolved' },
+  {
+    pattern: /\blookup \S+(?: on \S+)?: /,
+    cure: "Add the registry's name to DNS, or correct this machine's name servers. A machine with no way out needs a registry mirror or a proxy.",
+  },
   { pattern: /Too Many Requests|toomanyrequests|pull QPS exceeded/i, id: 'registry-rate-limited' },
   { pattern: /\b5\d\d (?:Internal|Not Implemented|Bad|Service|Gateway|Insufficient)/, id: 'registry-failing' },
   {
@@ -37,18 +41,19 @@ const pullCauses: PullCause[] = [
   },
   {
     pattern: /no match for platform/,
-    id: 'image-not-found',
     cure: 'The registry has the image only for other processors. Copy it again with all of its platforms.',
   },
-  { pattern: /: not found|404 Not Found|manifest unknown|ErrImageNeverPull/, id: 'image-not-found' },
+  {
+    pattern: /: not found|404 Not Found|manifest unknown|ErrImageNeverPull/,
+    cure: "Copy the image to the registry or its mirror, or correct its name and tag in the cluster's configuration. The kubelet keeps trying.",
+  },
   {
     pattern: /TLS handshake timeout/,
-    id: 'registry-unreachable',
     cure: 'The registry takes the connection, but TLS stalls. Check the MTU of the path to it, and any firewall that inspects TLS.',
   },
   {
     pattern: /dial tcp|i\/o timeout|connection reset|network is unreachable|: (?:unexpected )?EOF/,
-    id: 'registry-unreachable',
+    cure: 'Open the route and firewall from this machine to the address that is quoted, and check that the registry runs there.',
   },
   {
     pattern: /unexpected (?:status|media type|commit)|failed size validation|invalid character|content size of zero/,
@@ -82,7 +87,5 @@ export function pullFailure(errors: KubeletError[], image: string): Diagnosis | 
     return diagnose('pause-image-not-pulled', seen, { cure: builtIn, ...restartKubelet });
   }
   const cause = diagnose(id, seen, cure ? { cure } : {});
-  return id === 'image-not-pulled'
-    ? diagnose('pause-image-not-pulled', seen)
-    : { ...cause, id: 'pause-image-not-pulled' };
+  return isSymptom(cause) ? diagnose('pause-image-not-pulled', seen) : { ...cause, id: 'pause-image-not-pulled' };
 }

@@ -1,7 +1,7 @@
 import type { KubernetesSettings } from '../bottlerocket/host-settings.ts';
 import { containerLogs } from '../bottlerocket/pod-logs.ts';
 import { disablePods, type Manifests, renderedManifest, storedManifest } from '../bottlerocket/static-pods.ts';
-import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { type Diagnosis, diagnose, isSymptom } from '../diagnoses/diagnosis.ts';
 import { act, type Budget, waiting } from '../engine/step.ts';
 import type { Settings } from '../input/settings/table.ts';
 import { parsePod } from '../kubernetes/manifest.ts';
@@ -39,7 +39,7 @@ export async function awaitPulls(context: Context, pods: Manifests): Promise<Ver
 /** A pull that fails says more than one that is only slow. */
 async function explainPulls(context: Context, images: string[]): Promise<Diagnosis> {
   const causes = await Promise.all(images.map((image) => explainPull(context, image)));
-  const failure = causes.find(({ id }) => id !== 'image-not-pulled');
+  const failure = causes.find((cause) => !isSymptom(cause));
   return failure ?? diagnose('image-not-pulled', causes.map(({ seen }) => seen).join('\n'));
 }
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { etcdImage, REGISTRY } from '../lab/cluster/kubeadm-config.ts';
-import { type Lab, type LabNode, scenario, until } from '../lab/index.ts';
-import { assertJoined } from '../lab/judge.ts';
+import { type Lab, type LabNode, scenario } from '../lab/index.ts';
+import { assertJoined, diagnosed } from '../lab/judge.ts';
 
 /** What kubeadm 1.32 chooses, the one version whose default is the lab's etcd. */
 const DEFAULT_IMAGE = `${REGISTRY}/kubernetes/etcd:3.5.16-0`;
@@ -17,8 +17,7 @@ export default scenario({ about: 'the kubeadm config names no etcd image', kube:
   await (await first.start()).finished();
 
   const node = await (await lab.addNode({ settings: { 'image-pull-timeout': '3s' } })).start();
-  // Whether the kubelet has logged its failure by then decides the diagnosis. Each names the image.
-  const { seen } = await until('the run fails', () => node.state()?.state === 'failed' && node.state()?.diagnosis);
+  const { seen } = await diagnosed(node, 'image-not-pulled', 'failed');
   assert.ok(seen.includes(DEFAULT_IMAGE), seen);
   assert.equal((await lab.members()).length, 1);
 

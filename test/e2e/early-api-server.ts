@@ -17,7 +17,7 @@ export default joinScenario({ about }, async (lab, _, first) => {
 
   lab.cloudProvider.pause();
   const late = await (await lab.addNode({ withhold: ['kube-vip'] })).start();
-  await diagnosed(late, 'registry-name-unresolved', 'running');
+  await diagnosed(late, 'image-not-pulled', 'running');
   await late.faults.deliverImages();
   const isHandedOver = () => existsSync(late.path('/etc/kubernetes/static-pods/kube-apiserver'));
   await until('the API server is handed over', isHandedOver);

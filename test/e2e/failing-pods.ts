@@ -34,7 +34,7 @@ export default scenario({ about }, async (lab) => {
 
   await putPodImages(lab, registry, ['pause']);
   await registry.logIn(node);
-  await toldByBoth(lab, node, 'image-not-found', /etcd:v3.*not found/s, 'running');
+  await toldByBoth(lab, node, 'image-not-pulled', /etcd:v3.*not found/s, 'running');
 
   await node.exec(['systemctl', 'stop', 'kubelet']);
   const stopped = await toldByBoth(lab, node, 'kubelet-down', /inactive/, 'running');

@@ -27,7 +27,7 @@ export default joinScenario(
     }
     const { state, diagnosis } = await node.status();
     lab.log(`${node.name} is ${state}: [${diagnosis?.id}] ${diagnosis?.seen}`);
-    assert.equal(diagnosis?.id, 'image-not-found');
+    assert.equal(diagnosis?.id, 'image-not-pulled');
     const { stdout: status } = await node.bootstrapctl(['status']);
     assert.ok(status.includes(missing), `status does not name ${missing}:\n${status}`);
 

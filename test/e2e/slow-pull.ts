@@ -5,7 +5,7 @@ export default joinScenario({ about: 'the etcd image arrives late' }, async (lab
   const node = await lab.addNode({ withhold: ['etcd'] });
   await node.start();
 
-  await diagnosed(node, 'registry-name-unresolved', 'running');
+  await diagnosed(node, 'image-not-pulled', 'running');
   await until(
     'the kubelet has failed to pull',
     async () => /ErrImagePull/.test(await node.journal('kubelet')),

@@ -11,10 +11,10 @@ export default joinScenario({ about, labOptions }, async (lab, witness, old) => 
   const node = await lab.addNode({ withhold: ['kube-vip'] });
   const freePort = await node.faults.takePort(2112);
   await node.start();
-  await until('its API server is ready', () => lab.site.clients.ready(node.address).then(() => true), 240_000);
-  await assertHeldBack(lab, node, 'registry-name-unresolved', /kube-vip/);
+  await assertHeldBack(lab, node, 'image-not-pulled', /kube-vip/);
 
   await node.faults.deliverImages();
+  await until('its API server is ready', () => lab.site.clients.ready(node.address).then(() => true), 240_000);
   await assertHeldBack(lab, node, 'static-pod-crashing', /kube-vip.*2112.*address already in use/s);
 
   await freePort();

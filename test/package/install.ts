@@ -26,7 +26,8 @@ async function assertWorks(command: string): Promise<void> {
 async function assertMinimal(folder: string): Promise<void> {
   const entries = await readdir(folder, { recursive: true, withFileTypes: true });
   const files = entries.filter((entry) => entry.isFile()).map((f) => relative(folder, join(f.parentPath, f.name)));
-  const needed = /^(package\.json|README\.md|LICENSE|dist\/THIRD-PARTY-LICENSES|dist\/[\w-]+\.js)$/;
+  const needed =
+    /^(package\.json|README\.md|LICENSE|dist\/THIRD-PARTY-LICENSES|dist\/[\w-]+\.js|deploy\/[\w-]+\.yaml)$/;
   assert.deepEqual(
     files.filter((file) => !needed.test(file)),
     [],

@@ -27,7 +27,7 @@ export async function faultyJoin(lab: Lab, witness: Witness, voter: LabNode, pla
 
   await startNode(lab, node, plan);
   if (faults.has('slow-pull')) {
-    await diagnosed(node, 'registry-name-unresolved', 'running');
+    await diagnosed(node, 'image-not-pulled', 'running');
     assert.equal(await memberOf(lab, node), undefined, 'no member before the image');
     await node.faults.deliverImages();
   }

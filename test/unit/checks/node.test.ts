@@ -79,7 +79,7 @@ const cases = {
     [(node) => api({ trouble: 'down' })(node.prepare()), /^problem endpoint-unreachable/],
     [(node) => api({ trouble: 403 })(node.prepare()), /^problem permission-denied/],
     [(node) => api({ trouble: 'slow' })(node.prepare()), /^could-not-tell/],
-    [api({ failingCheck: 'etcd' }), /^problem api-server-unready .*failing checks: etcd/],
+    [api({ failingCheck: 'etcd' }), /^problem endpoint-unreachable .*failing checks: etcd/],
   ],
   token: [
     [nothing, /^fine .*token abcdef\.$/],

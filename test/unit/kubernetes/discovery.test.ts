@@ -79,7 +79,7 @@ test.each([
 test.each([
   [401, 'token-expired'],
   [403, 'permission-denied'],
-  [503, 'api-server-unready'],
+  [503, 'endpoint-unreachable'],
   [undefined, 'endpoint-unreachable'],
 ])('status %s from the API server blocks with %s', async (status, id) => {
   const { url } = await serve(ours, () => [status, { message: 'no' }]);

@@ -91,7 +91,7 @@ test.each([
   [{ tls }, 403, 'User "system:node:a" cannot list resource "pods"', 'permission-denied'],
   [{ tls }, 403, undefined, 'endpoint-not-kubernetes'],
   [{ tls }, 422, 'invalid', 'cluster-refused'],
-  [{ tls }, 429, 'Too many requests', 'api-server-unready'],
+  [{ tls }, 429, 'Too many requests', 'endpoint-unreachable'],
 ])('answer %# is named', (caller, status, message, id) => {
   expect(diagnoseAnswer(caller, '/', { status, body: JSON.stringify({ message }) }).id).toBe(id);
 });

@@ -49,7 +49,7 @@ test("a phase's failure is its own while the cluster is well, and a block while 
   };
   expect(await failure()).toBe('its own');
   node.api.failingCheck = 'kms-providers';
-  expect(await failure()).toMatch(/api-server-unready.*500 to \/readyz \(failing checks: kms-providers\)/);
+  expect(await failure()).toMatch(/endpoint-unreachable.*500 to \/readyz \(failing checks: kms-providers\)/);
 });
 
 test('kubeadm gets the proxy only for phases that write pods, and then the cluster goes around it', async () => {

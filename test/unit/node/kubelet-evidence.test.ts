@@ -37,15 +37,15 @@ describe('a pull that fails', () => {
     ['127.0.0.1:5001/etcd-io/etcd:v3', /^registry-login-needed.*401 Unauthorized \|/s],
     ['127.0.0.1:5002/etcd-io/etcd:v3', /^registry-login-needed.*anonymous token/s],
     ['127.0.0.1:5003/etcd-io/etcd:v3', /^registry-login-needed.*403 Forbidden \|/s],
-    ['127.0.0.1:5004/etcd-io/etcd:v3', /^image-not-found.*not found \|/s],
+    ['127.0.0.1:5004/etcd-io/etcd:v3', /^image-not-pulled.*not found \|.*Copy the image/s],
     ['127.0.0.1:5005/etcd-io/etcd:v3', /^registry-rate-limited/],
     ['127.0.0.1:5006/etcd-io/etcd:v3', /^registry-failing.*503/s],
     ['127.0.0.1:5007/etcd-io/etcd:v3', /^registry-failing.*size of zero/s],
     ['10.77.0.13:5008/a/b:v1', /^registry-untrusted.*unknown authority \|.*caCertContent/s],
     ['10.77.0.13:5004/a/b:v1', /^registry-failing.*plain HTTP/s],
-    ['10.77.0.13:5009/a/b:v1', /^registry-unreachable.*connection refused \|/s],
-    ['10.77.0.13:5010/a/b:v1', /^registry-unreachable.*MTU/s],
-    ['registry.lab.test/a/b:v1', /^registry-name-unresolved/],
+    ['10.77.0.13:5009/a/b:v1', /^image-not-pulled.*connection refused \|.*Open the route/s],
+    ['10.77.0.13:5010/a/b:v1', /^image-not-pulled.*MTU/s],
+    ['registry.lab.test/a/b:v1', /^image-not-pulled.*name to DNS/s],
     ['Registry/UPPER:v1:x', /^image-name-invalid/],
     ['127.0.0.1:5001/etcd-io/etcd:v', /^image-not-pulled \| \S+ is not on the node yet/],
   ])('of %s is %s', async (wanted, expected) => {
@@ -64,7 +64,7 @@ describe('a pull that fails', () => {
       /^registry-untrusted.*clock/s,
     ],
     ['x509: certificate is valid for a.test, not r.test', /^registry-untrusted.*alternative names/s],
-    ['no match for platform in manifest: not found', /^image-not-found.*platforms/s],
+    ['no match for platform in manifest: not found', /^image-not-pulled.*platforms/s],
     [`${'wrapped: '.repeat(200)}something new`, /^image-not-pulled.* … .*something new \|/s],
   ])('with case %# is named', async (cause, expected) => {
     expect(await explain(failing(cause))).toMatch(expected);
@@ -72,7 +72,7 @@ describe('a pull that fails', () => {
 
   test('is blamed on the pause image only until a later failure', async () => {
     expect(await explain(pause)).toMatch(
-      /^pause-image-not-pulled.*pause image \S+pause:3\.10 .*lookup .*Add the name to DNS/s,
+      /^pause-image-not-pulled.*pause image \S+pause:3\.10 .*lookup .*name to DNS/s,
     );
     expect(await explain(pause + failing('401 Unauthorized'))).toMatch(/^registry-login-needed/);
     expect(await explain(syncError('failed to get sandbox image "r.test/pause:3": odd'))).toMatch(
