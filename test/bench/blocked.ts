@@ -29,7 +29,8 @@ const FAULTS: Record<string, (lab: Lab, node: LabNode) => Promise<Cure>> = {
 
 /** Keeps a node blocked by each fault, samples its memory, and then times how soon it notices the cure. */
 export function benchBlocked(options: LabOptions, minutes: number) {
-  return withLab('bench', options, async (lab) => {
+  // The controller would remove the learner that is meant to be in the way.
+  return withLab('bench', { ...options, controller: 'off', standInHost: true }, async (lab) => {
     await lab.init();
     const stuck = [];
     for (const [id, inject] of Object.entries(FAULTS)) {
@@ -47,7 +48,6 @@ export function benchBlocked(options: LabOptions, minutes: number) {
     for (const { id, node, cure, pid, residentMiB } of stuck) {
       const peakMiB = Math.round(memoryMiB(pid, 'VmHWM'));
       const noticedMs = await unblock(lab, node, cure);
-      await lab.retire(node);
       console.log(`${id}: peak ${peakMiB} MiB; noticed the cure after ${noticedMs} ms`);
       figures[id] = { peakMiB, residentMiB, noticedMs };
     }
