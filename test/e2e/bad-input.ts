@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { scenario, until } from '../lab/index.ts';
 
-/** Every file that the host's own services do not keep changing, with its size and time. */
+/** Every file that the host's own services do not keep changing, with its size and time. Settings are counted apart. */
 const LIST_FILES = `cd / && busybox find etc local mnt opt tmp var/lib \
-  \\( -path etc/host-containers -o -path local/host-containers -o -path var/lib/lab \
+  \\( -path etc/host-containers -o -path local/host-containers -o -path var/lib/lab -o -path var/lib/bottlerocket \
   -o -path var/lib/containerd -o -path var/lib/kubelet \\) -prune -o -type d -print -o -exec stat -c '%n %s %y' {} +`;
 
 export default scenario({ about: 'bad user-data changes nothing; a bad label strands nothing' }, async (lab) => {
