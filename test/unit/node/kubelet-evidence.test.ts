@@ -71,9 +71,7 @@ describe('a pull that fails', () => {
   });
 
   test('is blamed on the pause image only until a later failure', async () => {
-    expect(await explain(pause)).toMatch(
-      /^pause-image-not-pulled.*pause image \S+pause:3\.10 .*lookup .*name to DNS/s,
-    );
+    expect(await explain(pause)).toMatch(/^pause-image-not-pulled.*pause image \S+pause:3\.10 .*lookup .*name to DNS/s);
     expect(await explain(pause + failing('401 Unauthorized'))).toMatch(/^registry-login-needed/);
     expect(await explain(syncError('failed to get sandbox image "r.test/pause:3": odd'))).toMatch(
       /^pause-image-not-pulled.*Make the pause/s,
