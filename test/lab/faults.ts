@@ -1,11 +1,12 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { isIPv6 } from 'node:net';
-import { dirname } from 'node:path';
+import { basename, dirname } from 'node:path';
 import type { Machine } from './machine/machine.ts';
 import { run } from './machine/sandbox.ts';
 import { stageImages } from './parts/pod-images.ts';
 import { setKubeletRestart } from './stand-ins/bottlerocket.ts';
 import { type ApiMode, DATASTORE, type HostApi } from './stand-ins/host-api.ts';
+import { PRELOAD } from './stand-ins/render-host-container.ts';
 
 export type PodProgram = 'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler';
 
@@ -96,6 +97,13 @@ export class Faults {
   wrapKubeadm(script: string): Promise<Undo> {
     const variables = 'KUBEADM=/opt/bin/kubeadm.real\nFAULTS=/.bottlerocket/rootfs/var/lib/lab/faults';
     return this.#flag('kubeadm', `#!/bin/bash\n${variables}\n${script}\nexec $KUBEADM "$@"\n`);
+  }
+
+  /** Node runs this script before the product. Set it before `start`, as the host reads it only when it renders. */
+  async preload(script: string): Promise<Undo> {
+    await this.#flag(basename(PRELOAD), script);
+    // The container's environment may still name the file.
+    return async () => void (await this.#flag(basename(PRELOAD), ''));
   }
 
   /** Imports the images that the option `withhold` kept back. */

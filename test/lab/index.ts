@@ -7,6 +7,7 @@ export { FAILS_AFTER_PROMOTION, RUNS_ETCD_PHASE } from './kubeadm-faults.ts';
 export { Lab } from './lab.ts';
 export type { LabNode, ProductState } from './node.ts';
 export type { LabOptions, NodeOptions } from './options.ts';
+export * from './product-log.ts';
 export * from './registry/images.ts';
 export type { Registry } from './registry/registry.ts';
 export { scenario, withLab } from './scenario.ts';

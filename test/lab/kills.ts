@@ -1,30 +1,10 @@
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync, readFileSync, readlinkSync, watch } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { readdirSync, readFileSync, readlinkSync, watch } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
 import type { LabNode } from './node.ts';
+import { type LogLine, productLog, runsIn, stepsUnderWay } from './product-log.ts';
 import { until } from './until.ts';
-
-export interface LogLine {
-  time: string;
-  level: string;
-  msg: string;
-  step?: string;
-  /** On a run's first line: the milliseconds since its process began. */
-  uptime?: number;
-  /** On a query of another program: the milliseconds until it answered. */
-  took?: number;
-}
-
-const LOG = 'bootstrapctl.log';
-
-/** The product's own log, which it writes before it goes on. */
-export function productLog(node: LabNode): LogLine[] {
-  const text = existsSync(node.persistent(LOG)) ? readFileSync(node.persistent(LOG), 'utf8') : '';
-  return text
-    .split('\n')
-    .slice(0, -1)
-    .map((line) => JSON.parse(line));
-}
 
 export interface NodeProcess {
   /** In this process's namespace, so that it can be signalled without the delay of entering the node's. */
@@ -60,81 +40,57 @@ export function entrypointOf(node: LabNode): Promise<NodeProcess> {
   return until(`the entrypoint runs on ${node.name}`, find, 60_000, 5);
 }
 
-/** Signals the entrypoint as soon as it logs a wanted line, from line `from` on. Returns that line. */
+/** Signals the entrypoint as soon as it logs a wanted line. */
 export async function signalAt(
   node: LabNode,
   wanted: (line: LogLine) => boolean,
   signal: NodeJS.Signals,
-  { from = 0, delay = (_: LogLine): number => 0 } = {},
-): Promise<LogLine> {
+): Promise<void> {
   const { pid } = await entrypointOf(node);
   const watcher = watch(node.persistent());
   let timer: NodeJS.Timeout | undefined;
   try {
-    const line = await new Promise<LogLine>((resolve, reject) => {
+    await new Promise<void>((resolve, reject) => {
       const look = () => {
-        const lines = productLog(node).slice(from);
-        const [found, failure] = [lines.find(wanted), lines.find(({ msg }) => msg.startsWith('failed:'))];
-        if (found) resolve(found);
+        const lines = productLog(node);
+        const failure = lines.find(({ msg }) => msg.startsWith('failed:'));
+        if (lines.some(wanted)) resolve();
         else if (failure) reject(new Error(`${node.name} ${failure.msg}`));
       };
       timer = setTimeout(() => reject(new Error(`${node.name} never logged what was waited for`)), 240_000);
       watcher.on('change', look);
       look();
     });
-    if (delay(line) > 0) await sleep(delay(line));
     process.kill(pid, signal);
-    return line;
   } finally {
     clearTimeout(timer);
     watcher.close();
   }
 }
 
-export const starts = (step: string) => (line: LogLine) => line.step === step && line.msg === 'started';
-
-/** The steps that these lines of one run leave unfinished. */
-export function stepsUnderWay(lines: LogLine[]): string[] {
-  const ended = lines.filter(({ msg }) => /^done(:|$)/.test(msg)).map(({ step }) => step);
-  return lines.flatMap(({ step, msg }) => (step && msg === 'started' && !ended.includes(step) ? step : []));
-}
-
 /**
- * Starts the node and sends SIGKILL during every one of its steps, which the log must confirm. The node needs a short
- * `restartSeconds`. During etcd-join, it is killed after each log message in `joinMoments`.
+ * Starts the node, and has its entrypoint killed during every one of its steps, which the log must confirm. It is also
+ * killed just after each log message in `moments`. The node needs a short `restartSeconds`.
  */
-export async function killDuringEachStep(node: LabNode, joinMoments: RegExp[] = []): Promise<number> {
-  const hit = new Set<string>();
-  const misses = new Map<string, number>();
-  let moments = joinMoments;
-  let kills = 0;
+export async function killDuringEachStep(node: LabNode, moments: RegExp[] = []): Promise<number> {
+  const { outputFiles } = await build({
+    entryPoints: [fileURLToPath(new URL('tripwire.ts', import.meta.url))],
+    define: { MOMENTS: JSON.stringify(moments.map(({ source }) => source)) },
+    bundle: true,
+    write: false,
+    platform: 'node',
+  });
+  const disarm = await node.faults.preload(outputFiles.map(({ text }) => text).join(''));
   await node.start();
-  for (let from = 0; !hit.has('finish'); from = productLog(node).length) {
-    const { innerPid } = await entrypointOf(node);
-    // A kill at the start of etcd-join could land just past a moment, which then would never come.
-    const isDue = (step: string) =>
-      !hit.has(step) && (misses.get(step) ?? 0) < 3 && !(step === 'etcd-join' && moments.length > 0);
-    const wanted = ({ step = '', msg }: LogLine) =>
-      moments.some((pattern) => pattern.test(msg)) || (msg === 'started' && isDue(step));
-    // The first try lets the step get into its work. One that was over by then is shot at as it starts.
-    const delay = ({ step = '' }: LogLine) => (misses.has(step) || /^(files|final-checks|finish)$/.test(step) ? 0 : 40);
-    const { step = '', msg } = await signalAt(node, wanted, 'SIGKILL', { from, delay });
-    kills++;
-    moments = moments.filter((pattern) => !pattern.test(msg));
-    const underWay = stepsUnderWay(productLog(node).slice(from));
-    // A step that is too quick on a fresh node gets more tries once the run has come further.
-    if (underWay.includes(step)) for (const name of misses.keys()) misses.set(name, 1);
-    else misses.set(step, (misses.get(step) ?? 0) + 1);
-    for (const name of underWay) hit.add(name);
-    await until(`the entrypoint ends on ${node.name}`, () => node.entrypointPid() !== innerPid, 30_000, 5);
-  }
   await node.finished();
-  const steps = new Set(productLog(node).flatMap(({ step }) => step ?? []));
-  assert.deepEqual(
-    [...steps].filter((step) => !hit.has(step)),
-    [],
-    'steps during which no kill landed',
-  );
-  assert.deepEqual(moments, [], 'moments that never came');
-  return kills;
+  await disarm();
+
+  const lines = productLog(node);
+  const killed = runsIn(lines).slice(0, -1);
+  const hit = new Set(killed.flatMap(stepsUnderWay));
+  const spared = new Set(lines.flatMap(({ step }) => (step && !hit.has(step) ? step : [])));
+  assert.deepEqual([...spared], [], 'steps during which no kill landed');
+  const missed = moments.filter((pattern) => !killed.some((run) => pattern.test(run.at(-1)?.msg ?? '')));
+  assert.deepEqual(missed, [], 'moments at which no kill landed');
+  return killed.length;
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Machine } from '../machine/machine.ts';
@@ -10,6 +11,8 @@ import type { Settings } from './settings-model.ts';
 export const CONTAINER = 'kubeadm-bootstrap';
 export const UNIT = `host-containers@${CONTAINER}.service`;
 export const PERSISTENT_FOLDER = `/local/host-containers/${CONTAINER}`;
+/** If this file exists, the container's Node runs it first. */
+export const PRELOAD = '/var/lib/lab/faults/preload.cjs';
 
 /** Writes what host/bin/host-ctr needs. It pulls a source that is not among `images`. */
 export async function renderHostContainer(
@@ -25,10 +28,11 @@ export async function renderHostContainer(
   }
   const folder = machine.path(`/etc/host-containers/${CONTAINER}`);
   const image = images.get(source);
+  const faultEnv = existsSync(machine.path(PRELOAD)) ? [`NODE_OPTIONS=--require /.bottlerocket/rootfs${PRELOAD}`] : [];
   const files = {
     source,
     layers: image?.layers.map((layer) => join('/usr/lib/lab/cache', relative(cacheRoot(), layer))).join(':'),
-    'config.json': JSON.stringify(runtimeSpec(settings, image ?? { layers: [], config: {} })),
+    'config.json': JSON.stringify(runtimeSpec(settings, image ?? { layers: [], config: {} }, faultEnv)),
     enabled: enabled && !held ? '' : undefined,
   };
   await mkdir(folder, { recursive: true });
@@ -45,13 +49,14 @@ async function replaceFile(path: string, content: string | Buffer): Promise<void
   await rename(temporary, path);
 }
 
-function runtimeSpec(settings: Settings, { config }: HostImage): object {
+function runtimeSpec(settings: Settings, { config }: HostImage, faultEnv: string[]): object {
   const superpowered = settings['host-containers']?.[CONTAINER]?.superpowered;
   const imageEnv = config.Env ?? [];
   const env = [
     ...(imageEnv.some((entry) => entry.startsWith('PATH=')) ? [] : [PATH]),
     ...imageEnv,
     ...proxyEnv(settings),
+    ...faultEnv,
   ];
   return {
     ociVersion: '1.0.2',
