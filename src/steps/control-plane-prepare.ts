@@ -1,5 +1,5 @@
-import { type ClusterConfiguration, getClusterConfiguration } from '../kubernetes/resources.ts';
-import { requireApi } from '../node/credentials.ts';
+import type { ClusterConfiguration } from '../kubernetes/resources.ts';
+import { clusterConfiguration } from '../node/cluster-configuration.ts';
 import { clusterPhase } from '../node/kubeadm-call.ts';
 import type { Context, Hands, Step, Verdict } from '../node/step.ts';
 import { bareHost } from '../system/addresses.ts';
@@ -14,9 +14,7 @@ export const controlPlanePrepare: Step = {
     return {
       async look(context) {
         // A half-joined node must get on with its repair while the cluster is down.
-        configuration ??= requireApi(context)
-          .then(getClusterConfiguration)
-          .catch(() => undefined);
+        configuration ??= clusterConfiguration(context).catch(() => undefined);
         return lookAtFiles(context, await configuration);
       },
     };
@@ -40,6 +38,6 @@ async function lookAtFiles(context: Context, configuration: ClusterConfiguration
 }
 
 async function externalEtcdHosts(context: Context): Promise<string[]> {
-  const configuration = await getClusterConfiguration(await requireApi(context));
+  const configuration = await clusterConfiguration(context);
   return configuration?.etcd.external?.endpoints.map(bareHost) ?? [];
 }

@@ -4,8 +4,7 @@ import { etcdPod } from '../etcd/client/pod.ts';
 import { allManifests, components } from '../kubeadm/outputs.ts';
 import { imagesOf, parsePod, probeUrls } from '../kubernetes/manifest.ts';
 import { pullPod } from '../kubernetes/pull-pod.ts';
-import { getClusterConfiguration } from '../kubernetes/resources.ts';
-import { requireApi } from '../node/credentials.ts';
+import { clusterConfiguration } from '../node/cluster-configuration.ts';
 import { kubeVip } from '../node/pods.ts';
 import { awaitPulls, pullBudget, removePullPods, wasHandedOver } from '../node/pulls.ts';
 import { type Context, handOverMissing, type Step } from '../node/step.ts';
@@ -82,7 +81,7 @@ async function foreseenImages(context: Context): Promise<Needs> {
   try {
     const configuration = profile.init
       ? profile.init.documents.find(({ kind }) => kind === 'ClusterConfiguration')
-      : await getClusterConfiguration(await requireApi(context));
+      : await clusterConfiguration(context);
     const listed = configuration ? await kubeadm.images({ documents: [configuration], signal, log }) : [];
     const named = (key: string): string[] => listed.filter((image) => image.includes(`/${key}:`));
     const keys = profile.etcd === 'stacked' ? [etcdPod, ...components] : components;

@@ -1,6 +1,7 @@
 import { diagnose } from '../../diagnoses/diagnosis.ts';
-import { getClusterConfiguration, getServerVersion } from '../../kubernetes/resources.ts';
+import { getServerVersion } from '../../kubernetes/resources.ts';
 import { minorOf } from '../../kubernetes/version.ts';
+import { clusterConfiguration } from '../../node/cluster-configuration.ts';
 import { clusterApi } from '../../node/credentials.ts';
 import type { Machine } from '../../node/machine.ts';
 import { type Finding, fine, found, skipped } from '../finding.ts';
@@ -69,6 +70,6 @@ async function clusterVersions(machine: Machine): Promise<Pick<Versions, 'config
   if (init) return { config: init.kubernetesVersion };
   const api = await clusterApi(machine);
   if (!api) return {};
-  const [configuration, cluster] = await Promise.all([getClusterConfiguration(api), getServerVersion(api)]);
+  const [configuration, cluster] = await Promise.all([clusterConfiguration(machine), getServerVersion(api)]);
   return { config: configuration?.kubernetesVersion ?? cluster, cluster };
 }

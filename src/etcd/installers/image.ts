@@ -1,7 +1,6 @@
 import { done } from '../../engine/step.ts';
 import { pullPod } from '../../kubernetes/pull-pod.ts';
-import { getClusterConfiguration } from '../../kubernetes/resources.ts';
-import { requireApi } from '../../node/credentials.ts';
+import { clusterConfiguration } from '../../node/cluster-configuration.ts';
 import { awaitPulls, pullBudget, removePullPods, wasHandedOver } from '../../node/pulls.ts';
 import type { Context, Step } from '../../node/step.ts';
 import { etcdPod } from '../client/pod.ts';
@@ -28,7 +27,7 @@ export const etcdImage: Step = {
 
 async function imageName(context: Context): Promise<string> {
   if (context.profile.etcd === 'etcdadm') return etcdadmImage(context);
-  const configuration = await getClusterConfiguration(await requireApi(context));
+  const configuration = await clusterConfiguration(context);
   if (!configuration) throw new Error('The cluster has no kubeadm-config ConfigMap.');
   return kubeadmImage(context, configuration);
 }

@@ -1,6 +1,6 @@
 import { etcdPhases, skippingAllBut } from '../../kubeadm/phases.ts';
-import { type ClusterConfiguration, getClusterConfiguration } from '../../kubernetes/resources.ts';
-import { requireApi } from '../../node/credentials.ts';
+import type { ClusterConfiguration } from '../../kubernetes/resources.ts';
+import { clusterConfiguration } from '../../node/cluster-configuration.ts';
 import { kubeadmCall, withCluster } from '../../node/kubeadm-call.ts';
 import type { Machine, Tools } from '../../node/machine.ts';
 import { errorMessage } from '../../system/errors.ts';
@@ -29,7 +29,7 @@ export class EtcdPhase {
 
   async start(machine: Machine, { kubeadm }: Tools, purpose: Purpose, members: string): Promise<void> {
     await this.stop();
-    const configuration = await getClusterConfiguration(await requireApi(machine));
+    const configuration = await clusterConfiguration(machine);
     const call = await kubeadmCall(machine);
     const { signal, abort } = childAbort(machine.signal);
     const promotes = configuration?.featureGates?.EtcdLearnerMode !== false;

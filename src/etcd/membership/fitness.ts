@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { hostView, onHost } from '../../bottlerocket/paths.ts';
 import { renderedManifest } from '../../bottlerocket/static-pods.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
-import { type ClusterConfiguration, getClusterConfiguration } from '../../kubernetes/resources.ts';
-import { requireApi } from '../../node/credentials.ts';
+import type { ClusterConfiguration } from '../../kubernetes/resources.ts';
+import { clusterConfiguration } from '../../node/cluster-configuration.ts';
 import { readOnlyDisk, roomIn } from '../../node/disks.ts';
 import type { Machine } from '../../node/machine.ts';
 import { megabytes } from '../../system/size.ts';
@@ -57,9 +57,7 @@ async function limitsOf(machine: Machine, { site }: EtcdView): Promise<Limits> {
   const running = parseEtcdManifest(renderedManifest(machine.files, etcdPod));
   if (running || installer === 'etcdadm') return { dataDir, quota: quotaOf(running?.quota) };
   // Without the configuration, the check before the promotion still has the manifest to go by.
-  const configuration = await requireApi(machine)
-    .then(getClusterConfiguration)
-    .catch(() => undefined);
+  const configuration = await clusterConfiguration(machine).catch(() => undefined);
   const local = configuration?.etcd.local;
   const mayBePatched = machine.profile.kubeadm?.documents.some((document) => document.patches);
   return {
