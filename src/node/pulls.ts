@@ -1,14 +1,13 @@
 import type { KubernetesSettings } from '../bottlerocket/host-settings.ts';
 import { containerLogs } from '../bottlerocket/pod-logs.ts';
 import { disablePods, type Manifests, renderedManifest, storedManifest } from '../bottlerocket/static-pods.ts';
-import { type Diagnosis, diagnose, isSymptom } from '../diagnoses/diagnosis.ts';
 import { act, type Budget, waiting } from '../engine/step.ts';
 import type { Settings } from '../input/settings/table.ts';
 import { parsePod } from '../kubernetes/manifest.ts';
 import { isPullPod, isRealManifest } from '../kubernetes/pull-pod.ts';
 import type { FileReader } from '../system/files.ts';
 import { nodeNameIn } from './profile.ts';
-import { explainPull } from './pull-failure.ts';
+import { explainPulls } from './pull-failure.ts';
 import { type Action, type Context, handOverMissing, type Verdict } from './step.ts';
 
 // The kubelet does the pulling, since only it has all of the host's mirrors and logins. A setting cannot be deleted,
@@ -34,13 +33,6 @@ export async function awaitPulls(context: Context, pods: Manifests): Promise<Ver
   const images = unfinished.map(({ image }) => image);
   const pulling = waiting(`the kubelet to pull ${images.join(', ')}`, () => explainPulls(context, images));
   return handOverMissing(context, due) ?? pulling;
-}
-
-/** A pull that fails says more than one that is only slow. */
-async function explainPulls(context: Context, images: string[]): Promise<Diagnosis> {
-  const causes = await Promise.all(images.map((image) => explainPull(context, image)));
-  const failure = causes.find((cause) => !isSymptom(cause));
-  return failure ?? diagnose('image-not-pulled', causes.map(({ seen }) => seen).join('\n'));
 }
 
 /** The image of the first container that the kubelet has not tried to start. A try leaves a log. */

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { runCheck } from '../../../src/checks/finding.ts';
 import { checkKubelet } from '../../../src/checks/node/kubelet.ts';
 import { whyNotRunning } from '../../../src/node/pods.ts';
-import { explainPull } from '../../../src/node/pull-failure.ts';
+import { explainPulls } from '../../../src/node/pull-failure.ts';
 import { pod } from '../fakes/manifests.ts';
 import { FakeNode, podUid } from '../fakes/node.ts';
 import { userData } from '../fakes/user-data.ts';
@@ -31,7 +31,7 @@ describe('a pull that fails', () => {
       `failed to "StartContainer" for "etcd" with ErrImagePull: failed to pull and unpack image "${image}": ${cause}`,
     );
   const explain = async (kubeletJournal, wanted = image) =>
-    told(await explainPull(nodeWith({ kubeletJournal }).context, wanted));
+    told(await explainPulls(nodeWith({ kubeletJournal }).context, [wanted]));
 
   test.each([
     ['127.0.0.1:5001/etcd-io/etcd:v3', /^registry-login-needed.*401 Unauthorized \|/s],
@@ -89,7 +89,7 @@ describe('a pull that fails', () => {
 
   test('is blamed on a kubelet that is down', async () => {
     const node = nodeWith({ kubeletJournal: pause + exits[0], kubeletUnit: unit('activating auto-restart', 2, 3) });
-    expect((await explainPull(node.context, image)).id).toBe('kubelet-down');
+    expect((await explainPulls(node.context, [image])).id).toBe('kubelet-down');
   });
 });
 
