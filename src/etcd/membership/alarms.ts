@@ -3,7 +3,7 @@ import { megabytes } from '../../system/size.ts';
 import { type EtcdAccess, quotaFromMetrics } from '../client/gateway.ts';
 import { describeMember, type MemberList, votersOf } from '../client/members.ts';
 import type { Survey } from '../client/survey.ts';
-import { etcdctlCommand, etcdctlShell, type Installer } from './site.ts';
+import { etcdctlCommand, etcdctlShell, type Installer, voterOtherThan } from './site.ts';
 
 const nearlyFull = 0.9;
 
@@ -17,12 +17,9 @@ export function troubleIn(installer: Installer, { list, statuses }: Survey): Dia
   if (full) {
     const seen = `etcd has a NOSPACE alarm from ${raiserOf(full.error, list)}. The database has ${megabytes(full.dbSize)}.`;
     const silent = list.members.map(({ id }) => id).filter((id) => !statuses.has(id));
-    const etcdctl = etcdctlCommand(installer, list, silent);
+    const etcdctl = etcdctlCommand(installer, voterOtherThan(list, silent));
     // `defrag --cluster` fails on a learner, so each voter is named.
-    const defrags = votersOf(list).map(({ id }) => {
-      const others = list.members.map((member) => member.id).filter((other) => other !== id);
-      return `${etcdctlCommand(installer, list, others)} defrag --command-timeout=5m`;
-    });
+    const defrags = votersOf(list).map((voter) => `${etcdctlCommand(installer, voter)} defrag --command-timeout=5m`);
     const command = [`${etcdctl} compact ${full.revision}`, ...defrags, `${etcdctl} alarm disarm`].join('; ');
     return diagnose('etcd-no-space', seen, { command, runsOn: etcdctlShell(installer) });
   }

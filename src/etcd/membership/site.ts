@@ -9,7 +9,7 @@ import type { FileReader } from '../../system/files.ts';
 import type { Tls } from '../../system/http.ts';
 import { isKeyPair } from '../../system/pki.ts';
 import type { EtcdAccess } from '../client/gateway.ts';
-import { type MemberList, votersOf } from '../client/members.ts';
+import { type Member, type MemberList, votersOf } from '../client/members.ts';
 import { etcdPod, parseEtcdManifest } from '../client/pod.ts';
 import { etcdadmData } from '../installers/etcdadm.ts';
 
@@ -72,17 +72,20 @@ export function requireSite(machine: Machine): EtcdSite {
 
 /** The command that removes a member. It goes through a voter that is neither that member nor among the `silent`. */
 export function removeCommand(installer: Installer, list: MemberList, id: string, silent: string[] = []): string {
-  return `${etcdctlCommand(installer, list, [id, ...silent])} member remove ${id}`;
+  return `${etcdctlCommand(installer, voterOtherThan(list, [id, ...silent]))} member remove ${id}`;
 }
 
-/** The start of an etcdctl command, which goes through a voter that is not among the `avoided`. */
-export function etcdctlCommand(installer: Installer, list: MemberList, avoided: string[] = []): string {
-  const voter = votersOf(list).find((member) => member.name && !avoided.includes(member.id));
+export function voterOtherThan(list: MemberList, avoided: string[]): Member | undefined {
+  return votersOf(list).find(({ id, name }) => name && !avoided.includes(id));
+}
+
+/** The start of an etcdctl command that goes through this voter. Without one, it has placeholders. */
+export function etcdctlCommand(installer: Installer, voter: Member | undefined): string {
   const pki = hostView(layouts[installer].pki);
   const tls = `--cacert ${pki}/ca.crt --cert ${pki}/server.crt --key ${pki}/server.key`;
   const etcdctl = `etcdctl --endpoints ${voter?.clientUrls[0] ?? 'ENDPOINT'} ${tls}`;
   return installer === 'kubeadm'
-    ? `kubectl -n kube-system exec etcd-${voter?.name ?? 'NODE'} -- ${etcdctl}`
+    ? `kubectl -n kube-system exec etcd-${voter?.name || 'NODE'} -- ${etcdctl}`
     : `${inEtcdContainer} ${etcdctl}`;
 }
 
