@@ -2,6 +2,7 @@ import { type KubeletError, latestQuotes } from '../bottlerocket/kubelet-journal
 import type { KubeletUnit } from '../bottlerocket/kubelet-service.ts';
 import { restartKubelet, runIn } from '../diagnoses/commands.ts';
 import { type Details, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { unwritableDisk } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 import { uptime } from '../system/processes.ts';
 import type { Machine } from './machine.ts';
@@ -23,7 +24,7 @@ const cures: [RegExp, Details][] = [
     },
   ],
   [
-    /no space left on device|read-only file system/,
+    unwritableDisk,
     {
       cure: 'Free room on the data disk, or replace the machine with one whose disk is larger and sound.',
       ...runIn('host', 'df -h /var/lib/kubelet'),

@@ -1,6 +1,7 @@
 import { lastWords } from '../bottlerocket/pod-exit.ts';
 import { type ContainerLog, lastLines } from '../bottlerocket/pod-logs.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { diskErrors } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 
 /** A panic prints every goroutine after its reason. */
@@ -39,7 +40,7 @@ export function explainExit(files: FileReader, key: string, logs: ContainerLog[]
   const lead = ending.fatal ? 'It exits with:' : 'Its log ends:';
   const seen = [`${key} keeps exiting (restarts: ${logs[0]?.restarts}). ${lead}`, ...ending.quotes].join('\n');
   const reason = ending.fatal ?? ending.quotes.at(-1) ?? '';
-  if (/no space left on device|disk quota exceeded/.test(reason)) return diagnose('disk-full', seen);
+  if (diskErrors.full.test(reason)) return diagnose('disk-full', seen);
   const [, cure] = cures.find(([pattern]) => pattern.test(reason)) ?? [];
   return diagnose('static-pod-crashing', seen, cure ? { cure } : {});
 }

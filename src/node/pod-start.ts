@@ -3,6 +3,7 @@ import { renderedManifest } from '../bottlerocket/static-pods.ts';
 import { runIn } from '../diagnoses/commands.ts';
 import { type Details, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { parsePod } from '../kubernetes/manifest.ts';
+import { diskErrors } from '../system/errors.ts';
 import { askKubelet, kubeletExit } from './kubelet-exits.ts';
 import type { Machine } from './machine.ts';
 import { nodeName } from './profile.ts';
@@ -57,7 +58,7 @@ export async function whyNotStarted(machine: Machine, key: string): Promise<Diag
     if (failure) return failure;
   }
   const seen = `The kubelet cannot start ${key}:\n${latest.quote}`;
-  if (latest.message.includes('no space left on device')) return diagnose('disk-full', seen);
+  if (diskErrors.full.test(latest.message)) return diagnose('disk-full', seen);
   const [, details] = obstacles.find(([pattern]) => pattern.test(latest.message)) ?? [];
   return details && diagnose('static-pod-not-started', seen, details);
 }

@@ -2,13 +2,14 @@ import { type KubeletError, mentionsName } from '../bottlerocket/kubelet-journal
 import type { DiagnosisId } from '../diagnoses/catalogue.ts';
 import { restartKubelet } from '../diagnoses/commands.ts';
 import { type Diagnosis, diagnose, isSymptom } from '../diagnoses/diagnosis.ts';
+import { unwritableDisk } from '../system/errors.ts';
 
 /** Without an `id`, a cause is reported as `image-not-pulled`. */
 type PullCause = { pattern: RegExp; id?: DiagnosisId; cure?: string };
 
 /** In containerd's words. The first match wins, since an outer error often wraps a more telling one. */
 const pullCauses: PullCause[] = [
-  { pattern: /no space left on device|disk quota exceeded|read-only file system/, id: 'image-store-full' },
+  { pattern: unwritableDisk, id: 'image-store-full' },
   { pattern: /InvalidImageName|invalid reference format/, id: 'image-name-invalid' },
   { pattern: /proxyconnect|Proxy Authentication Required/, id: 'registry-proxy-failing' },
   // Go reports a proxy's refusal of CONNECT as the bare text of the status.

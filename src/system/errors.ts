@@ -25,3 +25,11 @@ export function unlessThrows<T>(parse: () => T): T | undefined {
     return undefined;
   }
 }
+
+/** How the kernel's errors read, whichever program passes them on. */
+export const diskErrors = {
+  full: /no space left on device|disk quota exceeded/i,
+  readOnly: /read-only file system/i,
+};
+
+export const unwritableDisk = new RegExp(`${diskErrors.full.source}|${diskErrors.readOnly.source}`, 'i');
