@@ -1,51 +1,27 @@
 import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { adopt } from '../../../src/cli/adopt.ts';
-import { bundles } from '../../../src/cli/bundles.ts';
-import { DiagnosedError, diagnose } from '../../../src/diagnoses/diagnosis.ts';
-import { FakeRegistries } from '../fakes/registry.ts';
+import type { FakeRegistries } from '../fakes/registry.ts';
 import { layerFile, stockConfig, stockLayers } from '../workstation/adopt/fixtures.ts';
 import { clustersFile, manifest, stock } from '../workstation/bundles/fixtures.ts';
 import { capture, file } from './capture.ts';
+import { failOn, failure, kube, mirror, mirrored, older, stockedRegistries } from './stocked-registries.ts';
 
 let registries: FakeRegistries;
+let stockText: string;
 vi.mock('../../../src/workstation/adopt/crane.ts', async (original) => ({
   ...(await original()),
   openCrane: async () => registries.crane,
 }));
 
-const older = stock.replace('v1-34-14', 'v1-33-23');
-const mirror = 'mirror.example.com:443/cache';
-const mirrored = (name) => name.replace('stock.example.com', mirror);
-const layer = layerFile();
-const kube = ['1.33', '1.34'];
-let stockText: string;
-
 beforeEach(() => {
-  registries = new FakeRegistries();
-  for (const [name, version] of [
-    [older, 'v1.33.5-eks-113cf36'],
-    [stock, 'v1.34.2-eks-b3126f4'],
-  ]) {
-    registries.put(name, stockLayers(version), stockConfig);
-    // Docker compresses the layers anew, and keeps one platform.
-    registries.put(mirrored(name), stockLayers(version), stockConfig, { level: 1 });
-  }
-  const [olderDigest, digest] = [older, stock].map((name) => registries.wrapInIndex(name));
-  stockText = manifest.replace('sha256:bbbb', olderDigest).replace('sha256:cccc', digest);
+  ({ registries, stockText } = stockedRegistries());
 });
 
+const layer = layerFile();
 const run = (options, text = stockText) => capture(() => adopt(file(text), options));
 const toRegistry = (more = {}, text = stockText) => run({ kube, to: 'r.example.com/platform', layer, ...more }, text);
 const toMirror = (more = {}) => run({ kube, mirror, layer, ...more });
 const imagesOf = async (more = {}) => JSON.parse((await toRegistry({ json: true, ...more })).stdout).images;
-const failure = (id) => ({ code: 1, stdout: '', stderr: expect.stringContaining(`[${id}]`) });
-
-function failOn(verb, pattern) {
-  registries.beforeCall = ({ command, subject }) => {
-    if (command[0] !== verb || !pattern.test(subject)) return;
-    throw new DiagnosedError(diagnose('adopt-registry-unreachable', 'connection reset'));
-  };
-}
 
 describe('--to', () => {
   test('pushes the base plus the layer, and prints the manifest with just those images changed', async () => {
@@ -69,7 +45,7 @@ describe('--to', () => {
     const set = ['fallback=false', 'linger=1m'];
     const { stdout } = await toRegistry({ set });
     registries.writes.length = 0;
-    failOn('pull', /./);
+    failOn(registries, 'pull', /./);
     expect(await toRegistry({ set: set.toReversed() })).toMatchObject({ code: 0, stdout });
     expect(registries.writes).toEqual([]);
   });
@@ -92,9 +68,9 @@ describe('--to', () => {
   test.each(['push', 'blob', 'tag'])(
     'a failure of the last %s prints no manifest, and a rerun ends it',
     async (verb) => {
-      failOn(verb, /platform.*k8s-1\.34/);
+      failOn(registries, verb, /platform.*k8s-1\.34/);
       expect(await toRegistry()).toMatchObject(failure('adopt-registry-unreachable'));
-      failOn();
+      failOn(registries);
       expect((await imagesOf()).map(({ existed }) => existed)).toEqual([true, false]);
     },
   );
@@ -155,7 +131,7 @@ describe('--to', () => {
   });
 
   test('--from asks only the mirror, and builds on stock even where the mirror serves ours', async () => {
-    failOn('manifest', /^stock\.example/);
+    failOn(registries, 'manifest', /^stock\.example/);
     const before = await imagesOf({ from: `https://${mirror}/` });
     await toMirror();
     expect((await imagesOf({ from: mirror })).map(({ image }) => image)).toEqual(before.map(({ image }) => image));
@@ -212,8 +188,8 @@ describe('--mirror', () => {
   });
 
   test.each([
-    ['a push fails', () => failOn('push', /k8s-1\.34/), 'adopt-registry-unreachable'],
-    ['stock cannot be kept', () => failOn('tag', /v1-34.*-stock$/), 'adopt-registry-unreachable'],
+    ['a push fails', () => failOn(registries, 'push', /k8s-1\.34/), 'adopt-registry-unreachable'],
+    ['stock cannot be kept', () => failOn(registries, 'tag', /v1-34.*-stock$/), 'adopt-registry-unreachable'],
     ['the kept tag is taken', () => registries.put(`${name}-stock`, [{ a: 'b' }], stockConfig), 'adopt-tag-taken'],
     ["someone's own image is served", () => registries.put(name, [{ a: 'b' }], {}), 'adopt-base-not-stock'],
     ['an image is missing', () => registries.tags.delete(name), 'adopt-stock-missing'],
@@ -250,48 +226,6 @@ describe('--mirror', () => {
     registries.tags.delete(mirrored(older));
     registries.put(name, [{ a: 'b' }], {});
     expect(await serves()).toEqual(['nothing', 'other']);
-  });
-});
-
-describe('bundles --verify', () => {
-  const verify = (text, options) => capture(() => bundles(file(text), { verify: true, ...options }));
-  const named = 'r.example.com/ours:v1';
-  const withImage = () => stockText.replace(stock, named);
-  const putBuilt = (version, base) =>
-    registries.put(named, [...stockLayers(version), { ours: 'x' }], {
-      Labels: { 'org.opencontainers.image.base.name': base },
-    });
-
-  test("passes adopt's manifest, also with the stock images in a mirror only", async () => {
-    const { stdout } = await toRegistry();
-    expect(await verify(stdout, { image: kube })).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Passed/) });
-    failOn('manifest', /^stock\.example/);
-    expect((await verify(stdout, { image: kube })).code).toBe(1);
-    expect((await verify(stdout, { image: kube, from: mirror })).code).toBe(0);
-  });
-
-  test.each([
-    ['is missing', () => {}, 'bundles-image-missing'],
-    ["is on another minor's base", () => putBuilt('v1.33.5-eks-113cf36', older), 'bundles-image-other-base'],
-    ['has a false label', () => putBuilt('v1.33.5-eks-113cf36', stock), 'bundles-image-other-base'],
-    ["is on another release's base", () => putBuilt('v1.34.1', `${stock}0`), 'bundles-image-other-base'],
-    ['has no label', () => putBuilt('v1.34.1'), 'bundles-image-other-base'],
-    [
-      'is only the stock image',
-      () => registries.put(named, stockLayers('v1.34.2-eks-b3126f4'), stockConfig),
-      'bundles-image-other-base',
-    ],
-  ])('fails for an image that %s, and prints no manifest with it', async (_, put, id) => {
-    put();
-    const checked = await verify(withImage(), { image: ['1.34'] });
-    expect(checked).toMatchObject({ ...failure(id), stdout: expect.stringMatching(/^Failed: 1\.34 did not verify/) });
-    expect(await verify(stockText, { image: [`1.34=${named}`] })).toMatchObject(failure(id));
-  });
-
-  test("the release's own manifest settles the base of an image without a label", async () => {
-    putBuilt('v1.34.2-eks-b3126f4');
-    const result = await verify(stockText, { image: [`1.34=${named}`] });
-    expect(result).toMatchObject({ code: 0, stdout: expect.stringContaining(named) });
   });
 });
 
