@@ -45,7 +45,7 @@ export const kubeletDiagnoses = {
   'kubelet-access-denied': {
     meaning:
       "The API server's client certificate has no right to call kubelets, so kubectl logs, exec and port-forward are Forbidden. Cluster API reaches etcd the same way.",
-    cure: 'Create the binding. Newer kubeadm gives that certificate no group, and only its init and upgrade create the binding.',
+    cure: 'Create the binding. Newer kubeadm gives that certificate no group, and a join does not create the binding.',
   },
   'kubelet-unreachable': {
     meaning: 'The API server cannot connect to this kubelet, so kubectl logs, exec and port-forward fail for its pods.',
