@@ -24,11 +24,12 @@ export function describeSwitches(switches: Switch[], { undo, dryRun }: { undo?: 
   const action = dryRun ? 'would serve' : 'now serves';
   const reminder = 'eksctl anywhere import images puts the stock image back. Run this command again after it.';
   return [
-    ...switches.flatMap(({ version, name, from, to, kept }) => [
+    ...switches.flatMap(({ version, name, from, to, kept, image }) => [
       `${version}  ${from === to ? 'already serves' : action} ${what}`,
       `  ${name}`,
       `  ${to}`,
       ...(kept ? [`  stock ${dryRun ? 'would be' : 'is'} kept as ${kept.slice(kept.lastIndexOf(':'))}`] : []),
+      ...(image ? ['  for a rescue, use:', `  ${image}`] : []),
     ]),
     ...(dryRun ? ['', 'This was a dry run: nothing was changed.'] : []),
     ...(undo || dryRun ? [] : ['', ...wrap('Note: ', reminder)]),

@@ -122,9 +122,10 @@ async function verify(
   options: Options,
 ): Promise<Verification[] | undefined> {
   if (!options.verify) return undefined;
-  return withRegistries(options.caFile, async (registries) => {
+  return withRegistries(options.caFile, async (registries, scratch) => {
     const results: Verification[] = [];
-    for (const entry of entries) results.push(await verifyImage(registries, entry, imageOf(entry), options.from));
+    for (const entry of entries)
+      results.push(await verifyImage({ registries, scratch }, entry, imageOf(entry), options.from));
     return results;
   });
 }
@@ -135,8 +136,12 @@ async function printFirst(first: FirstCluster, { json }: Options): Promise<numbe
     return exitCodes.fine;
   }
   await printWhole(Buffer.from(first.objects));
+  const effect =
+    first.sharedWith.length > 0
+      ? `These clusters use them already, and roll at their next change if an image differs: ${first.sharedWith.join(', ')}.`
+      : 'That changes no cluster.';
   const steps = [
-    'Apply these objects to the management cluster with kubectl apply --server-side. That changes no cluster.',
+    `Apply these objects to the management cluster with kubectl apply --server-side. ${effect}`,
     `Set eksaVersion of ${first.cluster} to ${first.eksaVersion}, in Git or with kubectl. Its machines are replaced.`,
     `To go back, set it to ${first.previousEksaVersion}. eksctl anywhere upgrade cluster does that too.`,
   ];

@@ -50,7 +50,7 @@ async function faultOf(
   expected?: Addition,
 ): Promise<Diagnosis | undefined> {
   try {
-    const base = await keptBehind(registries, served);
+    const base = await keptBehind(registries, stock, served);
     if (!expected || compose(base, stock.image, expected).digest === served.digest) return undefined;
     const seen = 'It serves bootstrapctl with another layer or other settings than those given.';
     return diagnose('adopt-mirror-not-ours', seen, { place: served.name });

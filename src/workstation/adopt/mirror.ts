@@ -1,6 +1,6 @@
 import { type Addition, compose, isOurs } from './compose.ts';
 import { inMirror, keptName, ourTag, withTag } from './names.ts';
-import { hasSameLayers, type RemoteImage, short } from './oci.ts';
+import { type RemoteImage, short } from './oci.ts';
 import { type Build, createTag, moveTag, publish, type Session, tagTaken } from './publish.ts';
 import type { Registries } from './registry.ts';
 import { assertStartsStock, keptBehind, type Stock, stockMissing } from './stock.ts';
@@ -29,14 +29,14 @@ export async function adoptInMirror(
   const builds: (Build & Slot)[] = [];
   for (const stock of stocks) {
     const served = await findServed(session, stock, mirror);
-    const base = await baseFor(session.registries, served);
+    const base = await baseFor(session.registries, stock, served);
     const image = compose(base, stock.image, addition);
     const name = withTag(served.name, `bootstrapctl-${ourTag(stock.image, image)}`);
     builds.push({ stock, served, base, image, name });
   }
   await publish(session, builds);
   if (!session.dryRun) {
-    for (const { served, base } of builds) await createTag(session.registries, keptName(served.name), base.digest);
+    for (const slot of builds) await keepStock(session.registries, slot);
   }
   const switches = builds.map((build) => ({
     ...switchOf(build, build.image.digest),
@@ -51,7 +51,7 @@ export async function undoInMirror(session: Session, stocks: Stock[], mirror: st
   const switches: Switch[] = [];
   for (const stock of stocks) {
     const served = await findServed(session, stock, mirror);
-    const base = isOurs(served) ? await keptBehind(session.registries, served) : served;
+    const base = isOurs(served) ? await keptBehind(session.registries, stock, served) : served;
     assertStartsStock(base);
     switches.push(switchOf({ stock, served, base }, base.digest));
   }
@@ -66,15 +66,25 @@ async function findServed({ registries, report }: Session, stock: Stock, mirror:
   return served;
 }
 
-async function baseFor(registries: Registries, served: RemoteImage): Promise<RemoteImage> {
-  const kept = isOurs(served) ? await keptBehind(registries, served) : await registries.find(keptName(served.name));
+async function baseFor(registries: Registries, stock: Stock, served: RemoteImage): Promise<RemoteImage> {
+  const kept = isOurs(served)
+    ? await keptBehind(registries, stock, served)
+    : await registries.find(keptName(served.name));
   const base = kept ?? served;
   assertStartsStock(base);
   if (isOurs(served)) return base;
   assertStartsStock(served);
   // `import images` may have put the same stock image back under another digest. The kept one still serves.
-  if (hasSameLayers(served, base)) return base;
+  if (served.manifest.config.digest === base.manifest.config.digest) return base;
   throw tagTaken(base.name, `It is needed to keep ${short(served.digest)}, but holds ${short(base.digest)}.`);
+}
+
+async function keepStock(registries: Registries, { served, base }: Slot): Promise<void> {
+  const name = keptName(served.name);
+  await createTag(registries, name, base.digest);
+  if (isOurs(served) || served.digest === base.digest) return;
+  // Whatever loses the stock name keeps a tag, even a second copy of stock. It may have other platforms, or be pinned.
+  await createTag(registries, `${name}-${short(served.digest).replace('sha256:', '')}`, served.digest);
 }
 
 function switchOf({ stock, served }: Slot, to: string): Switch {

@@ -67,7 +67,3 @@ function beginsWith(image: RemoteImage, base: RemoteImage): boolean {
 export function isBuiltOn(image: RemoteImage, base: RemoteImage): boolean {
   return beginsWith(image, base) && !beginsWith(base, image);
 }
-
-export function hasSameLayers(image: RemoteImage, other: RemoteImage): boolean {
-  return beginsWith(image, other) && beginsWith(other, image);
-}

@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { errorMessage } from '../../system/errors.ts';
-import { stockTagOf } from '../bundles/image.ts';
+import { partsOf, stockTagOf } from '../bundles/image.ts';
 import { type Entry, selectOne } from '../bundles/manifest.ts';
 import { readArchive } from './archive.ts';
-import { blobPath, isOurs } from './compose.ts';
+import { blobPath, isOurs, labelOf } from './compose.ts';
 import { inMirror, keptName } from './names.ts';
 import { isBuiltOn, type RemoteImage, short } from './oci.ts';
 import type { Registries } from './registry.ts';
@@ -29,7 +29,7 @@ export async function findStock(registries: Registries, stock: Stock, mirror?: s
   const name = mirror ? inMirror(stock.image, mirror) : stock.image;
   const served = await registries.find(name);
   if (!served) throw stockMissing(name);
-  const base = isOurs(served) ? await keptBehind(registries, served) : served;
+  const base = isOurs(served) ? await keptBehind(registries, stock, served) : served;
   assertStartsStock(base);
   // `import images` keeps one platform of each image, so a mirror's digests are not the manifest's.
   if (!mirror && stock.digest && !hasDigest(base, stock.digest)) {
@@ -41,7 +41,11 @@ export async function findStock(registries: Registries, stock: Stock, mirror?: s
 }
 
 /** The stock image that was put aside when ours took its name. */
-export async function keptBehind(registries: Registries, served: RemoteImage): Promise<RemoteImage> {
+export async function keptBehind(registries: Registries, stock: Stock, served: RemoteImage): Promise<RemoteImage> {
+  const builtOn = labelOf(served, 'baseName') ?? '';
+  if (stockTagOf(builtOn) && partsOf(builtOn).tag !== partsOf(stock.image).tag) {
+    throw notStock(served.name, `It holds a bootstrapctl that was built on ${builtOn}.`);
+  }
   const name = keptName(served.name);
   const kept = await registries.find(name);
   if (kept && !isOurs(kept) && isBuiltOn(served, kept)) return kept;
@@ -61,6 +65,11 @@ export function assertStartsStock(image: RemoteImage): void {
   if (!startsStock(image)) throw notStock(image.name, `It does not start ${stockCommand}, as the stock image does.`);
 }
 
+/** Whether the manifest itself vouches for this image. */
+export function hasStockDigest({ digest }: Stock, image: RemoteImage): boolean {
+  return digest !== undefined && hasDigest(image, digest);
+}
+
 /** Looks into a downloaded base. Returns what shows that it is for the stock entry's version. */
 export async function assertKubeadmFits(stock: Stock, base: RemoteImage, layout: string): Promise<string> {
   const kubeadm = await readKubeadm(base, layout);
@@ -68,7 +77,7 @@ export async function assertKubeadmFits(stock: Stock, base: RemoteImage, layout:
   const version = versionIn(kubeadm);
   if (version?.startsWith(`v${stock.version}.`)) return `its kubeadm is ${version}`;
   if (version) throw notStock(base.name, `It is given for Kubernetes ${stock.version}, but its kubeadm is ${version}.`);
-  if (stock.digest && hasDigest(base, stock.digest)) return "it has the manifest's digest";
+  if (hasStockDigest(stock, base)) return "it has the manifest's digest";
   throw notStock(base.name, 'The version of its kubeadm could not be told, and the manifest does not give its digest.');
 }
 

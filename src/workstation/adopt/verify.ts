@@ -1,16 +1,18 @@
+import { mkdtemp } from 'node:fs/promises';
+import { join } from 'node:path';
 import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { assertUsableImage, stockTagOf } from '../bundles/image.ts';
 import type { Entry } from '../bundles/manifest.ts';
 import { labelOf } from './compose.ts';
 import { isBuiltOn, type RemoteImage } from './oci.ts';
-import type { Registries } from './registry.ts';
-import { findStock, type Stock } from './stock.ts';
+import type { Session } from './publish.ts';
+import { assertKubeadmFits, findStock, hasStockDigest, type Stock, startsStock } from './stock.ts';
 
 export type Verification = { version: string; image: string; digest?: string; base?: string; diagnosis?: Diagnosis };
 
 /** Asks the registry whether `image` exists, and begins with the layers of the stock image of the entry's version. */
 export async function verifyImage(
-  registries: Registries,
+  { registries, scratch }: Pick<Session, 'registries' | 'scratch'>,
   entry: Entry,
   image: string,
   mirror?: string,
@@ -23,6 +25,13 @@ export async function verifyImage(
     const stock = entry.stock ? entry : stockNamedBy(found, entry);
     const base = await findStock(registries, stock, mirror);
     if (!isBuiltOn(found, base)) throw otherBase(found, `It is not built on the layers of ${base.name}.`);
+    if (startsStock(found)) throw otherBase(found, 'It still starts the stock program.');
+    if (!hasStockDigest(stock, base)) {
+      // Only a tag says which version this base is, and a tag can be given to anything.
+      const layout = join(await mkdtemp(join(scratch, 'base-')), 'layout');
+      await registries.pull(base, layout);
+      await assertKubeadmFits(stock, base, layout);
+    }
     return { version, image, digest: found.digest, base: stock.image };
   } catch (error) {
     if (error instanceof DiagnosedError) return { version, image, diagnosis: error.diagnosis };

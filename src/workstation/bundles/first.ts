@@ -7,8 +7,10 @@ import { group, type Source, systemNamespace, withLineFeeds } from './objects.ts
 
 export type FirstCluster = {
   cluster: string;
-  /** For `kubectl apply` on the management cluster. By themselves they change no cluster. */
+  /** For `kubectl apply` on the management cluster. */
   objects: string;
+  /** The clusters that have gone first before, and so use these objects already. No other cluster changes. */
+  sharedWith: string[];
   /** The `eksaVersion` that moves the cluster to the new images, and the one that moves it back. */
   eksaVersion: string;
   previousEksaVersion: string;
@@ -52,7 +54,8 @@ export function planFirstCluster(manifest: Source, fleet: Fleet, name: string): 
   ];
   // kubectl reads YAML 1.1, in which more words need quotes.
   const documents = objects.map((object) => stringify(object, { version: '1.1', aliasDuplicateObjects: false }));
-  return { cluster: cluster.name, objects: documents.join('---\n'), eksaVersion, previousEksaVersion };
+  const sharedWith = fleet.clusters.filter((other) => other.eksaVersion === eksaVersion).map((other) => other.name);
+  return { cluster: cluster.name, objects: documents.join('---\n'), sharedWith, eksaVersion, previousEksaVersion };
 }
 
 function findCluster({ clusters }: Fleet, name: string): Cluster {

@@ -7,6 +7,9 @@ const reference =
 /** A stock tag names the EKS Distro release, then the EKS Anywhere release or development build. */
 const stockTag = /^v1-(\d+)-\d+-eks-a-(\d+|v[\d.]+-dev[\w.-]*build\.\d+)$/;
 
+/** `adopt --mirror` keeps the stock image under its tag with this ending. */
+const keptSuffix = /-stock(?:-[0-9a-f]{12})?$/;
+
 /** All are missing if the reference is malformed. */
 export function partsOf(image: string): { host?: string; path?: string; tag?: string; digest?: string } {
   return reference.exec(image)?.groups ?? {};
@@ -22,7 +25,7 @@ export function stockTagOf(image: string): { minor: string; release: string } | 
 export function isStock(image: string): boolean {
   const { path = '', tag } = partsOf(image);
   if (tag === undefined || tag === 'latest') return /(^|\/)eks-anywhere\/bottlerocket-bootstrap$/.test(path);
-  return /(^|\/)bottlerocket-bootstrap$/.test(path) && stockTag.test(tag);
+  return /(^|\/)bottlerocket-bootstrap$/.test(path) && stockTag.test(tag.replace(keptSuffix, ''));
 }
 
 /** EKS Anywhere began with 1.20, so 1.2.3 is someone's own version, as are v0.1.33 and the date 2026-1-30. */

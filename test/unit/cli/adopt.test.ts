@@ -181,10 +181,29 @@ describe('--mirror', () => {
   test('takes the name back after import images, even if that gave stock another digest', async () => {
     await toMirror();
     const [ours, kept] = [name, `${name}-stock`].map((tag) => registries.tags.get(tag));
-    registries.put(name, stockLayers('v1.34.2-eks-b3126f4'), stockConfig, { level: 9 });
+    const imported = registries.put(name, stockLayers('v1.34.2-eks-b3126f4'), stockConfig, { level: 9 });
     expect(await serves()).toEqual(['bootstrapctl', 'stock']);
     await toMirror();
     expect([name, `${name}-stock`].map((tag) => registries.tags.get(tag))).toEqual([ours, kept]);
+    expect(registries.tags.get(`${name}-stock-${imported.slice(7, 19)}`)).toBe(imported);
+  });
+
+  test('leaves alone a stock image whose config someone has changed since it was kept', async () => {
+    await toMirror();
+    const changed = registries.put(name, stockLayers('v1.34.2-eks-b3126f4'), {
+      ...stockConfig,
+      Env: ['HTTPS_PROXY=p'],
+    });
+    expect(await toMirror()).toMatchObject(failure('adopt-tag-taken'));
+    expect(registries.tags.get(name)).toBe(changed);
+  });
+
+  test("another minor's images under these names are neither passed nor restored", async () => {
+    const { stdout } = await toMirror();
+    expect(stdout).toMatch(/for a rescue, use:\n.*:bootstrapctl-v0\.1\.0-k8s-1\.34/);
+    for (const end of ['', '-stock']) registries.tags.set(name + end, registries.tags.get(mirrored(older) + end));
+    expect(await verify()).toMatchObject({ code: 1, stdout: expect.stringContaining('adopt-base-not-stock') });
+    expect(await undo()).toMatchObject(failure('adopt-base-not-stock'));
   });
 
   test.each([

@@ -102,11 +102,13 @@ test.each([
   expect(stderr).toContain('v0.24.1+bootstrapctl');
 });
 
-test('--first gives the same objects for a cluster that has gone first already', async () => {
+test('--first gives the same objects for a cluster that has gone first already, and says who shares them', async () => {
   const moved = clusters.replace(/(shop-cp.*?eksaVersion: v0\.24\.1)/s, '$1+bootstrapctl');
   const results = [];
   for (const text of [clusters, moved]) results.push(await run(file(edited), { first: 'shop', clusters: file(text) }));
-  expect(results[1]).toEqual(results[0]);
+  expect(results[1].stdout).toBe(results[0].stdout);
+  expect(results[0].stderr).toContain('changes no cluster');
+  expect(results[1].stderr).toMatch(/use them already.*default\/shop/s);
 });
 
 test.each([

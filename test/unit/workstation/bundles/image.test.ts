@@ -65,6 +65,7 @@ test.each([
   ['r.example.com/dev/bottlerocket-bootstrap:v1-34-21-eks-a-v0.0.0-dev-build.1', true],
   [`r.example.com/eks-anywhere/bottlerocket-bootstrap${digest}`, true],
   ['r.example.com/eks-anywhere/bottlerocket-bootstrap:v1-34-14-eks-a-112-bootstrapctl', false],
+  ['r.example.com/eks-anywhere/bottlerocket-bootstrap:v1-34-14-eks-a-112-stock', true],
   ['r.example.com/bootstrapctl:v1-34-14-eks-a-112', false],
 ])('%s is stock: %s', (image, expected) => {
   expect(isStock(image)).toBe(expected);
