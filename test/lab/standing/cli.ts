@@ -73,7 +73,7 @@ withImageFlags(program.command('add').description('boot a node and wait until it
   .addArgument(new Argument('<role>').choices(ROLES))
   .option('--name <hostname>', 'by default cp-2, worker-1 and so on')
   .option('--set <name=value>', 'a bootstrapctl setting, given as a node label; repeatable', collectSetting)
-  .option('--no-wait', 'return once its container has started')
+  .option('--no-wait', 'return once its run has started')
   .action(async (role: Role, { wait, set, ...options }) => {
     await ask({ do: 'add', options: { ...options, role, settings: set }, wait });
   });

@@ -3,6 +3,7 @@ import { createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 import { Lab } from '../lab.ts';
 import type { LabNode } from '../node.ts';
+import { until } from '../until.ts';
 import { type Reply, type Request, socketPath } from './protocol.ts';
 
 let lab: Lab | undefined;
@@ -34,6 +35,11 @@ async function perform(request: Request, say: (line: string) => void): Promise<s
     case 'add': {
       const node = await (await lab.addNode(request.options)).start();
       if (request.wait) await node.finished();
+      else
+        await until(
+          `a run starts on ${node.name}`,
+          () => node.state() ?? (request.options.entrypoint && node.entrypointPid()),
+        );
       break;
     }
     case 'reboot':
