@@ -4,7 +4,8 @@ import type { WaitingMachine } from '../workstation/cluster/nodes/machines.ts';
 import type { NodesReport } from '../workstation/cluster/nodes/report.ts';
 import type { NodeRow } from '../workstation/cluster/nodes/rows.ts';
 import { describeDiagnosis, paint, wrap } from './output.ts';
-import { aimed, counted } from './workstation.ts';
+import { heightOf, type Screen } from './screen.ts';
+import { aimed, counted, flagsForWorkload } from './workstation.ts';
 
 const isSettled = ({ state }: NodeRow): boolean => state === 'finished' || state === 'joined';
 
@@ -26,6 +27,21 @@ export function describeNodes(report: NodesReport, flags: TargetFlags, time: num
 }
 
 export function describeFleetNodes(reports: NodesReport[], time: number): string[] {
+  return [...reports.flatMap((report) => describeWorkload(report, time)), ...summarise(reports)];
+}
+
+/** A screen has no room for every cluster, so it shows the summary and then only those that have something under way. */
+export function describeFleetBriefly(reports: NodesReport[], time: number): string[] {
+  const busy = reports.filter(({ ok, nodes }) => !ok || !nodes.every(isSettled));
+  const troubledFirst = busy.toSorted((a, b) => Number(a.ok) - Number(b.ok));
+  return [...summarise(reports), '', ...troubledFirst.flatMap((report) => describeWorkload(report, time))];
+}
+
+function describeWorkload(report: NodesReport, time: number): string[] {
+  return [paint('bold', `== ${report.cluster}`), ...describeNodes(report, flagsForWorkload(report.cluster), time), ''];
+}
+
+function summarise(reports: NodesReport[]): string[] {
   const rows = reports.flatMap(({ nodes }) => nodes);
   const troubled = reports.filter(({ ok }) => !ok).map(({ cluster }) => cluster);
   const totals = [
@@ -35,18 +51,18 @@ export function describeFleetNodes(reports: NodesReport[], time: number): string
     `${counted(reports.filter(({ problem }) => problem).length, 'cluster')} not read`,
   ];
   return [
-    ...reports.flatMap((report) => [paint('bold', `== ${report.cluster}`), ...describeNodes(report, {}, time), '']),
     ...wrap('', `${counted(reports.length, 'cluster')}: ${totals.join(', ')}.`),
     ...(troubled.length > 0 ? wrap('Look at: ', troubled.join(', ')) : []),
   ];
 }
 
 /** For a screen that is redrawn. The lines of nodes that are done give way first, and then the end is cut off. */
-export function fitToScreen(lines: string[], screenRows: number): string[] {
-  const room = (screenRows || 24) - 1;
-  if (lines.length <= room) return lines;
+export function fitToScreen(lines: string[], { rows, columns }: Screen): string[] {
+  // The last row is the cursor's.
+  if (heightOf(lines, columns) < rows) return lines;
   const kept = lines.filter((line) => !/^\S*(?:finished|joined)\S* .*[^)]$/.test(line) || line.includes('half-joined'));
-  const fitting = kept.slice(0, room - 1);
+  const fitting = kept.slice(0, rows);
+  while (fitting.length > 1 && heightOf(fitting, columns) >= rows - 1) fitting.pop();
   return [...fitting, `${counted(lines.length - fitting.length, 'more line')}; without --watch, all are shown.`];
 }
 

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { defaultTimeout } from '../workstation/cluster/access/cluster.ts';
 import { type NodesReport, reportFleetNodes, reportNodes, unreadCluster } from '../workstation/cluster/nodes/report.ts';
-import { describeFleetNodes, describeNodes, fitToScreen } from './nodes-text.ts';
+import { describeFleetBriefly, describeFleetNodes, describeNodes, fitToScreen } from './nodes-text.ts';
 import { exitCodes, print, printJson } from './output.ts';
+import { terminalScreen } from './screen.ts';
 import { onWorkstation, printable, type Workstation, type WorkstationOptions } from './workstation.ts';
 
 type Options = WorkstationOptions & { watch?: boolean; allClusters?: boolean; timeout?: number };
@@ -41,6 +42,11 @@ function asText(reports: NodesReport[], options: Options): string[] {
   return reports.flatMap((report) => describeNodes(report, options, time));
 }
 
+function asScreen(stamp: string, reports: NodesReport[], options: Options): string[] {
+  const lines = options.allClusters ? describeFleetBriefly(reports, Date.now()) : asText(reports, options);
+  return fitToScreen([`\x1b[H\x1b[2J${stamp}`, ...lines], terminalScreen());
+}
+
 /** Ends only by a signal. An API server comes and goes during a rollout, so an outage is shown and waited out. */
 async function watch(workstation: Workstation, options: Options, first: NodesReport[]): Promise<never> {
   const { target, signal } = workstation;
@@ -51,7 +57,7 @@ async function watch(workstation: Workstation, options: Options, first: NodesRep
   for (;;) {
     const gist = gistOf(reports);
     const stamp = new Date().toISOString().replace(/\.\d+/, '');
-    if (redraws) print(fitToScreen([`\x1b[H\x1b[2J${stamp}`, ...asText(reports, options)], process.stdout.rows));
+    if (redraws) print(asScreen(stamp, reports, options));
     else if (gist !== shown && options.json) print(JSON.stringify(asJson(reports, options)));
     else if (gist !== shown) print([stamp, ...asText(reports, options), '']);
     shown = gist;

@@ -3,7 +3,7 @@ import type { TargetFlags } from '../workstation/cluster/access/target.ts';
 import type { PreflightReport, PreflightResult } from '../workstation/cluster/preflight/report.ts';
 import { describeCheck, describeMembers } from './check-text.ts';
 import { describeDiagnosis, paint, wrap } from './output.ts';
-import { aimed, counted } from './workstation.ts';
+import { aimed, counted, flagsForWorkload } from './workstation.ts';
 
 const verdicts = {
   ready: { colour: 'green', meaning: 'nothing was found that would stop a control-plane rollout' },
@@ -46,7 +46,8 @@ function headed(verdict: PreflightReport['verdict'], text: string): string[] {
 
 function describeTroubles({ cluster, checks }: PreflightReport): string[] {
   const unexplained = checks.filter(({ result, cause }) => result === 'unknown' && !cause);
-  const lines = [...diagnosesIn(checks).flatMap(describeDiagnosis), ...unexplained.flatMap(describeCheck)];
+  const diagnoses = diagnosesIn(checks).map((diagnosis) => aimed(diagnosis, flagsForWorkload(cluster)));
+  const lines = [...diagnoses.flatMap(describeDiagnosis), ...unexplained.flatMap(describeCheck)];
   return lines.length > 0 ? [paint('bold', `== ${cluster}`), ...lines, ''] : [];
 }
 

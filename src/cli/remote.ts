@@ -11,7 +11,7 @@ import { runOnNode } from '../workstation/cluster/remote/node-command.ts';
 import { needsSsh, sshRoute } from '../workstation/cluster/remote/ssh-route.ts';
 import { complain, exitCodes, print } from './output.ts';
 import { type RemoteOptions, sessionOf } from './remote-session.ts';
-import { onWorkstation, reportProblem } from './workstation.ts';
+import { onWorkstation, reportProblem, withoutControls } from './workstation.ts';
 
 type Options = RemoteOptions & { node: string; image?: string; output?: string; tokenStdin?: boolean };
 
@@ -25,7 +25,7 @@ export async function remote(name: string, flags: string[], options: Options): P
   const args = [name, ...flags];
   const streams = {
     stdin: options.tokenStdin ? ('inherit' as const) : undefined,
-    stdout: makesArchive ? undefined : ('inherit' as const),
+    onOutput: makesArchive ? undefined : (text: string) => process.stdout.write(withoutControls(text)),
   };
   return onWorkstation(options, async (workstation) => {
     const { target, signal, progress } = workstation;
@@ -35,7 +35,7 @@ export async function remote(name: string, flags: string[], options: Options): P
       nodes = await visit(target, { signal, timeout: 2 * defaultTimeout }, listNodes);
       const node = findReachableNode(nodes, options.node, target.name);
       const outcome = await runOnNode(sessionOf(workstation, options), { node, image: options.image, args, streams });
-      if (outcome.stderr) process.stderr.write(`${outcome.stderr}\n`);
+      if (outcome.stderr) process.stderr.write(`${withoutControls(outcome.stderr)}\n`);
       if (makesArchive && outcome.exitCode === 0) return await deliverArchive(outcome, options.output);
       return outcome.exitCode <= exitCodes.usage ? outcome.exitCode : exitCodes.problem;
     } catch (error) {

@@ -1,19 +1,15 @@
-import { stripVTControlCharacters } from 'node:util';
 import type { Status } from '../run/status.ts';
 import { paint } from './output.ts';
+import { heightOf, type Screen } from './screen.ts';
 import { describeStatus } from './status-text.ts';
-
-export type Screen = { rows: number; columns: number };
 
 /** Evidence ends with the cause, so most of what is kept is its end. */
 const evidenceKept = { start: 60, end: 140 };
 
 /** The status on one screen, so that the diagnosis at its top never scrolls away. The least useful parts go first. */
 export function fitStatus(status: Status, time: number, { rows, columns }: Screen): string[] {
-  const heightOf = (lines: string[]): number =>
-    lines.reduce((sum, line) => sum + Math.max(1, Math.ceil(stripVTControlCharacters(line).length / columns)), 0);
   // The last row is the cursor's.
-  const fits = (lines: string[]): boolean => heightOf(lines) < rows;
+  const fits = (lines: string[]): boolean => heightOf(lines, columns) < rows;
   const whole = describeStatus(status, time);
   if (fits(whole)) return whole;
 

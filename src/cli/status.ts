@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readStatus, type Status } from '../run/status.ts';
 import { complain, exitCodes, print, printJson } from './output.ts';
+import { terminalScreen } from './screen.ts';
 import { fitStatus } from './status-screen.ts';
 import { describeStatus } from './status-text.ts';
 
@@ -37,7 +38,7 @@ export async function status({ json, watch }: { json?: boolean; watch?: boolean 
 /** Returns what the terminal now shows. */
 function redraw(current: Status, shown: string): string {
   // A terminal whose size was never set reports zeros.
-  const screen = { rows: process.stdout.rows || 24, columns: process.stdout.columns || 80 };
+  const screen = terminalScreen();
   const text = fitStatus(current, Date.now(), screen).join('\n');
   if (text !== shown) print(clearScreen + text);
   return text;

@@ -28,11 +28,14 @@ export async function onWorkstation(
   const interruption = new AbortController();
   const { signal } = interruption;
   let interruptedCode: number | undefined;
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-    process.on(name, () => {
-      interruptedCode = 128 + constants.signals[name];
-      interruption.abort();
-    });
+  const interrupt = (name: NodeJS.Signals): void => {
+    interruptedCode ??= 128 + constants.signals[name];
+    interruption.abort();
+  };
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(name, interrupt);
+  // Other commands exit when their reader or terminal goes away. These may first have something to undo.
+  for (const stream of [process.stdout, process.stderr]) {
+    stream.removeAllListeners('error').on('error', () => interrupt('SIGPIPE'));
   }
   const progress = progressLine();
   try {
@@ -60,8 +63,19 @@ export function reportProblem({ json }: WorkstationOptions, found: Diagnosis, ss
 
 /** A copy without secrets and without control characters, since much of a report is text from the cluster. */
 export function printable<T>(value: T): T {
-  const plain = (text: string): string => stripVTControlCharacters(text).replace(/(?!\n)\p{Cc}/gu, ' ');
-  return JSON.parse(redactedJson(value), (_key, item: unknown) => (typeof item === 'string' ? plain(item) : item));
+  return JSON.parse(redactedJson(value), (_key, item: unknown) =>
+    typeof item === 'string' ? withoutControls(item) : item,
+  );
+}
+
+export function withoutControls(text: string): string {
+  return stripVTControlCharacters(text).replace(/(?!\n)\p{Cc}/gu, ' ');
+}
+
+/** EKS Anywhere's name for a cluster's kubeconfig. A command with it cannot go to the management cluster by mistake. */
+export function flagsForWorkload(cluster: string): TargetFlags {
+  const name = cluster.replace(/.*\//, '');
+  return { kubeconfig: `${name}/${name}-eks-a-cluster.kubeconfig` };
 }
 
 /** A cure's command gets the flags that chose the cluster, so that it goes to the same one when it is pasted. */

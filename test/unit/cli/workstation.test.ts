@@ -1,10 +1,13 @@
 import { expect, test, vi } from 'vitest';
-import { describeNodes, fitToScreen } from '../../../src/cli/nodes-text.ts';
+import { describeFleetBriefly, describeNodes, fitToScreen } from '../../../src/cli/nodes-text.ts';
 import { createProgram } from '../../../src/cli/program.ts';
 import { remote } from '../../../src/cli/remote.ts';
+import { heightOf } from '../../../src/cli/screen.ts';
 import { aimedCommand, printable } from '../../../src/cli/workstation.ts';
 
 vi.mock('../../../src/cli/remote.ts', () => ({ remote: vi.fn(async () => 0) }));
+
+const screen = { rows: 24, columns: 80 };
 
 function parse(...args) {
   const program = createProgram(() => {});
@@ -46,10 +49,34 @@ test('text from the cluster cannot steer the terminal or show a token', () => {
 test('a watch of many nodes keeps the stuck one on the screen', () => {
   const row = (name, state) => ({ name, state, role: 'worker', etcd: 'none' });
   const nodes = [...Array.from({ length: 50 }, (_, index) => row(`md-${index}`, 'joined')), row('last', 'half-joined')];
-  const lines = fitToScreen(describeNodes({ nodes, unseen: [] }, {}, 0), 24);
+  const lines = fitToScreen(describeNodes({ nodes, unseen: [] }, {}, 0), screen);
   expect(lines).toEqual([
     expect.stringContaining('NAME'),
     expect.stringContaining('last'),
     expect.stringMatching(/^50 more/),
   ]);
+});
+
+test('a watch of thirty clusters shows the summary and the stuck node, with a command for its cluster', () => {
+  const diagnosis = {
+    id: 'dead-voter',
+    seen: 'Down.',
+    cure: 'Mend it.',
+    runsOn: 'workstation',
+    command: `kubectl ${'x'.repeat(300)}`,
+  };
+  const reports = Array.from({ length: 30 }, (_, index) => {
+    const progress = index >= 20 ? { state: 'blocked', diagnosis } : { state: 'finished' };
+    return {
+      cluster: `c${index}`,
+      ok: index < 20,
+      unseen: [],
+      nodes: [{ name: 'cp', role: 'control-plane', etcd: 'voter', ...progress }],
+    };
+  });
+  const lines = fitToScreen(describeFleetBriefly(reports, 0), screen);
+  expect(lines.join('\n')).toMatch(
+    /^30 clusters: 30 nodes, 10 stuck.*== c20.*kubectl --kubeconfig c20\/c20-eks-a-cluster/s,
+  );
+  expect(heightOf(lines, screen.columns)).toBeLessThan(screen.rows);
 });

@@ -47,8 +47,8 @@ export async function visit<T>(target: Target, limits: Limits, use: (cluster: Cl
 /** Several checks read the same objects, and the cluster is asked for each only once. */
 function sharingReads(send: Send): Send {
   const answers = new Map<string, Promise<HttpResponse>>();
-  return (path, body) => {
-    if (body !== undefined) return send(path, body);
+  return (path, body, isPatch) => {
+    if (body !== undefined) return send(path, body, isPatch);
     const answer = answers.get(path) ?? send(path);
     answers.set(path, answer);
     return answer;

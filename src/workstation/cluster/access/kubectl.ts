@@ -9,9 +9,10 @@ export type Kubectl = { flags: string[]; env?: Record<string, string> };
 export type CallOptions = {
   signal: AbortSignal;
   input?: string;
-  /** Streams that kubectl shares with this process. */
+  /** kubectl reads this process's standard input. */
   stdin?: 'inherit';
-  stdout?: 'inherit';
+  /** Takes standard output as it comes, which is then not in the outcome. */
+  onOutput?: (text: string) => void;
 };
 
 /** `bytes` is standard output as it came. */
@@ -23,12 +24,17 @@ export function kubectlMissing(cause: unknown): DiagnosedError {
   return new DiagnosedError(diagnose('kubectl-missing', 'No kubectl was found on the PATH.'), { cause });
 }
 
+/** Ends a detached kubectl together with its credential plugin, which may hang and keep the pipes open. */
+export function killGroup({ pid }: { pid?: number }): void {
+  unlessThrows(() => pid && process.kill(-pid, 'SIGKILL'));
+}
+
 async function call({ flags, env }: Kubectl, args: string[], options: CallOptions): Promise<Outcome> {
-  const { signal, input = '', stdin, stdout = 'pipe' } = options;
+  const { signal, input = '', stdin, onOutput } = options;
   signal.throwIfAborted();
   const child = execa('kubectl', [...flags, ...args], {
     ...(stdin ? { stdin } : { input }),
-    stdout,
+    buffer: { stdout: !onOutput },
     encoding: 'buffer',
     stripFinalNewline: false,
     env,
@@ -36,8 +42,8 @@ async function call({ flags, env }: Kubectl, args: string[], options: CallOption
     // Ctrl-C must not reach a kubectl that is cleaning up. The signal ends every other one.
     detached: true,
   });
-  // A credential plugin that hangs would keep the pipes open, so kubectl's whole process group is ended.
-  const kill = (): void => void unlessThrows(() => child.pid && process.kill(-child.pid, 'SIGKILL'));
+  if (onOutput) child.stdout.setEncoding('utf8').on('data', onOutput);
+  const kill = (): void => killGroup(child);
   signal.addEventListener('abort', kill);
   const result = await child;
   signal.removeEventListener('abort', kill);

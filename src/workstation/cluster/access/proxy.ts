@@ -7,11 +7,11 @@ import { DiagnosedError, diagnose } from '../../../diagnoses/diagnosis.ts';
 import type { HttpResponse } from '../../../system/http.ts';
 import { unlessAborted } from '../../../system/poll.ts';
 import { explainFailure } from './failures.ts';
-import { type Kubectl, kubectlMissing } from './kubectl.ts';
+import { type Kubectl, killGroup, kubectlMissing } from './kubectl.ts';
 import { inPrivateFolder } from './private-folder.ts';
 
-/** Makes a GET, or with a body a POST, with the user's credentials. */
-export type Send = (path: string, body?: unknown) => Promise<HttpResponse>;
+/** Makes a GET, or with a body a POST unless it is a patch, with the user's credentials. */
+export type Send = (path: string, body?: unknown, isPatch?: boolean) => Promise<HttpResponse>;
 
 /**
  * Runs `kubectl proxy` while `use` lasts. One process then serves every request, with all that kubectl knows of
@@ -21,7 +21,9 @@ export function throughProxy<T>(kubectl: Kubectl, signal: AbortSignal, use: (sen
   return inPrivateFolder(async (folder) => {
     const socketPath = join(folder, 'api');
     const args = [...kubectl.flags, 'proxy', `--unix-socket=${socketPath}`, '--append-server-path'];
-    const proxy = execa('kubectl', args, { env: kubectl.env, stdin: 'ignore', reject: false });
+    const proxy = execa('kubectl', args, { env: kubectl.env, stdin: 'ignore', reject: false, detached: true });
+    const stop = (): void => killGroup(proxy);
+    process.on('exit', stop);
     const pluginOutput = new Set<string>();
     proxy.stderr.on('data', (chunk) => pluginOutput.add(String(chunk)));
     const ending = proxy.then(({ code, cause, stderr }) => {
@@ -29,8 +31,8 @@ export function throughProxy<T>(kubectl: Kubectl, signal: AbortSignal, use: (sen
       return new DiagnosedError(diagnose('kubeconfig-unusable', explainFailure(stderr).seen));
     });
 
-    const send: Send = async (path, body) => {
-      const response = await sendTo(socketPath, path, body, signal);
+    const send: Send = async (path, body, isPatch) => {
+      const response = await sendTo(socketPath, { path, body, isPatch }, signal);
       // The proxy answers for itself, in plain text, when it has no answer of the cluster's to pass on.
       const isProxyError = response.status === 500 && !/^(?:\{|\[[+-]\])/.test(response.body);
       if (!isProxyError) return response;
@@ -43,14 +45,18 @@ export function throughProxy<T>(kubectl: Kubectl, signal: AbortSignal, use: (sen
       if (failure) throw failure;
       return await use(send);
     } finally {
-      proxy.kill('SIGKILL');
+      stop();
+      process.off('exit', stop);
     }
   });
 }
 
-async function sendTo(socketPath: string, path: string, body: unknown, signal: AbortSignal): Promise<HttpResponse> {
-  const method = body === undefined ? 'GET' : 'POST';
-  const headers = { 'content-type': 'application/json' };
+type Sent = { path: string; body: unknown; isPatch?: boolean };
+
+async function sendTo(socketPath: string, { path, body, isPatch }: Sent, signal: AbortSignal): Promise<HttpResponse> {
+  const writing = isPatch ? 'PATCH' : 'POST';
+  const method = body === undefined ? 'GET' : writing;
+  const headers = { 'content-type': isPatch ? 'application/merge-patch+json' : 'application/json' };
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const outgoing = request({ socketPath, path, method, headers, signal, agent: false }, resolve);

@@ -119,14 +119,25 @@ function progressSeenFromOutside(node: ClusterNode, role: Role, sight: Sight): P
 
 function progressIn(report: RunReport, sight: Sight): Progress {
   const { state, diagnosis, warnings } = report;
-  return isFresh(report, sight) ? { state, diagnosis, warnings } : dated(report, sight);
+  if (!isFresh(report, sight)) return dated(report, sight);
+  return { state, diagnosis: diagnosis && withoutStaleRemoval(diagnosis, sight), warnings };
 }
 
 /** For a report whose run may be gone, or whose machine may have been deleted since. */
-function dated({ state, diagnosis, warnings, at }: RunReport, { time }: Sight): Progress {
+function dated({ state, diagnosis, warnings, at }: RunReport, sight: Sight): Progress {
   if (!diagnosis) return { state, warnings };
-  const seen = `${diagnosis.seen} That was ${formatDuration(time - at)} ago, and no run has reported since.`;
-  return { state, diagnosis: { ...diagnosis, seen }, warnings };
+  const seen = `${diagnosis.seen} That was ${formatDuration(sight.time - at)} ago, and no run has reported since.`;
+  return { state, diagnosis: withoutStaleRemoval({ ...diagnosis, seen }, sight), warnings };
+}
+
+/** Removing a voter that has come back could cost the quorum, so a reported removal must hold at this look too. */
+function withoutStaleRemoval(diagnosis: Diagnosis, sight: Sight): Diagnosis {
+  const id = /member remove (\S+)/.exec(diagnosis.command ?? '')?.[1];
+  if (!id) return diagnosis;
+  const member = membersOf(sight).find((listed) => listed.id === id);
+  if (member && membership('control-plane', member, sight) !== 'voter') return diagnosis;
+  const cure = `Do not remove member ${id} on this report alone: it is not seen to be down now. \`doctor\` on that node looks afresh.`;
+  return { id: diagnosis.id, seen: diagnosis.seen, cure };
 }
 
 function isFresh({ at }: RunReport, { time }: Sight): boolean {

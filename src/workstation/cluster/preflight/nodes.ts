@@ -3,7 +3,7 @@ import { kubectl } from '../../../diagnoses/commands.ts';
 import { type Diagnosis, diagnose } from '../../../diagnoses/diagnosis.ts';
 import { components } from '../../../kubeadm/outputs.ts';
 import type { NodeRow } from '../nodes/rows.ts';
-import { isControlPlane, podsOn, type Sight, wasMarkedByKubeadm } from '../nodes/standing.ts';
+import { isControlPlane, podsOn, type Sight, signsOfUnfinishedJoin, wasMarkedByKubeadm } from '../nodes/standing.ts';
 import { type ClusterNode, conditionOf, isReady, podsOf } from '../objects.ts';
 import { type PreflightCheck, type Verdict, warning } from './subject.ts';
 
@@ -30,7 +30,11 @@ export const checkControlPlanes: PreflightCheck = async ({ look }) => {
   const { sight } = await look;
   const controlPlanes = sight.nodes.filter((node) => isControlPlane(node, sight));
   if (controlPlanes.length === 0) throw new Error('No Node is a control plane. Was this cluster made with kubeadm?');
-  const problems = controlPlanes.filter(wasMarkedByKubeadm).flatMap((node) => illnessOf(node, sight) ?? []);
+  // One that is half joined is named by `joins`.
+  const joined = controlPlanes.filter(
+    (node) => wasMarkedByKubeadm(node) || signsOfUnfinishedJoin(node, sight).length === 0,
+  );
+  const problems = joined.flatMap((node) => illnessOf(node, sight) ?? []);
   return problems.length > 0 ? problems.map(found) : fine('Each that has joined is Ready, and so are its pods.');
 };
 

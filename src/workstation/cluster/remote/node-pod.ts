@@ -70,7 +70,7 @@ export async function withPod<T>(
   const { name } = manifest.metadata;
   const get = (path: string): Promise<string> =>
     limited(signal, (limit) => runKubectl(kubectl, ['get', `--raw=${systemPath}/pods/${path}`], { signal: limit }));
-  // The process exits at once when the reader of its output goes away.
+  // A crash would skip the `finally` below.
   const deleteAtExit = (): void =>
     void execaSync('kubectl', [...kubectl.flags, ...deletion, name], { reject: false, timeout: callTimeout });
 

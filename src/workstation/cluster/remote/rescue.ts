@@ -100,7 +100,8 @@ async function putBackUnlessStarted(
 async function follow(rescue: Rescue, pod: NodePod, first: RunStatus): Promise<RunStatus> {
   const { signal, timeout } = rescue;
   const deadline = performance.now() + timeout;
-  let status = first;
+  // For its first moment, a new run's state still shows how the run before it ended.
+  let status: RunStatus = first.state === 'failed' ? { ...first, state: 'running', diagnosis: undefined } : first;
   let lastHeard = performance.now();
   rescue.onStatus(status);
   while (status.state !== 'succeeded' && status.state !== 'failed' && performance.now() < deadline) {

@@ -12,8 +12,11 @@ const needingSsh: Diagnosis['id'][] = [
   'pod-not-started',
 ];
 
-export function needsSsh({ id }: Diagnosis): boolean {
-  return needingSsh.includes(id);
+/** An API server that has lost its etcd still answers, but can store no pod. */
+const etcdFailure = /etcdserver:|answered 5\d\d|context deadline exceeded|Timeout: request did not complete/;
+
+export function needsSsh({ id, seen }: Diagnosis): boolean {
+  return needingSsh.includes(id) || (id === 'request-failed' && etcdFailure.test(seen));
 }
 
 /** The commands that do the same work without the cluster: a login, and then what to type in the admin container. */

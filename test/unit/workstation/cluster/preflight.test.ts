@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { checkAdmission } from '../../../../src/workstation/cluster/preflight/admission.ts';
 import { judgeExpiry } from '../../../../src/workstation/cluster/preflight/certificates.ts';
 import {
   checkMembersAgainstNodes,
@@ -7,7 +8,7 @@ import {
 } from '../../../../src/workstation/cluster/preflight/etcd.ts';
 import { checkControlPlanes, checkJoins } from '../../../../src/workstation/cluster/preflight/nodes.ts';
 import { judgeSkew } from '../../../../src/workstation/cluster/preflight/versions.ts';
-import { marked, member, node, now, pod, stacked } from './fixtures.ts';
+import { marked, member, node, now, pod, role, stacked } from './fixtures.ts';
 
 test.each([
   [{ target: 35 }, undefined],
@@ -76,4 +77,33 @@ test('a control plane that is stuck or under way blocks, and a stuck worker only
     { role: 'worker', state: 'running' },
   ];
   expect((await checkJoins({ look: { rows } })).map(({ result }) => result)).toEqual(['problem', 'problem', 'warning']);
+});
+
+test('a voter that only Cluster API has labelled must be Ready too', async () => {
+  const unready = node('a', { labels: { [role]: '' }, conditions: [{ type: 'Ready', status: 'False' }] });
+  const sight = { pods: [pod('kube-apiserver', 'a')], nodes: [unready], etcd: stacked([member('a')]) };
+  const [{ problem }] = await checkControlPlanes({ look: { sight } });
+  expect(problem.seen).toMatch(/^Node a is not Ready/);
+});
+
+test.each([
+  [200, '', 'fine'],
+  [500, 'Internal error occurred: failed calling webhook "gate": connection refused', 'problem'],
+  [403, 'nodes "a" is forbidden: User "sre" cannot patch resource "nodes"', 'skipped'],
+])('a webhook on updates of Nodes that gives %d is %s', async (status, message, result) => {
+  const rules = [{ apiGroups: [''], resources: ['nodes'], operations: ['UPDATE'] }];
+  const lists = {
+    validatingwebhookconfigurations: [{ metadata: { name: 'gate' }, webhooks: [{ rules }] }],
+    nodes: [node('a', { labels: marked })],
+  };
+  Object.assign(lists.nodes[0].status.nodeInfo, { machineID: '', systemUUID: '' });
+  const writes = [];
+  const send = async (path, body, isPatch) => {
+    if (!body) return { status: 200, body: JSON.stringify({ items: lists[/\w+(?=\?|$)/.exec(path)[0]] }) };
+    writes.push([path, isPatch]);
+    return { status, body: JSON.stringify({ message }) };
+  };
+  const [finding] = await checkAdmission({ cluster: { send, timeout: 9000 } });
+  expect([finding.result, finding.evidence]).toEqual([result, expect.stringContaining('gate')]);
+  expect(writes).toEqual([['/api/v1/nodes/a?dryRun=All', true]]);
 });

@@ -1,7 +1,9 @@
 import { beforeEach, expect, test, vi } from 'vitest';
 import { DiagnosedError, diagnose } from '../../../../src/diagnoses/diagnosis.ts';
+import { explainFailure } from '../../../../src/workstation/cluster/access/failures.ts';
 import { findReachableNode } from '../../../../src/workstation/cluster/remote/find-node.ts';
 import { rescueNode } from '../../../../src/workstation/cluster/remote/rescue.ts';
+import { needsSsh } from '../../../../src/workstation/cluster/remote/ssh-route.ts';
 import { node } from './fixtures.ts';
 
 /** The node as kubectl shows it. After the switch, each look takes the next of `statuses`, and the last one stays. */
@@ -92,4 +94,18 @@ test('a Node is refused if its kubelet is silent, but not if it is merely unread
   const find = (status) => findReachableNode([node('cp', { conditions: [{ type: 'Ready', status }] })], 'cp', 'prod');
   expect(find('False').metadata.name).toBe('cp');
   expect(() => find('Unknown')).toThrow('node-unreachable');
+});
+
+test("the failure of an earlier run is not taken for the new run's", async () => {
+  world.before = run('failed', 'yesterday');
+  world.statuses = [run('failed'), run('running'), run('succeeded')];
+  expect((await rescue()).outcome).toBe('succeeded');
+});
+
+test.each([
+  ['etcdserver: request timed out', true],
+  ['etcdserver: mvcc: database space exceeded', true],
+  ['pods "a" is invalid', false],
+])('after "%s", the SSH route is given: %s', (answer, isGiven) => {
+  expect(needsSsh(explainFailure(`Error from server: ${answer}`))).toBe(isGiven);
 });

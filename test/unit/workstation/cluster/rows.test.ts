@@ -53,6 +53,22 @@ describe("a run's own reports", () => {
     return only({ conditions: [condition] }, { etcd: voter });
   };
 
+  test.each([
+    ['is still silent', stacked([member('cp'), member('old')], ['old']), true],
+    ['is a learner', stacked([member('cp'), member('old', { isLearner: true })]), true],
+    ['answers again', stacked([member('cp'), member('old')]), false],
+    ['is gone', voter, false],
+    ['cannot be seen', undefined, false],
+  ])('the reported removal of a member that %s', (_, etcd, isShown) => {
+    const message = `blocked: No answer.\nCure: Remove it.\nRun on ${shells.workstation}: etcdctl member remove id-old`;
+    for (const age of [1, 180]) {
+      const condition = { type: 'BootstrapStalled', status: 'True', reason: 'dead-voter', message };
+      const { diagnosis } = only({ conditions: [{ ...condition, lastHeartbeatTime: minutesAgo(age) }] }, { etcd });
+      expect(diagnosis.command).toBe(isShown ? 'etcdctl member remove id-old' : undefined);
+      expect(diagnosis.cure).toMatch(isShown ? /^Remove it/ : /^Do not remove/);
+    }
+  });
+
   test('a condition gives the diagnosis, its cure and its command', () => {
     const message = `failed at etcd-join: Two\nlines.\nCure: Mend it.\nRun on ${shells.host}: sync\nRun on ${shells.workstation}: kubectl get pods`;
     expect(withCondition('True', 'dead-voter', message)).toMatchObject({
