@@ -1,7 +1,6 @@
 // Reads the log format of the kubelet and the control plane.
 
 const header = /^[IWEF]\d{4} [^\]]*\] /;
-const quoted = { start: 180, end: 320 };
 
 /** klog prints a value with line breaks as `key=<`, then indented lines, then ` >`. This makes one line of it again. */
 export function joinContinuations(lines: string[]): string[] {
@@ -26,12 +25,6 @@ export function messageOf(entry: string): string {
     .replace(/\\*"/g, '')
     .replace(/\s+/g, ' ')
     .trim();
-}
-
-/** Go wraps errors from the outside in, so the cause is at the end. A long text loses its middle. Redact it first. */
-export function shortened(text: string): string {
-  if (text.length <= quoted.start + quoted.end) return text;
-  return `${text.slice(0, quoted.start)} … ${text.slice(-quoted.end)}`;
 }
 
 /** The milliseconds since the entry was logged, or NaN. klog gives no year, and Bottlerocket's time zone is UTC. */

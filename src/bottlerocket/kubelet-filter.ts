@@ -41,12 +41,19 @@ const controlPlanePod = /^kube-system\/(?:etcd|kube-(?:apiserver|controller-mana
  * to be harmless. The kubelet logs workloads' commands, variables and probe output, none of which is ours to show.
  */
 export function publicKubeletJournal(journal: string): string {
+  return nodeEntries(journal).map(redactQuoted).join('\n');
+}
+
+/** The same entries before their redaction, which can hide the words by which a cause is known. Never show these. */
+export function nodeEntries(journal: string): string[] {
   const entries = entriesOf(journal).map(withoutUnknownValues);
   const staticPods = new Set(entries.filter(hasOnlyHashUids).flatMap(podsOf));
   const isAboutStaticPods = (entry: string): boolean => {
     if (uidsOf(entry).length > 0) return hasOnlyHashUids(entry);
     const pods = podsOf(entry);
-    return pods.length > 0 && pods.every((pod) => staticPods.has(pod) || controlPlanePod.test(pod));
+    // A workload may be named like the control plane, as etcd-backup is. Its secrets are in entries about containers.
+    const mayGoByName = !/ container(?:Name|ID)=|&Container\{/.test(entry);
+    return pods.length > 0 && pods.every((pod) => staticPods.has(pod) || (mayGoByName && controlPlanePod.test(pod)));
   };
   const aboutStaticPods = entries.filter(isAboutStaticPods).join('\n');
   const isShown = (entry: string): boolean => {
@@ -55,7 +62,7 @@ export function publicKubeletJournal(journal: string): string {
     const image = / image="([^"]+)"/.exec(entry)?.[1];
     return image ? aboutStaticPods.includes(image) : isAboutNode(entry);
   };
-  return entries.filter(isShown).map(redactQuoted).join('\n');
+  return entries.filter(isShown);
 }
 
 /** An entry goes on over indented lines. Before 1.31, the lines of a script in a container's spec are not indented. */
@@ -68,7 +75,10 @@ function entriesOf(journal: string): string[] {
     const isContinuation = isInsideSpec || /^\s/.test(line);
     entries.push(isContinuation ? `${entries.pop() ?? ''}\n${line}` : line);
     if (line.includes('&Container{')) isInsideSpec = true;
-    if (line.includes('} start failed in pod ')) isInsideSpec = false;
+    if (!line.includes('} start failed in pod ')) continue;
+    // The journal was cut in the middle of a spec, so all that came before belongs to it.
+    if (!isInsideSpec && !entries.some((entry) => klogHeader.test(entry))) entries.length = 0;
+    isInsideSpec = false;
   }
   return entries;
 }

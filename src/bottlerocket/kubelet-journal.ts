@@ -1,6 +1,8 @@
-import { ageOf, joinContinuations, messageOf, shortened } from './klog.ts';
+import { shortened } from '../system/errors.ts';
+import { redactQuoted } from '../system/redact-quoted.ts';
+import { ageOf, joinContinuations, messageOf } from './klog.ts';
 
-/** `message` is whole, for matching. `quote` is short, for showing. `age` is in milliseconds. */
+/** `message` is whole, and only for matching. `quote` is short and redacted, for showing. `age` is in milliseconds. */
 export type KubeletError = { message: string; quote: string; isFatal: boolean; age: number };
 
 /** The kubelet's last words, or those of a command that systemd runs before it. */
@@ -22,7 +24,7 @@ const padding = [
   /(?<=specifically allowed set) \(.*?\)/,
 ];
 
-/** The errors in the kubelet's journal, oldest first. The journal must have been redacted. */
+/** The errors in the kubelet's journal, oldest first. */
 export function errorsIn(journal: string): KubeletError[] {
   return joinContinuations(journal.split('\n')).flatMap((entry) => {
     const isFatal = fatal.test(entry) || fromSystemd.test(entry);
@@ -33,7 +35,8 @@ export function errorsIn(journal: string): KubeletError[] {
       isFatal,
       age: ageOf(entry),
       get quote() {
-        return shortened(padding.reduce((text, pattern) => text.replace(pattern, ''), message));
+        const shown = messageOf(redactQuoted(entry));
+        return shortened(padding.reduce((text, pattern) => text.replace(pattern, ''), shown));
       },
     };
   });

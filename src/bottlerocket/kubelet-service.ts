@@ -2,7 +2,7 @@ import type { RunCommand, Scope } from '../system/command.ts';
 import { errorMessage } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 import { runOnHost } from './host-programs.ts';
-import { publicKubeletJournal } from './kubelet-filter.ts';
+import { nodeEntries, publicKubeletJournal } from './kubelet-filter.ts';
 import { errorsIn, type KubeletError, latestQuotes } from './kubelet-journal.ts';
 import { rememberPodSecrets } from './pod-secrets.ts';
 
@@ -64,15 +64,20 @@ export class KubeletService {
 
   /** Of its last lines, those that are safe to show. */
   async journal(lines: number, scope: Scope): Promise<string> {
+    return publicKubeletJournal(await this.#rawJournal(lines, scope));
+  }
+
+  async #rawJournal(lines: number, scope: Scope): Promise<string> {
     const args = ['--unit=kubelet', '--boot', `--lines=${lines}`, '--output=cat', '--no-pager'];
     const journal = await runOnHost(this.#run, 'journalctl', args, scope);
     rememberPodSecrets(this.#files);
-    return publicKubeletJournal(journal);
+    return journal;
   }
 
   /** The latest errors, oldest first. They are only evidence, so an unreadable journal gives none. */
   async recentErrors(scope: Scope): Promise<KubeletError[]> {
-    return errorsIn(await this.journal(searchedLines, scope).catch(() => ''));
+    const journal = await this.#rawJournal(searchedLines, scope).catch(() => '');
+    return errorsIn(nodeEntries(journal).join('\n'));
   }
 
   /** The quotes of the latest distinct errors that mention `subject`. */

@@ -1,7 +1,7 @@
-import { unlessThrows } from '../system/errors.ts';
+import { shortened, unlessThrows } from '../system/errors.ts';
 import { isMapping } from '../system/mapping.ts';
 import { redactQuoted } from '../system/redact-quoted.ts';
-import { joinContinuations, messageOf, shortened } from './klog.ts';
+import { joinContinuations, messageOf } from './klog.ts';
 
 /** `quotes` are the few lines worth showing. `fatal` is the whole of the one that says why the program ended. */
 export type LastWords = { quotes: string[]; fatal?: string };
@@ -13,11 +13,16 @@ const errorLine = /^E\d{4} |"level":"error"|\blevel=error\b|\bERROR\b/;
 const stackLine =
   /^goroutine \d+ |^\s+\S+\.(?:go|s):\d+|^created by |^(?:[\w.-]+\/)*[\w-]+\.[\w.()*[\]/-]+(?:\(.*\))?$|^panic\(|^\[signal |^exit status \d+$/;
 
+const ordinaryLine = /^I\d{4} |"level":"info"|\blevel=info\b|\bINFO\b/;
+/** A program that logs more than this many ordinary lines after an error did not end because of it. */
+const longestShutdown = 20;
+
 /** Picks, from the end of a program's log, what says why it exited. A stack trace or a page of usage may follow that. */
 export function lastWords(lines: string[]): LastWords {
   const entries = joinContinuations(lines).filter((line) => line.trim() && !stackLine.test(line));
   const fatalAt = entries.findLastIndex((entry) => fatalLine.test(entry));
-  if (fatalAt < 0) return { quotes: entries.slice(-5).map(quote) };
+  const hasRunOn = entries.slice(fatalAt + 1).filter((entry) => ordinaryLine.test(entry)).length > longestShutdown;
+  if (fatalAt < 0 || hasRunOn) return { quotes: withoutUsage(entries).slice(-5).map(quote) };
   const fatal = entries[fatalAt] ?? '';
   // A program that gives up on a timeout names the real trouble only in the error before.
   const before = entries.slice(Math.max(0, fatalAt - 10), fatalAt);
@@ -26,6 +31,11 @@ export function lastWords(lines: string[]): LastWords {
   );
   const quotes = [...(earlier ? [earlier] : []), fatal].map(quote);
   return { fatal: plain(fatal), quotes: [...new Set(quotes)] };
+}
+
+function withoutUsage(entries: string[]): string[] {
+  const usageAt = entries.findLastIndex((entry) => /^usage\b/i.test(entry));
+  return usageAt > 0 ? entries.slice(0, usageAt) : entries;
 }
 
 /** A secret may be recognisable only with its quotes, or only without them. */

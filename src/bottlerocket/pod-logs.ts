@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { FileReader } from '../system/files.ts';
 import { lineRedactor } from '../system/redact.ts';
+import { quotesWorkloads, withoutWorkloads } from './component-filter.ts';
 import { hostPaths } from './paths.ts';
 import { rememberPodSecrets } from './pod-secrets.ts';
 
@@ -27,9 +28,13 @@ const mostBytes = 512 * 1024;
 
 /**
  * The lines come without the runtime's prefix of time, stream and tag, and a long line that it split is whole again.
- * Only private keys are removed here. `lastWords` redacts the few lines that it quotes.
+ * Only private keys and workloads are removed here. `lastWords` redacts the few lines that it quotes.
  */
-export function lastLines(files: FileReader, { path }: ContainerLog, count: number): string[] {
+export function lastLines(
+  files: FileReader,
+  { path, container }: Pick<ContainerLog, 'path' | 'container'>,
+  count: number,
+): string[] {
   rememberPodSecrets(files);
   const pieces = files.tail(path, mostBytes).map((line) => {
     const [prefix = '', tag] = /^\S+ std(?:out|err) ([FP]) ?/.exec(line) ?? [];
@@ -37,5 +42,5 @@ export function lastLines(files: FileReader, { path }: ContainerLog, count: numb
   });
   const lines = pieces.join('').split('\n').filter(Boolean);
   const withoutKeys = lineRedactor((line) => line);
-  return lines.map(withoutKeys).slice(-count);
+  return (quotesWorkloads.test(container) ? withoutWorkloads(lines) : lines).map(withoutKeys).slice(-count);
 }

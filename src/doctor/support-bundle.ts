@@ -1,8 +1,9 @@
 import { basename, dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { createTar } from 'nanotar';
+import { quotesWorkloads } from '../bottlerocket/component-filter.ts';
 import { hostPaths, hostView, persistentPaths } from '../bottlerocket/paths.ts';
-import { podLogFiles } from '../bottlerocket/pod-logs.ts';
+import { lastLines, podLogFiles } from '../bottlerocket/pod-logs.ts';
 import { latestStatePath } from '../engine/state.ts';
 import { allManifests } from '../kubeadm/outputs.ts';
 import { publicManifest } from '../kubernetes/public-manifest.ts';
@@ -21,6 +22,7 @@ import { publicSettings, withoutQuotedSettings } from './public-settings.ts';
 type Parts = Record<string, string | undefined>;
 
 const bytesOfPodLog = 256 * 1024;
+const linesOfComponentLog = 2000;
 const longestTarName = 100;
 
 /** A static pod's UID is a hash, and has no dashes. */
@@ -105,9 +107,15 @@ function podLogs(files: FileReader): Parts {
   const paths = podLogFiles(files, (folder) => staticPodFolder.test(folder)).filter((path) => path.endsWith('.log'));
   const parts: Parts = {};
   for (const [index, path] of paths.entries()) {
-    const name = `pod-logs/${index}-${basename(dirname(path))}-${basename(path)}`;
+    const container = basename(dirname(path));
+    const name = `pod-logs/${index}-${container}-${basename(path)}`;
+    // The filter needs whole entries without the runtime's prefix. Each of those has a time of its own.
+    const lines = (): string[] =>
+      quotesWorkloads.test(container)
+        ? lastLines(files, { path, container }, linesOfComponentLog)
+        : files.tail(path, bytesOfPodLog);
     parts[name] = controlPlaneFolder.test(path)
-      ? publicLines(files.tail(path, bytesOfPodLog))
+      ? publicLines(lines())
       : `Withheld: this pod is not part of the control plane. On the host, its log is ${hostView(path)}\n`;
   }
   return parts;

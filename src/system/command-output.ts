@@ -1,5 +1,6 @@
+import { shortened } from './errors.ts';
+
 const mostLines = 6;
-const longestLine = 400;
 
 const klogPrefix = /^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] /;
 /** etcd's client, inside kubeadm and etcdadm, logs each retry as JSON. Only its error says anything. */
@@ -14,7 +15,7 @@ export function explainingLines(output: string[]): string[] {
   // An error is printed plainly, last. A program that was stopped has only its log of retries.
   const errors = lines.filter((line) => ![klogPrefix, clientRetry, progress].some((pattern) => pattern.test(line)));
   const chosen = errors.some((line) => /error|fail|fatal|panic/i.test(line)) ? errors : lines;
-  const bare = (line: string) => line.replace(klogPrefix, '').replace(clientRetry, '$1').slice(0, longestLine);
+  const bare = (line: string) => shortened(line.replace(klogPrefix, '').replace(clientRetry, '$1'));
   const latestFirst = chosen.map(bare).reverse();
   return [...new Set(latestFirst)].slice(0, mostLines).reverse();
 }

@@ -33,3 +33,11 @@ export const diskErrors = {
 };
 
 export const unwritableDisk = new RegExp(`${diskErrors.full.source}|${diskErrors.readOnly.source}`, 'i');
+
+const quoted = { start: 170, end: 320 };
+
+/** Go wraps errors from the outside in, so the cause is at the end. A long text loses its middle. Redact it first. */
+export function shortened(text: string): string {
+  if (text.length <= quoted.start + quoted.end) return text;
+  return `${text.slice(0, quoted.start)} … ${text.slice(-quoted.end)}`;
+}

@@ -53,7 +53,12 @@ export function quotedLineRedactor(): (line: string) => string {
 }
 
 function withoutWithheld(text: string): string {
-  return withheldValues.reduce((result, withheld) => result.replaceAll(withheld, redacted), text);
+  return withheldValues.reduce((result, withheld) => result.replaceAll(patternOf(withheld), redacted), text);
+}
+
+/** A plain word, such as the argument `server`, is left alone inside a longer one. It may follow an escape or `-p`. */
+function patternOf(withheld: string): string | RegExp {
+  return /^[a-z]+$/.test(withheld) ? new RegExp(`(?<![a-z]{2})${withheld}(?![a-z])`, 'g') : withheld;
 }
 
 /** Go prints strings in a struct without quotes, so a secret's own braces can hide where the struct ends. */

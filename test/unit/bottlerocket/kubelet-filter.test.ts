@@ -76,3 +76,13 @@ test("a static pod's other entries and its image's stay, without the values of u
     entry('kubelet', '"Config" config="[redacted]" [redacted]'),
   ]);
 });
+
+test.each(['etcd-backup-29001-x7k2p', 'kube-vip-cloud-provider-0'])('the workload %s is no static pod', (name) => {
+  const hook = `"Exec lifecycle hook failed" err="mysqldump -pprivate" containerName="b" pod="kube-system/${name}"`;
+  expect(publicKubeletJournal(entry('handlers', hook))).toBe('');
+});
+
+test('a journal that begins inside a script shows none of it', () => {
+  const end = `],Env:[]EnvVar{},} start failed in pod p_ns(${uuid})`;
+  expect(publicKubeletJournal(`error: mysql -pprivate\n${end}\nStarted Kubelet.`)).toBe('Started Kubelet.');
+});

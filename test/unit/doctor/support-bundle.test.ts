@@ -107,3 +107,25 @@ test("the appliers' journal also loses quoted values that the settings no longer
   const text = (await bundle({}, lines.join('\n')))['appliers.log'];
   expect(text).toBe('apiserver[1]: 3 | [redacted]\napiserver[1]: Error 400 when sending GET: [redacted]');
 });
+
+test('has what the control plane logs of itself, and nothing that it quotes of workloads', async () => {
+  const entry = (source, text) => `E1201 10:00:00.000000       1 ${source}.go:78] ${text}`;
+  const log = [
+    '\t{Name: "DB_PASSWORD", Value: "private1"},',
+    entry('leaderelection', 'error retrieving resource lock: connection refused'),
+    entry('stateful_set', '"Unhandled Error" err=<'),
+    '\t\t"Value": "private2"',
+    ' >',
+    entry('replica_set', 'sync failed: admission webhook denied the request: env has\nprivate3'),
+    '{"ts":1.7e+12,"caller":"job/job_controller.go:1","msg":"failed","err":"private4"}',
+    'panic: out of luck',
+    'goroutine 1 [running]:',
+  ].join('\n');
+  const folder = `kube-system_kube-controller-manager-a_${'0f'.repeat(16)}/kube-controller-manager`;
+  node.write(`${hostPaths.podLogs}/${folder}/0.log`, log.replace(/^/gm, '2026-12-01T10:00:00Z stderr F '));
+  const text = (await bundle())['pod-logs/0-kube-controller-manager-0.log'];
+  expect(text).not.toContain('private');
+  expect(text).toMatch(
+    /connection refused\n.*stateful_set.go:78\] "Unhandled Error" \[redacted\].*out of luck\ngoroutine/s,
+  );
+});

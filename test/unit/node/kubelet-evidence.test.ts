@@ -33,6 +33,14 @@ describe('a pull that fails', () => {
   const explain = async (kubeletJournal, wanted = image) =>
     told(await explainPulls(nodeWith({ kubeletJournal }).context, [wanted]));
 
+  test("is known although a static pod's variable holds the registry's name, which stays withheld", async () => {
+    const wanted = 'harbor.corp.test/kube-apiserver:v1';
+    const node = nodeWith({ kubeletJournal: failing('401 Unauthorized').replace(image, wanted) });
+    const spec = 'containers: [{ name: a, args: [server], env: [{ name: HOST, value: harbor.corp.test }] }]';
+    const { id, seen } = await explainPulls(node.runPod('agent', `spec: { ${spec} }`).context, [wanted]);
+    expect([id, seen]).toEqual(['registry-login-needed', expect.stringContaining('[redacted]/kube-apiserver:v1')]);
+  });
+
   test.each([
     ['127.0.0.1:5001/etcd-io/etcd:v3', /^registry-login-needed.*401 Unauthorized \|/s],
     ['127.0.0.1:5002/etcd-io/etcd:v3', /^registry-login-needed.*anonymous token/s],

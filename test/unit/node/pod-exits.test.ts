@@ -105,3 +105,13 @@ test.each([
   node.probes['6443/readyz'] = answer;
   expect(told(await explainUnhealthy(node.context, key, await podFailure(node.context, key)))).toMatch(expected);
 });
+
+test.each([
+  [
+    'an error that it outlived',
+    ['Error: early', ...Array(50).fill('level=info msg=serving'), 'write: no space left on device'],
+  ],
+  ['its usage', ['open: no space left on device', 'Usage of agent:', ...Array(9).fill('  -flag string')]],
+])("a program's last words are not %s", async (_, lines) => {
+  expect(await explainLogs(logOf(lines))).toMatch(/^disk-full.*no space left on device \| Free/s);
+});

@@ -94,3 +94,8 @@ describe('the explaining lines', () => {
     expect(lines.join().length).toBeLessThan(3000);
   });
 });
+
+test('a long error keeps its end, where Go puts the cause', () => {
+  const [line] = explainingLines([`error execution phase: ${'wrapped: '.repeat(100)}x509: certificate has expired`]);
+  expect(line).toMatch(/^error execution phase.{100,500}certificate has expired$/);
+});
