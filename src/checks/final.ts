@@ -3,7 +3,7 @@ import { isDown } from '../node/kubelet-exits.ts';
 import type { Machine } from '../node/machine.ts';
 import { isRunning } from '../system/processes.ts';
 import { findAll, type NamedCheck } from './find-all.ts';
-import { type Finding, fine } from './finding.ts';
+import { type Finding, fine, problemOf } from './finding.ts';
 import { checkKubelet } from './node/kubelet.ts';
 import { checkPressure } from './node/registration.ts';
 import { checkApiServerRights, checkKubeletEndpoint, checkKubeletServing } from './node/serving.ts';
@@ -29,13 +29,20 @@ async function checkKubeletIsUp(machine: Machine): Promise<Finding> {
   return isUp ? fine('It is up.') : checkKubelet(machine);
 }
 
+/** Of what kept a check from its input, only a missing right counts. An outage may be over in a moment. */
+function lastingProblem(finding: Finding): Diagnosis | undefined {
+  const problem = problemOf(finding);
+  const isRefusal = problem?.id === 'permission-denied' || problem?.id === 'binding-missing';
+  return finding.result === 'problem' || isRefusal ? problem : undefined;
+}
+
 /** The problems that were seen, and the names of the checks that could not tell. It never throws. */
 export async function finalFindings(machine: Machine): Promise<{ problems: Diagnosis[]; untold: string[] }> {
   const findings = await findAll(lastChecks, machine, longestWait);
-  const untold = findings.filter(({ result }) => result === 'could-not-tell');
+  const untold = findings.filter((finding) => finding.result === 'could-not-tell' && !lastingProblem(finding));
   for (const { name, evidence } of untold) machine.log.info(`The check ${name} could not tell: ${evidence}`);
   return {
-    problems: findings.flatMap((finding) => (finding.result === 'problem' ? finding.problem : [])),
+    problems: findings.flatMap((finding) => lastingProblem(finding) ?? []),
     untold: untold.map(({ name }) => name),
   };
 }

@@ -9,6 +9,7 @@ import { checkAddresses } from './node/addresses.ts';
 import { checkCertificates, checkClock } from './node/clock.ts';
 import { checkDisks } from './node/disks.ts';
 import { checkEtcdFromNode } from './node/etcd.ts';
+import { checkEtcdRoom, startsFirstMember } from './node/etcd-room.ts';
 import { checkKubelet } from './node/kubelet.ts';
 import { checkPrivileges } from './node/privileges.ts';
 import { checkProxy } from './node/proxy.ts';
@@ -42,6 +43,7 @@ export const checks: Entry[] = [
   { name: 'settings', check: checkSettings },
   { name: 'privileges', check: checkPrivileges },
   { name: 'disks', check: checkDisks, guards: ['prerequisites', 'membership'] },
+  { name: 'etcd-room', check: checkEtcdRoom, guards: ['prerequisites'], when: startsFirstMember },
   { name: 'clock', check: checkClock, guards: ['prerequisites'] },
   { name: 'addresses', check: checkAddresses, guards: ['prerequisites'] },
   { name: 'proxy', check: checkProxy },

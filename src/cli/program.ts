@@ -122,7 +122,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     command(
       'adopt <file>',
       "add our layer to a Bundles manifest's stock images, in the registry",
-      'bootstrapctl adopt stock.yaml --kube 1.34 --to REGISTRY --layer LAYER > new.yaml',
+      'bootstrapctl adopt stock.yaml --kube 1.34 --to REPO --layer LAYER > new.yaml',
       'bootstrapctl adopt stock.yaml --kube 1.34 --mirror MIRROR --layer LAYER',
       'bootstrapctl adopt stock.yaml --kube 1.34 --mirror MIRROR --verify',
     ),

@@ -20,11 +20,21 @@ export function fitStatus(status: Status, time: number, { rows, columns }: Scree
   );
   const active = { ...status, steps: status.steps.filter(({ state }) => state !== 'done' && state !== 'pending') };
   let lines = describeStatus(active, time);
-  // The headline and the diagnosis are the first two paragraphs.
-  const afterDiagnosis = lines.indexOf('', lines.indexOf('') + 1);
-  if (!fits([...lines.slice(0, afterDiagnosis), footer])) lines = describeStatus(withShortEvidence(active), time);
+  if (!fits([...lines.slice(0, endOfDiagnosis(lines)), footer]))
+    lines = describeStatus(withShortEvidence(active), time);
+  if (!fits([...lines.slice(0, endOfDiagnosis(lines)), footer])) lines = lines.map(withoutCommand);
   while (lines.length > 1 && !fits([...lines, footer])) lines.pop();
   return [...lines, footer];
+}
+
+/** The headline and the diagnosis are the first two paragraphs. */
+function endOfDiagnosis(lines: string[]): number {
+  return lines.indexOf('', lines.indexOf('') + 1);
+}
+
+/** Half a command must not be shown, as someone would paste it. */
+function withoutCommand(line: string): string {
+  return line.replace(/^( +Run: +).{160,}/, '$1(too long for this screen; see `status` without --watch)');
 }
 
 function withShortEvidence(status: Status): Status {

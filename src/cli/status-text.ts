@@ -76,13 +76,15 @@ function alsoFound({ findings = [], diagnosis }: Status): string[] {
   return others.length > 0 ? ['Also found:', ...others.flatMap(describeDiagnosis)] : [];
 }
 
-function notices({ state, role, node, deaths }: Status): string[] {
+function notices({ state, role, node, deaths, steps }: Status): string[] {
   const notes: string[] = [];
   if (state !== 'succeeded' && traitsOf(role)?.kind !== 'etcd' && !node?.registered) {
     notes.push(
       'No Node has been seen for this machine. Cluster API by default deletes one that has none after 10 minutes, logs and all.',
     );
   }
+  const untold = steps.find(({ name }) => name === 'final-checks')?.note;
+  if (untold) notes.push(`The last checks ${untold}. \`doctor\` makes them again.`);
   const last = deaths.at(-1);
   if (last) {
     const count = deaths.length === 1 ? 'An earlier run died' : `${deaths.length} earlier runs died, the last`;

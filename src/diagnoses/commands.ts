@@ -34,3 +34,6 @@ export function shellWord(text: string): string {
 }
 
 export const restartKubelet = runIn('host', 'systemctl restart --no-block kubelet');
+
+/** Ends a cure that corrects kubeadm's input, since a run reads that only when it starts. */
+export const thenRetry = 'Then run `bootstrapctl retry --node NODE` on a workstation, or replace a finished node.';

@@ -1,4 +1,4 @@
-import { kubectl, runIn } from './commands.ts';
+import { kubectl, runIn, thenRetry } from './commands.ts';
 
 export const endpointDiagnoses = {
   'endpoint-unreachable': {
@@ -41,7 +41,7 @@ export const endpointDiagnoses = {
   'anonymous-auth-disabled': {
     meaning:
       "The API server refuses requests without credentials. The kubelet's probes of it and kubeadm's discovery have none.",
-    cure: "Remove anonymous-auth=false from the API server's extraArgs, in the cluster spec and the kubeadm-config ConfigMap. To limit anonymous access instead, use an authentication-config that admits /livez, /readyz, /healthz and the path of cluster-info.",
+    cure: `Remove anonymous-auth=false from the API server's extraArgs, in the cluster spec and the kubeadm-config ConfigMap. To limit anonymous access instead, use an authentication-config that admits /livez, /readyz, /healthz and the path of cluster-info. ${thenRetry}`,
   },
   'binding-missing': {
     meaning:

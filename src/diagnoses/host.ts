@@ -1,4 +1,4 @@
-import { bootstrapctl, runIn } from './commands.ts';
+import { bootstrapctl, runIn, thenRetry } from './commands.ts';
 
 const appliersJournal = runIn('host', 'journalctl --unit apiserver --lines 100 --no-pager');
 
@@ -58,11 +58,11 @@ export const hostDiagnoses = {
   'probe-refused': {
     meaning:
       'A static pod runs, but refuses its own probe, which has no credentials. The kubelet will keep killing it.',
-    cure: "Let requests without credentials reach the probe's path. Correct the quoted flag, or the file that it names, in the cluster spec and the kubeadm-config ConfigMap.",
+    cure: `Let requests without credentials reach the probe's path. Correct the quoted flag, or the file that it names, in the cluster spec and the kubeadm-config ConfigMap. ${thenRetry}`,
   },
   'probe-misdirected': {
     meaning: 'A flag makes a static pod listen elsewhere than where its probe looks. The kubelet will keep killing it.',
-    cure: "Remove the quoted flag from the extraArgs, in the cluster spec and the kubeadm-config ConfigMap. The API server's port is set by localAPIEndpoint.bindPort.",
+    cure: `Remove the quoted flag from the extraArgs, in the cluster spec and the kubeadm-config ConfigMap. The API server's port is set by localAPIEndpoint.bindPort. ${thenRetry}`,
   },
   'address-lost': {
     meaning:

@@ -1,5 +1,6 @@
 import { lastWords } from '../bottlerocket/pod-exit.ts';
 import { type ContainerLog, lastLines } from '../bottlerocket/pod-logs.ts';
+import { thenRetry } from '../diagnoses/commands.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { diskErrors } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
@@ -19,7 +20,7 @@ const cures: [RegExp, string][] = [
   ],
   [
     /unknown (?:shorthand )?flag|flag provided but not defined|invalid (?:argument|(?:boolean )?value)|feature gate|unknown admission plugin/,
-    'The program refuses the flag that is quoted. Correct it in the cluster spec, and in the extraArgs of the kubeadm-config ConfigMap, which a joining node reads.',
+    `The program refuses the flag that is quoted. Correct it in the cluster spec, and in the extraArgs of the kubeadm-config ConfigMap, which a joining node reads. ${thenRetry}`,
   ],
   [
     /no such file or directory/,
@@ -31,6 +32,13 @@ const cures: [RegExp, string][] = [
   ],
 ];
 
+/** Unlike a full disk under our own writes, this does not stop the step's clock, so the run may have failed meanwhile. */
+export function podLacksRoom(seen: string): Diagnosis {
+  return diagnose('disk-full', seen, {
+    cure: 'Free or add space on that disk. The kubelet keeps trying to start the pod.',
+  });
+}
+
 /** `logs` are the pod's, newest first. Undefined if all of them are empty. */
 export function explainExit(files: FileReader, key: string, logs: ContainerLog[]): Diagnosis | undefined {
   const endings = logs.slice(0, 2).map((log) => lastWords(lastLines(files, log, searchedLines)));
@@ -40,7 +48,7 @@ export function explainExit(files: FileReader, key: string, logs: ContainerLog[]
   const lead = ending.fatal ? 'It exits with:' : 'Its log ends:';
   const seen = [`${key} keeps exiting (restarts: ${logs[0]?.restarts}). ${lead}`, ...ending.quotes].join('\n');
   const reason = ending.fatal ?? ending.quotes.at(-1) ?? '';
-  if (diskErrors.full.test(reason)) return diagnose('disk-full', seen);
+  if (diskErrors.full.test(reason)) return podLacksRoom(seen);
   const [, cure] = cures.find(([pattern]) => pattern.test(reason)) ?? [];
   return diagnose('static-pod-crashing', seen, cure ? { cure } : {});
 }

@@ -6,6 +6,7 @@ import { parsePod } from '../kubernetes/manifest.ts';
 import { diskErrors } from '../system/errors.ts';
 import { askKubelet, kubeletExit } from './kubelet-exits.ts';
 import type { Machine } from './machine.ts';
+import { podLacksRoom } from './pod-exits.ts';
 import { nodeName } from './profile.ts';
 import { pullFailure } from './pull-errors.ts';
 
@@ -58,7 +59,7 @@ export async function whyNotStarted(machine: Machine, key: string): Promise<Diag
     if (failure) return failure;
   }
   const seen = `The kubelet cannot start ${key}:\n${latest.quote}`;
-  if (diskErrors.full.test(latest.message)) return diagnose('disk-full', seen);
+  if (diskErrors.full.test(latest.message)) return podLacksRoom(seen);
   const [, details] = obstacles.find(([pattern]) => pattern.test(latest.message)) ?? [];
   return details && diagnose('static-pod-not-started', seen, details);
 }

@@ -3,6 +3,7 @@ import { clusterConfiguration } from '../node/cluster-configuration.ts';
 import { clusterPhase } from '../node/kubeadm-call.ts';
 import type { Context, Hands, Step, Verdict } from '../node/step.ts';
 import { bareHost } from '../system/addresses.ts';
+import { errorMessage } from '../system/errors.ts';
 import { proxyUrl } from '../system/proxy.ts';
 import { componentKubeconfigs, componentManifests, controlPlanePairs, ensure, kubeconfig } from './artifacts.ts';
 import { currencyOf, extraNamesIn } from './inputs.ts';
@@ -14,12 +15,17 @@ export const controlPlanePrepare: Step = {
     return {
       async look(context) {
         // A half-joined node must get on with its repair while the cluster is down.
-        configuration ??= clusterConfiguration(context).catch(() => undefined);
+        configuration ??= clusterConfiguration(context).catch((error: unknown) => warnOfUnreadInput(context, error));
         return lookAtFiles(context, await configuration);
       },
     };
   },
 };
+
+function warnOfUnreadInput({ state, log, signal }: Context, error: unknown): undefined {
+  if (!state.preparedFrom || signal.aborted) return;
+  log.warn(`kubeadm-config could not be read, so a correction to it needs another retry: ${errorMessage(error)}`);
+}
 
 async function lookAtFiles(context: Context, configuration: ClusterConfiguration | undefined): Promise<Verdict> {
   const artifacts = [

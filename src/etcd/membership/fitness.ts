@@ -15,7 +15,7 @@ import { ownMember } from './standing.ts';
 import type { EtcdView } from './view.ts';
 
 /** etcd keeps five segments of its write-ahead log, and sets the next one aside beforehand. */
-const logSegments = { count: 6, bytes: 64_000_000 };
+export const logSegments = { count: 6, bytes: 64_000_000 };
 const defaultQuota = 2 * 1024 ** 3;
 
 /** What our member runs with, or will. The quota is unset if it cannot be known yet. */
@@ -38,7 +38,12 @@ export async function whyUnfit(machine: Machine, view: EtcdView, survey: Survey)
   return readOnlyDisk(machine.files, dataDir) ?? lackOfRoom(machine, dataDir, dbSize, member !== undefined);
 }
 
-function lackOfRoom({ files }: Machine, dataDir: string, dbSize: number, ownsData: boolean): Diagnosis | undefined {
+export function lackOfRoom(
+  { files }: Pick<Machine, 'files'>,
+  dataDir: string,
+  dbSize: number,
+  ownsData: boolean,
+): Diagnosis | undefined {
   const logSize = logSegments.count * logSegments.bytes;
   const segments = Math.min(logSegments.count, files.list(join(dataDir, 'member/wal')).length);
   const stored = ownsData ? Math.min(dbSize, receivedBytes(files, dataDir)) + segments * logSegments.bytes : 0;

@@ -106,3 +106,15 @@ test('on a screen of 80 by 24, every diagnosis stays in view with its cure and i
     expect(fitStatus(status, time, { rows: 200, columns: 80 })).toEqual(describeStatus(status, time));
   }
 });
+
+test('a command that cannot fit the screen is pointed to', () => {
+  const long = { ...diagnosis, command: `kubectl ${'x'.repeat(1500)}`, runsOn: 'workstation' };
+  const status = { ...freshState(), state: 'blocked', alive: true, diagnosis: long };
+  expect(fitStatus(status, time, { rows: 24, columns: 80 }).join('\n')).toMatch(/Run: +\(too long/);
+});
+
+test('a last check that could not tell is mentioned', () => {
+  const steps = [{ name: 'final-checks', state: 'done', attempts: 1, note: 'could not tell: node' }];
+  const status = { ...freshState(), state: 'succeeded', succeededAt: '2026-12-01T10:00:00Z', steps };
+  expect(describeStatus(status, time).join('\n')).toContain('The last checks could not tell: node.');
+});

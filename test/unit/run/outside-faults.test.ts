@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { hostPaths, persistentPaths, sparePaths } from '../../../src/bottlerocket/paths.ts';
 import { checkDisks } from '../../../src/checks/node/disks.ts';
+import { checkEtcdRoom } from '../../../src/checks/node/etcd-room.ts';
 import { Journal } from '../../../src/engine/journal.ts';
 import { freshState, latestStatePath, readState } from '../../../src/engine/state.ts';
 import { runRole } from '../../../src/run/run-role.ts';
@@ -169,4 +170,36 @@ describe('what kubeadm made follows its inputs', () => {
     expect(node.journal.step('control-plane-prepare').state).toBe('done');
     expect(node.commands.filter((line) => line.includes('phase control-plane-prepare')).length).toBe(1);
   });
+});
+
+test.each(['etcdInit', 'init'])("%s starts no member on a disk that cannot hold etcd's log", async (role) => {
+  const node = Object.assign(new FakeNode(userData[role]()), { room: { [hostPaths.etcd]: 80e6 } });
+  node.write(`${hostPaths.etcd}/.mounted`, '');
+  await run(node, 10);
+  expect([...stateOf(node), rendered(node, 'etcd')]).toEqual(['blocked', 'etcd-no-room', undefined]);
+  node.room = {};
+  await pass(30);
+  expect(node.journal.state.state).toBe('succeeded');
+});
+
+test("doctor finds that a voter's disk is all but full", () => {
+  const node = joiner().complete();
+  expect(checkEtcdRoom(node.context).result).toBe('fine');
+  node.room[hostPaths.etcd] = 10e6;
+  expect(checkEtcdRoom(node.context).problem.id).toBe('etcd-no-room');
+});
+
+test.each([
+  [403, ['permission-denied'], undefined],
+  [500, [], 'could not tell: kubelet-endpoint'],
+])('a worker whose list of Services gets a %d does not finish in silence', async (status, warnings, note) => {
+  const node = new FakeNode(userData.worker());
+  node.api.answers.services = { status, body: '{"message":"services is forbidden"}' };
+  await run(node, 15);
+  const step = node.journal.step('final-checks');
+  expect([node.journal.state.state, (step.warnings ?? []).map(({ id }) => id), step.note]).toEqual([
+    'succeeded',
+    warnings,
+    note,
+  ]);
 });
