@@ -95,6 +95,12 @@ async function refusals(lab: Lab, operator: Operator, node: LabNode): Promise<vo
   }
   const dry = await operator.json<Answer>('rescue', node.name, '--image', await lab.imageSource(), '--dry-run');
   assert.deepEqual([dry.exitCode, dry.outcome], [0, 'dry-run']);
+  const declined = await operator.atTerminal(['rescue', node.name, '--image', await lab.imageSource()], 'n\n');
+  assert.deepEqual(
+    [declined.exitCode, /\[y\/N\].*Nothing was changed/s.test(declined.stdout)],
+    [1, true],
+    declined.stdout,
+  );
   assert.equal(node.transactions.length, writes);
 }
 
@@ -113,4 +119,8 @@ async function imageThatNeverStarts(lab: Lab, operator: Operator, node: LabNode)
   const switched = () => until('the source is switched', () => containerOf(node).source === image);
   const interrupted = await operator.interrupt(args, switched);
   assert.deepEqual([interrupted.exitCode, containerOf(node)], [130, before]);
+
+  const writesBeforePipe = node.transactions.length;
+  const unread = await operator.pipe(args, "sed '/The container was/q'");
+  assert.deepEqual([unread.exitCode, containerOf(node), node.transactions.length], [141, before, writesBeforePipe + 2]);
 }

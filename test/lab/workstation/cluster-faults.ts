@@ -26,12 +26,12 @@ export async function configureVersion(lab: Lab, version: string): Promise<Cure>
     editClusterConfiguration(lab.site.clients, (config) => Object.assign(config, { kubernetesVersion: original }));
 }
 
-/** Nothing listens where this webhook for new Nodes is called. */
-export async function addDeadWebhook(lab: Lab, failurePolicy: 'Fail' | 'Ignore'): Promise<Cure> {
+/** Nothing listens where this webhook for Nodes is called. */
+export async function addDeadWebhook(lab: Lab, failurePolicy: 'Fail' | 'Ignore', operation = 'CREATE'): Promise<Cure> {
   const webhook = {
     name: 'nodes.lab.test',
     clientConfig: { url: 'https://127.0.0.1:1/' },
-    rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['nodes'], operations: ['CREATE'] }],
+    rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['nodes'], operations: [operation] }],
     failurePolicy,
     sideEffects: 'None',
     admissionReviewVersions: ['v1'],

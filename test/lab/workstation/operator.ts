@@ -55,6 +55,18 @@ export class Operator {
     return this.#run(['sh', '-c', 'exec "$@" > "$0"', file], args);
   }
 
+  /** Standard output goes to a shell command. The exit code is still ours. */
+  pipe(args: string[], reader: string): Promise<Result> {
+    return this.#run(['bash', '-c', `"$@" | ${reader}; exit "$PIPESTATUS"`, 'bash'], args);
+  }
+
+  /** Runs the command on a terminal, at which `typed` is typed. */
+  atTerminal(args: string[], typed: string): Promise<Result> {
+    return this.#run(['sh', '-c', 'exec script --quiet --return --command "$*" /dev/null', 'sh'], args, {
+      input: typed,
+    });
+  }
+
   async json<T>(...args: string[]): Promise<T & { exitCode: number }> {
     const { stdout, stderr, exitCode } = await this.run([...args, '--json']);
     assert.ok(stdout.startsWith('{'), `${args.join(' ')} exited with ${exitCode}: ${stdout}${stderr}`);
