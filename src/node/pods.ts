@@ -21,6 +21,9 @@ const probeTimeout = 2500;
 /** kube-vip has no probe. It exits at once if it cannot start, so having stayed up this long stands in for one. */
 const steadyAfter = { firstStart: 2000, restart: 10_000 };
 
+/** An API server that cannot use etcd exits after 30 s. */
+const longestDoomedStart = 40_000;
+
 /** Why the static pod under this key is not healthy. */
 export async function podFailure(machine: Machine, key: string): Promise<PodFailure | undefined> {
   return (await probe(machine, key)) ?? (key === kubeVip ? unsteadiness(machine, key) : undefined);
@@ -106,13 +109,21 @@ const checkCures: [RegExp, string][] = [
   ],
 ];
 
+async function causeInItsStarts(machine: Machine, key: string, failure: PodFailure): Promise<Diagnosis | undefined> {
+  const [latest] = await logsOf(machine, key);
+  const age = (latest && ageOfContainer(machine, latest)) ?? 0;
+  // A late answer from a program that has long been up has nothing to do with its earlier exits.
+  if (failure.isUnproven && age > longestDoomedStart) return undefined;
+  return failure.answer ? crashLoop(machine, key) : whyNotRunning(machine, key);
+}
+
 export async function explainUnhealthy(machine: Machine, key: string, failure: PodFailure): Promise<Diagnosis> {
   const { reason, answer } = failure;
   const pod = parsePod(renderedManifest(machine.files, key));
   const seen = `${key} is not healthy: ${reason}.`;
   // The kubelet kills a pod that fails its probe, so such a pod's restarts are not the cause.
   const byFlags = answer ? whyProbeRefused(pod, answer, seen) : whyProbeMisses(pod, seen);
-  const cause = byFlags ?? (await (answer ? crashLoop(machine, key) : whyNotRunning(machine, key)));
+  const cause = byFlags ?? (await causeInItsStarts(machine, key, failure));
   if (cause) return cause;
   const errors = await machine.kubelet.errors(machine, `${key}-`);
   const [, cure] = checkCures.find(([pattern]) => pattern.test(answer?.body ?? '')) ?? [];

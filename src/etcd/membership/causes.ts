@@ -75,7 +75,9 @@ async function describeCatchUp({ files }: Machine, view: EtcdView, member: Membe
   // A learner gets its name when the voters first hear from it, but answers only once it has their data.
   const received = receivedBytes(files, site.dataDir);
   const isReceiving = isRunning(files, 'etcd', site.peerUrl) && (!member.name || received < voter.dbSize);
-  return isReceiving ? `it holds ${megabytes(received)} of about ${megabytes(voter.dbSize)}` : undefined;
+  // etcd's file is larger than the database in it.
+  const held = Math.min(received, voter.dbSize);
+  return isReceiving ? `it holds ${megabytes(held)} of about ${megabytes(voter.dbSize)}` : undefined;
 }
 
 export async function whyVoterUnhealthy(

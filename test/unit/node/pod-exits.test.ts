@@ -115,3 +115,13 @@ test.each([
 ])("a program's last words are not %s", async (_, lines) => {
   expect(await explainLogs(logOf(lines))).toMatch(/^disk-full.*no space left on device \| Free/s);
 });
+
+test.each([
+  [10, 'static-pod-crashing'],
+  [60, 'static-pod-unhealthy'],
+])('a late answer, %d s after the last of several restarts, is %s', async (ageSeconds, id) => {
+  const node = new FakeNode(userData.controlPlane()).runPod('etcd', pod('etcd'));
+  node.writePodLog('etcd', 2, logOf(['panic: long ago']));
+  node.startProcess('etcd', { ageSeconds });
+  expect((await explainUnhealthy(node.context, 'etcd', { reason: 'late', isUnproven: true })).id).toBe(id);
+});
