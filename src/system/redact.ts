@@ -21,6 +21,9 @@ const patterns: [RegExp, string][] = [
   [new RegExp(String.raw`(?<![\w.-])(${secretName}\\?"?(?:=|: ?)\\?"?)[^\s"\\,]+`, 'gi'), `$1${redacted}`],
 ];
 
+/** The kubelet names its certificate request after a hash, which can look like a line of a key. Cures need that name. */
+const requestNameOrBase64 = /((?:[a-z]{1,30}\/)?node-csr-[\w-]{43}(?![\w+/=-]))|[A-Za-z0-9+/]{8,}={0,2}/g;
+
 /** Teaches the redactor a secret that no pattern would find, such as the short last line of a key. */
 export function rememberSecret(secret: string): void {
   const shortestDistinctive = 6;
@@ -51,7 +54,7 @@ export function rememberUrlPassword(url: string): void {
 
 /** Removes keys, tokens and passwords, in plain and in base64 form. */
 export function redact(text: string): string {
-  return redactPlain(text).replace(/[A-Za-z0-9+/]{8,}={0,2}/g, (run) => (hidesSecret(run) ? redacted : run));
+  return redactPlain(text).replace(requestNameOrBase64, (run, name) => (!name && hidesSecret(run) ? redacted : run));
 }
 
 function redactPlain(text: string): string {
