@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { NodesReport } from '../../src/workstation/cluster/nodes/report.ts';
 import type { PreflightReport } from '../../src/workstation/cluster/preflight/report.ts';
 import { assertJoined, type Lab, type LabNode, scenario, until } from '../lab/index.ts';
@@ -46,6 +47,9 @@ const ofSecondJoin: Fault[] = [
   { cause: faults.raiseNoSpaceAlarm, id: 'etcd-no-space', mention: /NOSPACE/ },
   { cause: faults.enableEtcdAuth, id: 'etcd-auth-enabled', mention: /authentication|user/ },
 ];
+
+/** A look that spans both the start of one fault and the cure of the last could see neither. */
+const LONGEST_LOOK_MS = 2000;
 
 const patient = '--timeout=30s';
 
@@ -97,7 +101,7 @@ async function meetInTurn(lab: Lab, operator: Operator, node: LabNode, turns: Fa
   let curePrevious: faults.Cure | undefined;
   for (const { cause, id, mention, also = id } of turns) {
     const cure = await cause(lab);
-    await curePrevious?.();
+    if (curePrevious) await sleep(LONGEST_LOOK_MS).then(curePrevious);
     curePrevious = cure;
 
     const { verdict, exitCode, checks } = await operator.json<PreflightReport>('preflight', patient);
