@@ -20,7 +20,9 @@ const ownPlainLine = /^(?:(?:panic|fatal error|Error): |Flag --|\{"level":"\w+",
 /** As `--logging-format=json` prints an entry. Its message may be any text, so it has no title. */
 const jsonEntry = /^(?<header>\{"ts":[\d.e+]+,"caller":"[^"]*?(?<source>[\w-]+)\.go:\d+",)/;
 
-const startOfEntry = (line: string) => (klogEntry.exec(line) ?? jsonEntry.exec(line))?.groups;
+function startOfEntry(line: string): Record<string, string | undefined> | undefined {
+  return (klogEntry.exec(line) ?? jsonEntry.exec(line))?.groups;
+}
 
 /** Of any other entry, only the header and a structured message's fixed title are kept. */
 export function withoutWorkloads(lines: string[]): string[] {
