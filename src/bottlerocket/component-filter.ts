@@ -1,9 +1,10 @@
 import { redacted } from '../system/redact.ts';
+import { klogHeader } from './klog.ts';
 
 /** The controllers and admission plugins of these programs quote workloads in their errors, variables and all. */
 export const quotesWorkloads = /^kube-(?:apiserver|controller-manager|scheduler)$/;
 
-const klogEntry = /^(?<header>(?<level>[IWEF])\d{4} [^\]]*?(?:(?<source>[\w-]+)\.go:\d+)?\] )(?<title>"[^"\\]*")?/;
+const klogEntry = new RegExp(String.raw`(?<header>${klogHeader.source})(?<title>"[^"\\]*")?`);
 
 /** The source files whose entries are about the program itself: its start, its logins, its health and its etcd. */
 const ownSource = new RegExp(
@@ -29,12 +30,12 @@ export function withoutWorkloads(lines: string[]): string[] {
   // The log may have been cut in the middle of an entry.
   let isWithheld = lines.some(startOfEntry);
   return lines.flatMap((line) => {
-    const { header, level, source = '', title } = startOfEntry(line) ?? {};
+    const { header, source = '', title } = startOfEntry(line) ?? {};
     if (!header) {
       if (ownPlainLine.test(line)) isWithheld = false;
       return isWithheld ? [] : line;
     }
-    isWithheld = level !== 'F' && !ownSource.test(source);
+    isWithheld = !header.startsWith('F') && !ownSource.test(source);
     return isWithheld ? `${header}${title ? `${title} ` : ''}${redacted}` : line;
   });
 }

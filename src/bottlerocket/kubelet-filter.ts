@@ -1,7 +1,6 @@
 import { redacted } from '../system/redact.ts';
 import { redactQuoted, withoutGoDumps } from '../system/redact-quoted.ts';
-
-const klogHeader = /^[IWEF]\d{4} [^\]\n]*?(?:(?<source>[\w-]+)\.go:\d+)?\] /;
+import { klogHeader } from './klog.ts';
 
 /** The kubelet's source files whose entries are about the node, unless they name a pod or a container. */
 const nodeSource = new RegExp(
