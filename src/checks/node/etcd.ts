@@ -1,9 +1,10 @@
 import { onHost } from '../../bottlerocket/paths.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { surveyMembers } from '../../etcd/client/survey.ts';
-import { whyStillLearner, whyStuck, whyVoterUnhealthy } from '../../etcd/membership/causes.ts';
+import { whyStuck, whyVoterUnhealthy } from '../../etcd/membership/causes.ts';
 import { whyUnfit } from '../../etcd/membership/fitness.ts';
-import { peerPathProblem } from '../../etcd/membership/obstacles.ts';
+import { whyStillLearner } from '../../etcd/membership/learner-causes.ts';
+import { peerPathProblem } from '../../etcd/membership/peer-path.ts';
 import { etcdSite, readTls } from '../../etcd/membership/site.ts';
 import { ownMember, standingOf } from '../../etcd/membership/standing.ts';
 import { type EtcdView, viewEtcd } from '../../etcd/membership/view.ts';

@@ -3,7 +3,8 @@ import { blocked, done, hopeless, type Waiting, waiting, waitingUntimed } from '
 import type { Machine } from '../../node/machine.ts';
 import type { Verdict } from '../../node/step.ts';
 import { receivedBytes } from '../client/data-directory.ts';
-import { whyCannotStart, whyStillLearner, whyStuck, whyVoterUnhealthy } from './causes.ts';
+import { whyCannotStart, whyStuck, whyVoterUnhealthy } from './causes.ts';
+import { whyStillLearner } from './learner-causes.ts';
 import { type JoinMemory, lastingRefusal } from './memory.ts';
 import type { Block, Deed, Pause, Wait } from './moves.ts';
 import type { Observation } from './observe.ts';

@@ -14,15 +14,15 @@ import { isRunning } from '../../system/processes.ts';
 import { memberStatus } from '../client/gateway.ts';
 import type { MemberList } from '../client/members.ts';
 import { etcdPod, listsExactly, parseEtcdManifest } from '../client/pod.ts';
-import { surveyMembers } from '../client/survey.ts';
 import { etcdadmManifest } from '../installers/etcdadm.ts';
 import type { EtcdPhase, PhaseRun } from '../installers/kubeadm.ts';
 import { whyUnfit } from './fitness.ts';
 import { type Change, changeSettles, longestStall } from './memory.ts';
-import { obstacleTo, silentVoters, unreachableQuorum } from './obstacles.ts';
+import { unreachableQuorum } from './peer-path.ts';
 import { requireSite } from './site.ts';
 import { namesDiffer, standingOf } from './standing.ts';
 import { type EtcdView, viewEtcd } from './view.ts';
+import { wayToAdding } from './way-to-adding.ts';
 
 /** What the step that is looking wants to bring about. */
 export type Goal = 'resume' | 'check' | 'join' | 'withdraw';
@@ -110,16 +110,6 @@ export async function observe(context: Context, goal: Goal, guard?: Guard, phase
     ...way,
     catchUp: learner?.catchUp,
   };
-}
-
-async function wayToAdding(
-  context: Context,
-  view: EtcdView,
-  list: MemberList,
-): Promise<Pick<Observation, 'obstacle' | 'hasSilentVoter'>> {
-  const survey = await surveyMembers(list, view.site.access);
-  const obstacle = (await obstacleTo(view.site, survey)) ?? (await whyUnfit(context, view, survey));
-  return { obstacle, hasSilentVoter: silentVoters(survey).length > 0 };
 }
 
 /** One voter's status serves for both questions, so a learner that has caught up has also been found fit. */

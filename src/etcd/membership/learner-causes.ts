@@ -1,0 +1,42 @@
+import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import type { Machine } from '../../node/machine.ts';
+import { whyNotRunning } from '../../node/pods.ts';
+import { isRunning } from '../../system/processes.ts';
+import { megabytes } from '../../system/size.ts';
+import { receivedBytes } from '../client/data-directory.ts';
+import { memberStatus } from '../client/gateway.ts';
+import type { Member } from '../client/members.ts';
+import { etcdPod } from '../client/pod.ts';
+import { peerSourceProblem, unreachableQuorum } from './peer-path.ts';
+import type { EtcdView } from './view.ts';
+
+export async function whyStillLearner(machine: Machine, view: EtcdView, member: Member): Promise<Diagnosis> {
+  const ours = `Our learner ${member.id}`;
+  const unreachable = await unreachableQuorum(view);
+  if (unreachable)
+    return diagnose('learner-unreachable', `${ours} cannot reach the voters at ${unreachable.join(', ')}.`);
+  const progress = await describeCatchUp(machine, view, member);
+  if (progress) return diagnose('learner-catching-up', `${ours} is catching up: ${progress}.`);
+
+  const state = member.name
+    ? `${ours} has started, but ${view.site.clientUrl} does not answer.`
+    : `${ours} has not started.`;
+  const cause = (await peerSourceProblem(view)) ?? (await whyNotRunning(machine, etcdPod));
+  if (cause) return { ...cause, seen: `${state} ${cause.seen}` };
+  const errors = await machine.kubelet.errors(machine, `${etcdPod}-`);
+  return diagnose(member.name ? 'learner-unreachable' : 'learner-unstarted', [state, ...errors].join('\n'));
+}
+
+/** Undefined unless the learner is running and taking in the cluster's data. */
+async function describeCatchUp({ files }: Machine, view: EtcdView, member: Member): Promise<string | undefined> {
+  const { site, local, data, gateway } = view;
+  const voter = gateway && (await memberStatus(gateway).catch(() => undefined));
+  if (data === 'none' || !voter) return undefined;
+  if (local) return `it has applied ${local.appliedIndex} of ${voter.raftIndex} log entries`;
+  // A learner gets its name when the voters first hear from it, but answers only once it has their data.
+  const received = receivedBytes(files, site.dataDir);
+  const isReceiving = isRunning(files, 'etcd', site.peerUrl) && (!member.name || received < voter.dbSize);
+  // etcd's file is larger than the database in it.
+  const held = Math.min(received, voter.dbSize);
+  return isReceiving ? `it holds ${megabytes(held)} of about ${megabytes(voter.dbSize)}` : undefined;
+}
