@@ -2,12 +2,15 @@ import type * as z from 'zod';
 import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
 import { unlessThrows } from '../system/errors.ts';
 import type { HttpRequest, HttpResponse } from '../system/http.ts';
-import type { Network } from '../system/network.ts';
+import type { NetworkReader, NetworkWriter } from '../system/network-access.ts';
 import { type Caller, diagnoseAnswer, diagnoseConnection } from './failures.ts';
 
-export type Api = Caller & { signal: AbortSignal; network: Network };
+export type Api = Caller & { signal: AbortSignal; network: NetworkReader };
 
-type Sent = Omit<HttpRequest, 'url' | 'tls' | 'token' | 'signal'>;
+export type WritableApi = Api & { writer: NetworkWriter };
+
+type Question = Pick<HttpRequest, 'body' | 'timeout'>;
+type Change = Pick<HttpRequest, 'body' | 'method'>;
 
 /** The object, or undefined if there is none. Whatever stands between us and the cluster is a BlockedError. */
 export async function get<T>(api: Api, path: string, schema: z.ZodType<T>): Promise<T | undefined> {
@@ -19,23 +22,34 @@ export async function get<T>(api: Api, path: string, schema: z.ZodType<T>): Prom
 }
 
 /** Throws a BlockedError unless the answer is a success or 404. */
-export async function call(api: Api, path: string, sent: Sent = {}): Promise<HttpResponse> {
-  const response = await send(api, path, sent);
-  if (response.status < 300 || response.status === 404) return response;
-  throw new BlockedError(diagnoseAnswer(api, path, response));
+export async function call(api: Api, path: string, question: Question = {}): Promise<HttpResponse> {
+  return unlessRefused(api, path, await send(api, path, question));
 }
 
 /** Returns an answer of any status. Throws a BlockedError if there is none. */
-export function send(
-  { server, network, tls, token, signal }: Api,
-  path: string,
-  sent: Sent = {},
-): Promise<HttpResponse> {
-  const url = server.replace(/\/$/, '') + path;
-  return network.request({ url, tls, token, signal, ...sent }).catch((cause: unknown) => {
+export function send(api: Api, path: string, question: Question = {}): Promise<HttpResponse> {
+  return answerTo(api, api.network.request({ ...requestTo(api, path), ...question }));
+}
+
+/** As `call`, for a request that changes the cluster. */
+export async function write(api: WritableApi, path: string, change: Change): Promise<HttpResponse> {
+  return unlessRefused(api, path, await answerTo(api, api.writer.write({ ...requestTo(api, path), ...change })));
+}
+
+function requestTo({ server, tls, token, signal }: Api, path: string): HttpRequest {
+  return { url: server.replace(/\/$/, '') + path, tls, token, signal };
+}
+
+function answerTo({ server, signal }: Api, request: Promise<HttpResponse>): Promise<HttpResponse> {
+  return request.catch((cause: unknown) => {
     signal.throwIfAborted();
     throw new BlockedError(diagnoseConnection(server, cause), { cause });
   });
+}
+
+function unlessRefused(api: Api, path: string, response: HttpResponse): HttpResponse {
+  if (response.status < 300 || response.status === 404) return response;
+  throw new BlockedError(diagnoseAnswer(api, path, response));
 }
 
 /** Throws a BlockedError unless the API server is ready. */

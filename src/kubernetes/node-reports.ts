@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Api, call, get } from './api.ts';
+import { type Api, get, type WritableApi, write } from './api.ts';
 
 // What a run tells the cluster about its node. A kubelet's rights are enough for all of it.
 
@@ -36,7 +36,7 @@ export function getCachedNode(api: Api, name: string): Promise<CachedNode | unde
 }
 
 /** The patch is merged by the condition's type, so the kubelet's conditions stay as they are. */
-export async function setStalledCondition(api: Api, node: CachedNode, wanted: Condition): Promise<void> {
+export async function setStalledCondition(api: WritableApi, node: CachedNode, wanted: Condition): Promise<void> {
   const time = wholeSeconds(Date.now());
   const before = node.status.conditions.find(({ type }) => type === stalledCondition);
   const since = before?.status === wanted.status ? before.lastTransitionTime : undefined;
@@ -48,7 +48,7 @@ export async function setStalledCondition(api: Api, node: CachedNode, wanted: Co
     lastTransitionTime: since ?? time,
   };
   const path = `/api/v1/nodes/${encodeURIComponent(node.metadata.name)}/status?fieldManager=bootstrapctl`;
-  await call(api, path, { method: 'PATCH', body: { status: { conditions: [condition] } } });
+  await write(api, path, { method: 'PATCH', body: { status: { conditions: [condition] } } });
 }
 
 /**
@@ -56,7 +56,7 @@ export async function setStalledCondition(api: Api, node: CachedNode, wanted: Co
  * `count` is unknown after a restart, and a kubelet may not read Events, so then the cluster's count is kept.
  */
 export async function recordEvent(
-  api: Api,
+  api: WritableApi,
   node: string,
   { key, type, reason, message }: NodeEvent,
   { time, count }: { time: number; count?: number },
@@ -64,7 +64,7 @@ export async function recordEvent(
   const stem = node.slice(0, longestNodeName).replace(/[.-]+$/, '');
   const name = `${stem}.bootstrapctl-${key.replaceAll(' ', '-')}`;
   const latest = { message: message.slice(0, longestMessage), lastTimestamp: wholeSeconds(time) };
-  const renewed = await call(api, `${events}/${name}`, { method: 'PATCH', body: { ...latest, count } });
+  const renewed = await write(api, `${events}/${name}`, { method: 'PATCH', body: { ...latest, count } });
   if (renewed.status !== 404) return z.object({ count: z.number().default(1) }).parse(JSON.parse(renewed.body)).count;
   const body = {
     metadata: { name },
@@ -77,7 +77,7 @@ export async function recordEvent(
     firstTimestamp: latest.lastTimestamp,
     ...latest,
   };
-  await call(api, events, { body });
+  await write(api, events, { body });
   return 1;
 }
 

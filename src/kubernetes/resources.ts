@@ -1,6 +1,6 @@
 import { parse } from 'yaml';
 import * as z from 'zod';
-import { type Api, call, get } from './api.ts';
+import { type Api, call, get, type WritableApi, write } from './api.ts';
 
 const strings = z.record(z.string(), z.string()).default({});
 const system = '/api/v1/namespaces/kube-system';
@@ -86,8 +86,8 @@ export async function hasDnsService(api: Api): Promise<boolean> {
   return (await call(api, `${system}/services/kube-dns`)).status !== 404;
 }
 
-export async function deleteDnsDeployment(api: Api): Promise<void> {
-  await call(api, '/apis/apps/v1/namespaces/kube-system/deployments/coredns', { method: 'DELETE' });
+export async function deleteDnsDeployment(api: WritableApi): Promise<void> {
+  await write(api, '/apis/apps/v1/namespaces/kube-system/deployments/coredns', { method: 'DELETE' });
 }
 
 /** The client URLs of stacked etcd, found the way kubeadm finds them. */

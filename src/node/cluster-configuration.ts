@@ -1,12 +1,12 @@
 import { type ClusterConfiguration, getClusterConfiguration } from '../kubernetes/resources.ts';
-import type { Network } from '../system/network.ts';
+import type { NetworkReader } from '../system/network-access.ts';
 import { requireApi } from './credentials.ts';
 import type { Machine } from './machine.ts';
 
 /** Long enough to serve steps that follow one another, and too short to outlast a correction and its `retry`. */
 const freshFor = 400;
 
-const latest = new WeakMap<Network, { at: number; configuration: ClusterConfiguration }>();
+const latest = new WeakMap<NetworkReader, { at: number; configuration: ClusterConfiguration }>();
 
 /** The cluster's kubeadm-config. An answer is reused briefly, as a repeated request would have to wait for its turn. */
 export async function clusterConfiguration(machine: Machine): Promise<ClusterConfiguration | undefined> {

@@ -4,20 +4,26 @@ import { Kubeadm, type KubeadmQueries } from '../kubeadm/kubeadm.ts';
 import { type RunCommand, runCommand, type Scope } from '../system/command.ts';
 import { FileReader, FileWriter } from '../system/files.ts';
 import { createNetwork, type Network } from '../system/network.ts';
+import { type NetworkReader, type NetworkWriter, readerOf } from '../system/network-access.ts';
 import type { Profile } from './profile.ts';
 
 /** The ways in which the program reaches outside itself. */
 export type System = { files: FileReader; disk: FileWriter; network: Network; run: RunCommand; env: NodeJS.ProcessEnv };
 
 /** The parts of a node that can be asked, but not changed. */
-export type Senses = Pick<System, 'files' | 'network' | 'env'> & {
+export type Senses = Pick<System, 'files' | 'env'> & {
+  network: NetworkReader;
   host: Pick<HostSettings, 'kubernetes' | 'all' | 'journal'>;
   kubelet: KubeletService;
   kubeadm: KubeadmQueries;
 };
 
 /** The parts that change a node. */
-export type Tools = Pick<System, 'files' | 'disk' | 'run'> & { host: HostSettings; kubeadm: Kubeadm };
+export type Tools = Pick<System, 'files' | 'disk' | 'run'> & {
+  host: HostSettings;
+  kubeadm: Kubeadm;
+  cluster: NetworkWriter;
+};
 
 /** What a look or a check is given. */
 export type Machine = Senses & Scope & { profile: Profile };
@@ -32,7 +38,7 @@ export function openMachine(system: System, lifetime: AbortSignal, patience = 1)
   const host = new HostSettings({ run, files }, lifetime, patience);
   const kubeadm = new Kubeadm(run, disk);
   return {
-    senses: { files, network, env, host, kubeadm, kubelet: new KubeletService(run, files) },
-    tools: { files, disk, run, host, kubeadm },
+    senses: { files, network: readerOf(network), env, host, kubeadm, kubelet: new KubeletService(run, files) },
+    tools: { files, disk, run, host, kubeadm, cluster: { write: (sent) => network.request(sent) } },
   };
 }

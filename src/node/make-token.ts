@@ -1,6 +1,6 @@
 import pRetry from 'p-retry';
 import { BlockedError } from '../diagnoses/diagnosis.ts';
-import { call } from '../kubernetes/api.ts';
+import { write } from '../kubernetes/api.ts';
 import type { Machine, Tools } from './machine.ts';
 import { randomToken } from './new-token.ts';
 import { signedApi } from './signed-credentials.ts';
@@ -14,7 +14,8 @@ export async function makeToken(machine: Machine, tools: Tools): Promise<string 
   if (!api) return undefined;
   const register = async (): Promise<string> => {
     const token = randomToken();
-    await call(api, '/api/v1/namespaces/kube-system/secrets', { body: secretOf(token, machine.network.hostname()) });
+    const body = secretOf(token, machine.network.hostname());
+    await write({ ...api, writer: tools.cluster }, '/api/v1/namespaces/kube-system/secrets', { body });
     return token;
   };
   return pRetry(register, {

@@ -41,7 +41,7 @@ export const addons: Step = {
     if (isWanted('coredns', 'dns') && !(await hasDnsService(api))) {
       return act("kubeadm's addon coredns", async (hands) => {
         // kubeadm tries to upgrade a Deployment that an interrupted run left, and fails on a CoreDNS that it does not know.
-        if (context.attempt.number > 1) await deleteDnsDeployment(api);
+        if (context.attempt.number > 1) await deleteDnsDeployment({ ...api, writer: hands.cluster });
         await clusterPhase(context, hands, ['init', 'phase', 'addon', 'coredns']);
       });
     }

@@ -1,13 +1,15 @@
 import * as z from 'zod';
 import { errorCode, LargePacketsLostError, ranOutOfTime, unlessThrows } from '../../system/errors.ts';
-import type { Tls } from '../../system/http.ts';
-import type { Network } from '../../system/network.ts';
+import type { HttpResponse, Tls } from '../../system/http.ts';
+import type { NetworkReader, NetworkWriter } from '../../system/network-access.ts';
 import type { MemberList, MemberStatus } from './members.ts';
 
-export type EtcdAccess = { network: Network; tls: Tls; signal: AbortSignal };
+export type EtcdAccess = { network: NetworkReader; tls: Tls; signal: AbortSignal };
 
 /** One member's JSON gateway. */
 export type Gateway = EtcdAccess & { endpoint: string };
+
+export type WritableGateway = Gateway & { writer: NetworkWriter };
 
 /** etcd said no, and did nothing. Any other error leaves the outcome of a change unknown. */
 export class RefusedError extends Error {}
@@ -56,9 +58,16 @@ const statusSchema = z.object({
   version: z.string().default(''),
 });
 
-async function post(gateway: Gateway, path: string, body: object, timeout: number): Promise<unknown> {
-  const { network, endpoint, tls, signal } = gateway;
-  const response = await network.request({ url: `${endpoint}/v3/${path}`, tls, signal, body, timeout });
+async function ask({ network, endpoint, tls, signal }: Gateway, path: string, body: object): Promise<unknown> {
+  return answerIn(await network.request({ url: `${endpoint}/v3/${path}`, tls, signal, body, timeout: readTimeout }));
+}
+
+async function change({ writer, endpoint, tls, signal }: WritableGateway, verb: string, body: object): Promise<void> {
+  const url = `${endpoint}/v3/cluster/member/${verb}`;
+  answerIn(await writer.write({ url, tls, signal, body, timeout: changeTimeout }));
+}
+
+function answerIn(response: HttpResponse): unknown {
   const answer = unlessThrows((): unknown => JSON.parse(response.body));
   if (response.status === 200) return answer;
   if (response.body.startsWith('CommonName of client')) throw new UserAuthError(response.body.trim());
@@ -67,7 +76,7 @@ async function post(gateway: Gateway, path: string, body: object, timeout: numbe
 }
 
 export async function listMembers(gateway: Gateway, linearizable: boolean): Promise<MemberList> {
-  const list = listSchema.parse(await post(gateway, 'cluster/member/list', { linearizable }, readTimeout));
+  const list = listSchema.parse(await ask(gateway, 'cluster/member/list', { linearizable }));
   const members = list.members.map(({ ID, name, peerURLs, clientURLs, isLearner }) => {
     return { id: ID, name, peerUrls: peerURLs, clientUrls: clientURLs, isLearner };
   });
@@ -75,7 +84,7 @@ export async function listMembers(gateway: Gateway, linearizable: boolean): Prom
 }
 
 export async function memberStatus(gateway: Gateway): Promise<MemberStatus> {
-  const answer = await post(gateway, 'maintenance/status', {}, readTimeout);
+  const answer = await ask(gateway, 'maintenance/status', {});
   const { header, leader, raftAppliedIndex: appliedIndex, ...rest } = statusSchema.parse(answer);
   const { member_id: memberId, cluster_id: clusterId, revision } = header;
   const leadership = { isLeader: leader === memberId, hasLeader: leader !== undefined };
@@ -90,13 +99,13 @@ export async function quotaFromMetrics({ network, endpoint, tls, signal }: Gatew
 
 export function servesLinearizableRead(gateway: Gateway): Promise<boolean> {
   const key = Buffer.from('health').toString('base64');
-  return post(gateway, 'kv/range', { key }, readTimeout).then(Boolean, () => false);
+  return ask(gateway, 'kv/range', { key }).then(Boolean, () => false);
 }
 
-export async function addLearner(gateway: Gateway, peerUrl: string): Promise<void> {
-  await post(gateway, 'cluster/member/add', { peerURLs: [peerUrl], isLearner: true }, changeTimeout);
+export function addLearner(gateway: WritableGateway, peerUrl: string): Promise<void> {
+  return change(gateway, 'add', { peerURLs: [peerUrl], isLearner: true });
 }
 
-export async function changeMember(gateway: Gateway, change: 'promote' | 'remove', memberId: string): Promise<void> {
-  await post(gateway, `cluster/member/${change}`, { ID: BigInt(`0x${memberId}`).toString() }, changeTimeout);
+export function changeMember(gateway: WritableGateway, verb: 'promote' | 'remove', memberId: string): Promise<void> {
+  return change(gateway, verb, { ID: BigInt(`0x${memberId}`).toString() });
 }

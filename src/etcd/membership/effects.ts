@@ -4,7 +4,7 @@ import { disablePods, handOver } from '../../bottlerocket/static-pods.ts';
 import { manifestPath } from '../../kubeadm/outputs.ts';
 import type { Context, Hands } from '../../node/step.ts';
 import { identifyData } from '../client/data-directory.ts';
-import { addLearner, changeMember, type Gateway } from '../client/gateway.ts';
+import { addLearner, changeMember, type WritableGateway } from '../client/gateway.ts';
 import { etcdPod } from '../client/pod.ts';
 import { makeManifest } from '../installers/etcdadm.ts';
 import type { EtcdPhase } from '../installers/kubeadm.ts';
@@ -17,8 +17,8 @@ export function nodeEffects(context: Context, hands: Hands, view: EtcdView, phas
   const { site, list } = view;
   const manifest = manifestPath(etcdPod);
   return {
-    addLearner: () => addLearner(gatewayOf(view), site.peerUrl),
-    changeMember: (change, id) => changeMember(gatewayOf(view), change, id),
+    addLearner: () => addLearner(gatewayOf(view, hands), site.peerUrl),
+    changeMember: (change, id) => changeMember(gatewayOf(view, hands), change, id),
     handOver: (manifest) => handOver(hands, { [etcdPod]: manifest }),
     disablePod: () => disablePods(hands, [etcdPod]),
     hasData: () => identifyData(hands.files, site.dataDir) !== 'none',
@@ -35,9 +35,9 @@ export function nodeEffects(context: Context, hands: Hands, view: EtcdView, phas
   };
 }
 
-function gatewayOf({ gateway }: EtcdView): Gateway {
+function gatewayOf({ gateway }: EtcdView, { cluster }: Hands): WritableGateway {
   if (!gateway) throw new Error('The members cannot be changed without a member list.');
-  return gateway;
+  return { ...gateway, writer: cluster };
 }
 
 function moveDataAside({ files, disk, log }: Hands, { installer, dataDir }: EtcdSite): void {

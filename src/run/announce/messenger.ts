@@ -1,4 +1,4 @@
-import type { Api } from '../../kubernetes/api.ts';
+import type { Api, WritableApi } from '../../kubernetes/api.ts';
 import {
   type Condition,
   getCachedNode,
@@ -53,12 +53,12 @@ export class Messenger {
     await setStalledCondition(api, node, condition);
   }
 
-  async #api(node: string): Promise<Api> {
+  async #api(node: string): Promise<WritableApi> {
     // A bootstrap token may not post Events, so this profile is made without the user-data that holds one.
     const profile = profileOf(this.#senses);
     const api = (await clusterApi({ ...this.#senses, profile })) ?? (await this.#signedApi(node));
     if (!api) throw new Error('This node has no client certificate.');
-    return api;
+    return { ...api, writer: this.#tools.cluster };
   }
 
   /** The certificate has only the rights of this node's kubelet. */

@@ -2,11 +2,13 @@ import { expect, test } from 'vitest';
 import * as etcd from '../../../../src/etcd/client/gateway.ts';
 import { findMembers, surveyMembers } from '../../../../src/etcd/client/survey.ts';
 import { createNetwork } from '../../../../src/system/network.ts';
+import { readerOf } from '../../../../src/system/network-access.ts';
 import { makePki, serve } from '../../system/https-server.ts';
 import { scope } from '../../system/scratch.ts';
 
 const [tls, otherTls] = await Promise.all([makePki(), makePki()]);
-const access = { network: createNetwork(), tls, signal: scope.signal };
+const network = createNetwork();
+const access = { network: readerOf(network), writer: { write: network.request }, tls, signal: scope.signal };
 const [decimalId, hexId] = ['10276657743932975437', '8e9e05c52164694d'];
 const header = { cluster_id: '14841639068965178418', member_id: decimalId };
 const voter = { ID: decimalId, name: 'a', peerURLs: ['https://a:2380'], clientURLs: ['https://a:2379'] };
