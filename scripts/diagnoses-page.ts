@@ -6,13 +6,14 @@ import { adoptDiagnoses } from '../src/diagnoses/adopt.ts';
 import { bundlesDiagnoses } from '../src/diagnoses/bundles.ts';
 import type { CatalogueEntry } from '../src/diagnoses/catalogue.ts';
 import { clusterDiagnoses } from '../src/diagnoses/cluster.ts';
-import { shells } from '../src/diagnoses/commands.ts';
+import { commandsOf } from '../src/diagnoses/commands.ts';
 import { endpointDiagnoses } from '../src/diagnoses/endpoint.ts';
 import { etcdDiagnoses } from '../src/diagnoses/etcd.ts';
 import { hostDiagnoses } from '../src/diagnoses/host.ts';
 import { imageDiagnoses } from '../src/diagnoses/images.ts';
 import { inputDiagnoses } from '../src/diagnoses/input.ts';
 import { kubeletDiagnoses } from '../src/diagnoses/kubelet.ts';
+import { shells } from '../src/diagnoses/shell.ts';
 import { workstationDiagnoses } from '../src/diagnoses/workstation.ts';
 
 export const pagePath = fileURLToPath(new URL('../docs/diagnoses.md', import.meta.url));
@@ -35,6 +36,7 @@ const introduction = `# Diagnoses
 Every problem that \`bootstrapctl\` reports has an ID, such as \`[dead-voter]\`. IDs are never renamed, so scripts can
 match on them. The report itself adds what was seen and, where there is one, the exact command and where to
 run it. In JSON these are \`command\` and \`runsOn\`, and \`first\` holds a command that must be run before that one.
+Both are made from \`action\`, which holds the same cure as data.
 
 ${Object.entries(shells)
   .map(([name, place]) => `- \`${name}\` is ${place}.`)
@@ -46,7 +48,8 @@ Some conditions are normal for a moment. A run counts as \`blocked\` by one only
 `;
 
 /** A heading for each, so that an ID can be linked to. */
-function describe([id, { meaning, cure, run, patience }]: [string, CatalogueEntry]): string {
+function describe([id, { meaning, cure, action, patience }]: [string, CatalogueEntry]): string {
+  const [run] = commandsOf(action);
   const command = run ? `\nOn ${shells[run.runsOn]}:\n\n    ${run.command}\n` : '';
   return `### ${id}\n\n${meaning}${patience ? ` Grace: ${patience}s.` : ''}\n\n**Cure:** ${cure}\n${command}`;
 }

@@ -3,9 +3,9 @@ import type { TargetFlags } from '../workstation/cluster/access/target.ts';
 import type { WaitingMachine } from '../workstation/cluster/nodes/machines.ts';
 import type { NodesReport } from '../workstation/cluster/nodes/report.ts';
 import type { NodeRow } from '../workstation/cluster/nodes/rows.ts';
-import { describeDiagnosis, paint, wrap } from './output.ts';
+import { describeDiagnosis, describeDiagnosisIn, paint, wrap } from './output.ts';
 import { heightOf, type Screen } from './screen.ts';
-import { aimed, counted, flagsForWorkload } from './workstation.ts';
+import { counted, flagsForWorkload } from './workstation.ts';
 
 const isSettled = ({ state }: NodeRow): boolean => state === 'finished' || state === 'joined';
 
@@ -82,7 +82,7 @@ function describeRow(row: NodeRow): string {
 function describeDetails({ name, diagnosis, warnings = [], machine }: NodeRow, flags: TargetFlags, time: number) {
   const lines = [
     ...(machine ? wrap('  ', describeMachine(machine, time)) : []),
-    ...(diagnosis ? describeDiagnosis(aimed(diagnosis, flags)) : []),
+    ...(diagnosis ? describeDiagnosisIn(flags, diagnosis) : []),
     ...warnings.flatMap(({ id, seen }) => wrap('  Warning: ', `[${id}] ${seen}`)),
   ];
   return lines.length > 0 ? [`${name}:`, ...lines] : [];

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { defaultTimeout } from '../workstation/cluster/access/cluster.ts';
 import { type NodesReport, reportFleetNodes, reportNodes, unreadCluster } from '../workstation/cluster/nodes/report.ts';
 import { describeFleetBriefly, describeFleetNodes, describeNodes, fitToScreen } from './nodes-text.ts';
-import { exitCodes, print, printJson } from './output.ts';
+import { exitCodes, print, printJson, printJsonLine } from './output.ts';
 import { terminalScreen } from './screen.ts';
 import { onWorkstation, printable, type Workstation, type WorkstationOptions } from './workstation.ts';
 
@@ -58,7 +58,7 @@ async function watch(workstation: Workstation, options: Options, first: NodesRep
     const gist = gistOf(reports);
     const stamp = new Date().toISOString().replace(/\.\d+/, '');
     if (redraws) print(asScreen(stamp, reports, options));
-    else if (gist !== shown && options.json) print(JSON.stringify(asJson(reports, options)));
+    else if (gist !== shown && options.json) printJsonLine(asJson(reports, options));
     else if (gist !== shown) print([stamp, ...asText(reports, options), '']);
     shown = gist;
     await sleep(options.allClusters ? pauses.fleet : pauses.cluster, undefined, { signal });

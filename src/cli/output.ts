@@ -1,7 +1,9 @@
 import { styleText } from 'node:util';
 import wordWrap from 'word-wrap';
-import { type Shell, shells } from '../diagnoses/commands.ts';
+import type { Action } from '../diagnoses/actions.ts';
+import { type ClusterFlags, commandsOf, withCommands } from '../diagnoses/commands.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
+import { shells } from '../diagnoses/shell.ts';
 
 const terminalWidth = 80;
 const narrowestText = 20;
@@ -13,7 +15,12 @@ export function print(lines: string | string[]): void {
 }
 
 export function printJson(value: unknown): void {
-  print(JSON.stringify(value, undefined, 2));
+  print(JSON.stringify(value, withCommands, 2));
+}
+
+/** For a stream of values, each on a line of its own. */
+export function printJsonLine(value: unknown): void {
+  print(JSON.stringify(value, withCommands));
 }
 
 export function paint(style: 'red' | 'green' | 'yellow' | 'bold' | 'dim', text: string): string {
@@ -35,21 +42,25 @@ function fold(paragraph: string, width: number): string[] {
   return wordWrap(brokenAtSpaces, { ...options, cut: true }).split('\n');
 }
 
-export function describeDiagnosis({ id, place, seen, cure, first, command, runsOn }: Diagnosis): string[] {
+export function describeDiagnosis(diagnosis: Diagnosis): string[] {
+  return describeDiagnosisIn({}, diagnosis);
+}
+
+/** For a workstation, whose commands must go to the cluster that these flags chose. */
+export function describeDiagnosisIn(cluster: ClusterFlags, { id, place, seen, cure, action }: Diagnosis): string[] {
   return [
     paint('bold', `[${id}]`),
     ...(place ? wrap('  Where: ', place) : []),
     ...wrap('  Seen:  ', seen),
     ...wrap('  Cure:  ', cure),
-    ...(first ? describeCommand(first.command, first.runsOn) : []),
-    ...(command ? describeCommand(command, runsOn) : []),
+    ...describeAction(action, cluster),
   ];
 }
 
-/** The command stays on one line, so that it can be pasted. A state file of an earlier release names no place. */
-export function describeCommand(command: string, runsOn?: Shell): string[] {
-  const place = runsOn && shells[runsOn];
-  return [...(place ? [`  On:    ${place}`] : []), `  Run:   ${command}`];
+/** A command stays on one line, so that it can be pasted. */
+export function describeAction(action: Action | undefined, cluster?: ClusterFlags): string[] {
+  const commands = commandsOf(action, cluster);
+  return commands.flatMap(({ runsOn, command }) => [`  On:    ${shells[runsOn]}`, `  Run:   ${command}`]);
 }
 
 export function examples(...commands: string[]): string {

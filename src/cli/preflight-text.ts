@@ -2,8 +2,8 @@ import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import type { TargetFlags } from '../workstation/cluster/access/target.ts';
 import type { PreflightReport, PreflightResult } from '../workstation/cluster/preflight/report.ts';
 import { describeCheck, describeMembers } from './check-text.ts';
-import { describeDiagnosis, paint, wrap } from './output.ts';
-import { aimed, counted, flagsForWorkload } from './workstation.ts';
+import { describeDiagnosisIn, paint, wrap } from './output.ts';
+import { counted, flagsForWorkload } from './workstation.ts';
 
 const verdicts = {
   ready: { colour: 'green', meaning: 'nothing was found that would stop a control-plane rollout' },
@@ -19,7 +19,7 @@ export function describePreflight(report: PreflightReport, flags: TargetFlags): 
   return [
     ...headed(verdict, `${cluster}: ${verdicts[verdict].meaning}.`),
     ...(etcd === 'external' ? wrap('Note: ', externalNote) : []),
-    ...diagnosesIn(checks).flatMap((diagnosis) => ['', ...describeDiagnosis(aimed(diagnosis, flags))]),
+    ...diagnosesIn(checks).flatMap((diagnosis) => ['', ...describeDiagnosisIn(flags, diagnosis)]),
     '',
     ...new Set(checks.map((check) => describeCheck(withoutRepeatedCause(check)).join('\n'))),
     ...(members.length > 0 ? ['', ...describeMembers(members)] : []),
@@ -46,8 +46,10 @@ function headed(verdict: PreflightReport['verdict'], text: string): string[] {
 
 function describeTroubles({ cluster, checks }: PreflightReport): string[] {
   const unexplained = checks.filter(({ result, cause }) => result === 'unknown' && !cause);
-  const diagnoses = diagnosesIn(checks).map((diagnosis) => aimed(diagnosis, flagsForWorkload(cluster)));
-  const lines = [...diagnoses.flatMap(describeDiagnosis), ...unexplained.flatMap(describeCheck)];
+  const diagnoses = diagnosesIn(checks).flatMap((diagnosis) =>
+    describeDiagnosisIn(flagsForWorkload(cluster), diagnosis),
+  );
+  const lines = [...diagnoses, ...unexplained.flatMap(describeCheck)];
   return lines.length > 0 ? [paint('bold', `== ${cluster}`), ...lines, ''] : [];
 }
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { Command, Option } from 'commander';
 import { persistentPaths } from '../bottlerocket/paths.ts';
-import { onNode } from '../diagnoses/diagnosis.ts';
+import { onNode } from '../diagnoses/shell.ts';
 import { settingFlags } from '../input/settings/table.ts';
 import { addClusterCommands, addNodeFlags, remotely } from './cluster-commands.ts';
 import { examples } from './output.ts';

@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { gunzipSync } from 'node:zlib';
-import { onNode, shellWord } from '../diagnoses/commands.ts';
 import { DiagnosedError, diagnose } from '../diagnoses/diagnosis.ts';
+import { onNode, shellWord } from '../diagnoses/shell.ts';
 import { errorMessage, unlessThrows } from '../system/errors.ts';
 import { defaultTimeout, diagnosisOf, visit } from '../workstation/cluster/access/cluster.ts';
 import type { Outcome } from '../workstation/cluster/access/kubectl.ts';

@@ -1,10 +1,11 @@
+import { flagWords } from '../diagnoses/commands.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import type { Target, TargetFlags } from '../workstation/cluster/access/target.ts';
 import type { NodeRow } from '../workstation/cluster/nodes/rows.ts';
 import type { RescueOutcome } from '../workstation/cluster/remote/rescue.ts';
 import type { RunStatus } from '../workstation/cluster/remote/run-status.ts';
-import { describeDiagnosis, paint, wrap } from './output.ts';
-import { aimed, aimedCommand, printable, type Workstation } from './workstation.ts';
+import { describeDiagnosisIn, paint, wrap } from './output.ts';
+import { printable, type Workstation } from './workstation.ts';
 
 const remarks: Partial<Record<NodeRow['state'], string>> = {
   finished: 'Its last run succeeded. If the node bears that out, nothing will be changed.',
@@ -53,7 +54,7 @@ export function narrateRun(
     const block = state === 'blocked' ? diagnosis : undefined;
     if (block && block.id !== toldBlock) {
       const heading = `${paint('red', 'BLOCKED')}. The run goes on by itself once this cause is removed.`;
-      say([heading, ...describeDiagnosis(aimed(block, flags))]);
+      say([heading, ...describeDiagnosisIn(flags, block)]);
     }
     toldBlock = block?.id;
     const current = steps.find((step) => step.state === 'blocked' || step.state === 'running');
@@ -63,8 +64,8 @@ export function narrateRun(
 }
 
 export function describeEnding(name: string, { outcome, status }: RescueOutcome, flags: TargetFlags): string[] {
-  const command = (words: string): string => `  ${aimedCommand(`bootstrapctl ${words} --node ${name}`, flags)}`;
-  const explain = (diagnosis: Diagnosis): string[] => describeDiagnosis(aimed(diagnosis, flags));
+  const command = (words: string): string => `  bootstrapctl ${words}${flagWords(flags)} --node ${name}`;
+  const explain = (diagnosis: Diagnosis): string[] => describeDiagnosisIn(flags, diagnosis);
   switch (outcome) {
     case 'already-finished':
       return wrap('', `${name} is finished already. Nothing was changed.`);

@@ -1,10 +1,9 @@
-import type { Shell } from '../diagnoses/commands.ts';
-import { onNode } from '../diagnoses/diagnosis.ts';
+import { onNode } from '../diagnoses/shell.ts';
 import { leadingStep, type StepRecord } from '../engine/state.ts';
 import { traitsOf } from '../node/roles.ts';
 import type { Status } from '../run/status.ts';
 import { formatDuration } from '../system/duration.ts';
-import { describeCommand, describeDiagnosis, paint, wrap } from './output.ts';
+import { describeAction, describeDiagnosis, paint, wrap } from './output.ts';
 
 const colours = {
   succeeded: 'green',
@@ -27,7 +26,7 @@ export function describeStatus(status: Status, time: number): string[] {
       ? [
           ...wrap('Safe to delete this machine: ', `${deletion.safe ? 'yes' : 'NO'}.`),
           ...wrap('  ', deletion.reason),
-          ...(deletion.command ? describeCommand(deletion.command, shellOfRemoval(deletion.command)) : []),
+          ...describeAction(deletion.action),
         ]
       : [],
     notices(status).flatMap((notice) => wrap('Note: ', notice)),
@@ -64,11 +63,6 @@ function headline(status: Status, time: number): string[] {
   if (state === 'blocked') lines.push('It goes on by itself once the cause below is removed.');
   if (state === 'failed') lines.push('Once the cause below is removed, run:', `  ${onNode('retry')}`);
   return lines;
-}
-
-/** The state keeps only the command. Stacked etcd is reached through kubectl, and an etcd machine has none. */
-function shellOfRemoval(command: string): Shell {
-  return command.startsWith('kubectl ') ? 'workstation' : 'etcd-host';
 }
 
 function alsoFound({ findings = [], diagnosis }: Status): string[] {

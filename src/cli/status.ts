@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readStatus, type Status } from '../run/status.ts';
-import { complain, exitCodes, print, printJson } from './output.ts';
+import { complain, exitCodes, print, printJson, printJsonLine } from './output.ts';
 import { terminalScreen } from './screen.ts';
 import { fitStatus } from './status-screen.ts';
 import { describeStatus } from './status-text.ts';
@@ -25,7 +25,7 @@ export async function status({ json, watch }: { json?: boolean; watch?: boolean 
     if (watch && !json && process.stdout.isTTY) shown = redraw(current, shown);
     else if (line !== shown) {
       if (!json) print([...(shown ? [''] : []), ...describeStatus(current, Date.now())]);
-      else if (watch) print(line);
+      else if (watch) printJsonLine(current);
       else printJson(current);
       shown = line;
     }

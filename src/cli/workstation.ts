@@ -1,6 +1,5 @@
 import { constants } from 'node:os';
 import { stripVTControlCharacters } from 'node:util';
-import { type Command, shellWord } from '../diagnoses/commands.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { formatDuration } from '../system/duration.ts';
 import { redactedJson } from '../system/redact.ts';
@@ -76,20 +75,6 @@ export function withoutControls(text: string): string {
 export function flagsForWorkload(cluster: string): TargetFlags {
   const name = cluster.replace(/.*\//, '');
   return { kubeconfig: `${name}/${name}-eks-a-cluster.kubeconfig` };
-}
-
-/** A cure's command gets the flags that chose the cluster, so that it goes to the same one when it is pasted. */
-export function aimedCommand(command: string, { kubeconfig, context }: TargetFlags): string {
-  const given = Object.entries({ kubeconfig, context }).filter(([, value]) => value);
-  const flags = given.map(([name, value = '']) => ` --${name} ${shellWord(value)}`).join('');
-  const program = /(?<=^|[;|] |&& )(?:kubectl|bootstrapctl [\w-]+)/g;
-  return command.replace(program, (words) => words + flags);
-}
-
-export function aimed(diagnosis: Diagnosis, flags: TargetFlags): Diagnosis {
-  const aim = <Step extends Partial<Command>>(step: Step): Step =>
-    step.command && step.runsOn === 'workstation' ? { ...step, command: aimedCommand(step.command, flags) } : step;
-  return { ...aim(diagnosis), first: diagnosis.first && aim(diagnosis.first) };
 }
 
 function progressLine(): Workstation['progress'] {

@@ -1,7 +1,7 @@
+import type { Action } from './actions.ts';
 import { adoptDiagnoses } from './adopt.ts';
 import { bundlesDiagnoses } from './bundles.ts';
 import { clusterDiagnoses } from './cluster.ts';
-import type { Command } from './commands.ts';
 import { endpointDiagnoses } from './endpoint.ts';
 import { etcdDiagnoses } from './etcd.ts';
 import { hostDiagnoses } from './host.ts';
@@ -12,9 +12,9 @@ import { workstationDiagnoses } from './workstation.ts';
 
 export type CatalogueEntry = {
   meaning: string;
-  /** Prose only. A command goes into `run`, which says where it is typed. */
+  /** Prose only. A command is made from `action`. */
   cure: string;
-  run?: Command;
+  action?: Action;
   /** It names what has not happened, and other diagnoses may say why. */
   isSymptom?: boolean;
   /** For what is normal for a while: the seconds it must last before a run counts as blocked by it. */

@@ -1,5 +1,3 @@
-import { kubectl, runIn } from './commands.ts';
-
 export const clusterDiagnoses = {
   'webhook-down': {
     meaning: "An admission webhook does not answer, so the API server refuses this node's changes.",
@@ -21,7 +19,7 @@ export const clusterDiagnoses = {
   'clock-skew': {
     meaning: "A certificate of the cluster is not yet valid by this machine's clock.",
     cure: 'Correct the clock of this machine, or of the one that made the certificate. Check that the time servers are reachable.',
-    run: runIn('admin-container', 'apiclient get settings.ntp'),
+    action: { kind: 'show-setting', setting: 'ntp' },
   },
   'certificate-expired': {
     meaning: "A certificate has expired by this machine's clock.",
@@ -35,7 +33,7 @@ export const clusterDiagnoses = {
     meaning: 'The cloud provider has not initialised the Node.',
     cure: "Check the cloud controller manager's pods and logs. If this cluster has none, set wait-for-provider-id to false.",
     patience: 10,
-    run: kubectl('-n kube-system get pods --output wide'),
+    action: { kind: 'show-system-pods' },
   },
   'node-cordoned': {
     meaning:
@@ -46,7 +44,7 @@ export const clusterDiagnoses = {
     meaning: 'The cluster has no Node for this machine.',
     cure: "Correct what the kubelet's errors name. The kubelet keeps trying.",
     patience: 5,
-    run: runIn('host', 'journalctl --unit kubelet --lines 30 --no-pager'),
+    action: { kind: 'show-kubelet-journal' },
     isSymptom: true,
   },
   'version-skew': {
@@ -59,4 +57,4 @@ export const clusterDiagnoses = {
     patience: 3,
     isSymptom: true,
   },
-};
+} as const;

@@ -1,39 +1,122 @@
-/** Where a cure's command is typed. Each place has other programs and other credentials. */
-export const shells = {
-  workstation: "a workstation, with this cluster's kubeconfig",
-  'admin-container': 'this node, in the admin container',
-  host: "this node, in the host's shell (sudo sheltie)",
-  'etcd-host': "a healthy etcd machine, in the host's shell (sudo sheltie)",
-};
-
-export type Shell = keyof typeof shells;
+import { type Action, checkAction } from './actions.ts';
+import { etcdCommand } from './etcdctl.ts';
+import { grantCommand } from './grants.ts';
+import { onNode, type Shell, shellWord } from './shell.ts';
 
 export type Command = { runsOn: Shell; command: string };
 
-export function runIn(runsOn: Shell, command: string): Command {
-  return { runsOn, command };
+/** The flags that chose a cluster. A command gets them too, so that it goes to the same cluster when it is pasted. */
+export type ClusterFlags = { kubeconfig?: string; context?: string };
+
+const hour = 3_600_000;
+
+const onWorkstation = (command: string): Command => ({ runsOn: 'workstation', command });
+const inAdminContainer = (command: string): Command => ({ runsOn: 'admin-container', command });
+const onHost = (command: string): Command => ({ runsOn: 'host', command });
+const journal = (unit: string, lines: number): Command =>
+  onHost(`journalctl --unit ${unit} --lines ${lines} --no-pager`);
+
+/** The commands that carry an action out, in order. An action with a value that fails its check has none. */
+export function commandsOf(unchecked: Action | undefined, cluster: ClusterFlags = {}): Command[] {
+  const action = checkAction(unchecked);
+  if (!action) return [];
+  const flags = flagWords(cluster);
+  const first = action.kind === 'replace-token' ? [onWorkstation(createToken(`kubectl${flags}`))] : [];
+  return [...first, commandOf(action, flags)];
 }
 
-/** One of our commands, as it is typed in a node's admin container. */
-export function onNode(command: string): string {
-  return `apiclient exec kubeadm-bootstrap bootstrapctl ${command}`;
+/** A replacer for `JSON.stringify`, which gives whatever has an `action` its `command`, `runsOn` and `first`. */
+export function withCommands(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || !('action' in value)) return value;
+  const [last, first] = commandsOf(checkAction(value.action)).reverse();
+  return { ...value, ...last, first };
 }
 
-export function bootstrapctl(command: string): Command {
-  return runIn('admin-container', onNode(command));
+/** Each flag comes with a space before it. */
+export function flagWords({ kubeconfig, context }: ClusterFlags): string {
+  const given = Object.entries({ kubeconfig, context }).filter(([, value]) => value);
+  return given.map(([name, value = '']) => ` --${name} ${shellWord(value)}`).join('');
 }
 
-export function kubectl(command: string): Command {
-  return runIn('workstation', `kubectl ${command}`);
+function commandOf(action: Action, flags: string): Command {
+  const kubectl = `kubectl${flags}`;
+  switch (action.kind) {
+    case 'remove-member':
+    case 'free-etcd-space':
+      return {
+        runsOn: action.installer === 'kubeadm' ? 'workstation' : 'etcd-host',
+        command: etcdCommand(action, kubectl),
+      };
+    case 'grant': {
+      const grant = grantCommand(kubectl, action.binding, action.user && `--user=${shellWord(action.user)}`);
+      return onWorkstation(action.request ? `${grant} && ${kubectl} certificate approve ${action.request}` : grant);
+    }
+    case 'rescue-node':
+      return onWorkstation(`bootstrapctl rescue${flags} ${action.node} --image IMAGE`);
+    case 'run-preflight':
+      return onWorkstation(`bootstrapctl preflight${flags}`);
+    case 'uncordon-node':
+      return onWorkstation(`${kubectl} uncordon ${action.node}`);
+    case 'delete-node':
+      return onWorkstation(`${kubectl} delete node ${action.node}`);
+    case 'describe-node':
+      return onWorkstation(`${kubectl} describe node ${action.node}`);
+    case 'describe-pod':
+      return onWorkstation(`${kubectl} -n kube-system describe pod ${action.pod}`);
+    case 'approve-request':
+      return onWorkstation(`${kubectl} certificate approve ${action.request}`);
+    case 'delete-request':
+      return onWorkstation(`${kubectl} delete csr ${action.request}`);
+    case 'show-system-pods':
+      return onWorkstation(`${kubectl} -n kube-system get pods --output wide`);
+    case 'show-controller-managers':
+      return onWorkstation(`${kubectl} -n kube-system get pods --selector component=kube-controller-manager`);
+    case 'show-serving-requests':
+      return onWorkstation(`${kubectl} get csr --field-selector spec.signerName=kubernetes.io/kubelet-serving`);
+    case 'show-readiness':
+      return onWorkstation(`${kubectl} get --raw '/readyz?verbose'`);
+    case 'show-setting':
+      return inAdminContainer(`apiclient get settings.${action.setting}`);
+    case 'use-api-server':
+      return inAdminContainer(`apiclient set ${shellWord(`kubernetes.api-server=${action.url}`)}`);
+    case 'enable-static-pods': {
+      const settings = action.pods.map((pod) => `kubernetes.static-pods.${pod}.enabled=true`);
+      return inAdminContainer(`apiclient set ${settings.join(' ')}`);
+    }
+    default:
+      return nodeCommands[action.kind];
+  }
 }
 
-/** Makes one word of any text, for a POSIX shell. */
-export function shellWord(text: string): string {
-  const isPlain = /^[\w@%+=:,./-]+$/.test(text);
-  return isPlain ? text : `'${text.replaceAll("'", "'\\''")}'`;
+const nodeCommands = {
+  retry: inAdminContainer(onNode('retry')),
+  'make-own-token': inAdminContainer(onNode('retry --new-token')),
+  'replace-token': inAdminContainer(onNode('retry --token-stdin')),
+  'make-support-bundle': inAdminContainer(onNode('support-bundle > bundle.tar.gz')),
+  'show-run-help': inAdminContainer(onNode('help run')),
+  'leave-standalone-mode': inAdminContainer('apiclient set kubernetes.standalone-mode=false'),
+  'make-superpowered': inAdminContainer('apiclient set host-containers.kubeadm-bootstrap.superpowered=true'),
+  'restart-kubelet': onHost('systemctl restart --no-block kubelet'),
+  'show-name-servers': onHost('cat /etc/resolv.conf'),
+  'show-links': onHost('ip link show'),
+  'show-image-disk': onHost('df -h /var/lib/containerd'),
+  'show-kubelet-disk': onHost('df -h /var/lib/kubelet'),
+  'show-kubelet-journal': journal('kubelet', 30),
+  'show-containerd-journal': journal('containerd', 30),
+  'show-settings-journal': journal('apiserver', 100),
+};
+
+/** Makes and prints a token as kubeadm would. The shell's own printf carries it, so it is in no process's arguments. */
+function createToken(kubectl: string): string {
+  // Whole hours, so that a status that is watched does not change at every look.
+  const expiry = new Date((Math.floor(Date.now() / hour) + 24) * hour);
+  const fields = [
+    'token-id "$id" token-secret "$key"',
+    `expiration ${expiry.toISOString().replace('.000', '')}`,
+    'usage-bootstrap-authentication true usage-bootstrap-signing true',
+    'auth-extra-groups system:bootstrappers:kubeadm:default-node-token',
+  ];
+  const random = (length: number): string => `$(LC_ALL=C tr -dc a-z0-9 </dev/urandom | head -c ${length})`;
+  const create = `${kubectl} -n kube-system create secret generic "bootstrap-token-$id" --type=bootstrap.kubernetes.io/token --from-env-file=/dev/stdin`;
+  return `id=${random(6)}; key=${random(16)}; printf '%s=%s\\n' ${fields.join(' ')} | ${create} && echo "$id.$key"`;
 }
-
-export const restartKubelet = runIn('host', 'systemctl restart --no-block kubelet');
-
-/** Ends a cure that corrects kubeadm's input, since a run reads that only when it starts. */
-export const thenRetry = 'Then run `bootstrapctl retry --node NODE` on a workstation, or replace a finished node.';

@@ -1,30 +1,23 @@
+import type { Action } from './actions.ts';
 import { type CatalogueEntry, catalogue, type DiagnosisId } from './catalogue.ts';
-import type { Command, Shell } from './commands.ts';
-
-export { onNode, runIn } from './commands.ts';
 
 export type Diagnosis = {
   id: DiagnosisId;
   /** What was observed. Never holds a secret. */
   seen: string;
   cure: string;
-  /** The exact command that cures it, where there is one. */
-  command?: string;
-  /** Where `command` is typed. */
-  runsOn?: Shell;
-  /** A command that must be run before `command`. */
-  first?: Command;
+  /** What carries the cure out, where a command can. */
+  action?: Action;
   /** Where in a file the problem is, for problems with input. */
   place?: string;
 };
 
-/** A command cannot be given without the place where it runs. */
-export type Details = Partial<Pick<Diagnosis, 'cure' | 'place' | 'first'>> & (Command | { command?: undefined });
+export type Details = Partial<Pick<Diagnosis, 'cure' | 'place' | 'action'>>;
 
 export function diagnose(id: DiagnosisId, seen: string, details: Details = {}): Diagnosis {
-  const { cure, run }: CatalogueEntry = catalogue[id];
-  // The catalogue's command belongs to the catalogue's cure.
-  const usual = details.cure ? undefined : run;
+  const { cure, action }: CatalogueEntry = catalogue[id];
+  // The catalogue's action belongs to the catalogue's cure.
+  const usual = action && !details.cure ? { action } : {};
   return { id, seen, cure, ...usual, ...details };
 }
 

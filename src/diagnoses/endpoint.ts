@@ -1,4 +1,4 @@
-import { kubectl, runIn, thenRetry } from './commands.ts';
+import { thenRetry } from './wording.ts';
 
 export const endpointDiagnoses = {
   'endpoint-unreachable': {
@@ -10,14 +10,14 @@ export const endpointDiagnoses = {
   'endpoint-name-unresolved': {
     meaning: "This machine cannot look up the cluster endpoint's name.",
     cure: "Add the name to DNS, or correct this machine's name servers.",
-    run: runIn('host', 'cat /etc/resolv.conf'),
+    action: { kind: 'show-name-servers' },
     patience: 3,
   },
   'mtu-too-large': {
     meaning:
       "A server answers small packets, but the large ones of a TLS handshake are lost on the way. This machine's MTU is larger than the path carries.",
     cure: 'Raise the MTU of the switches or tunnels on the path, or give the machines a smaller one, for example by DHCP option 26. Let ICMP "fragmentation needed" through. If the MTU fits, look for a firewall that inspects TLS.',
-    run: runIn('host', 'ip link show'),
+    action: { kind: 'show-links' },
     patience: 3,
   },
   'endpoint-not-kubernetes': {
@@ -64,7 +64,7 @@ export const endpointDiagnoses = {
   'token-not-signed': {
     meaning: 'The cluster accepts the bootstrap token, but has not signed cluster-info with it.',
     cure: "The controller manager signs it. Check that one runs, with the bootstrapsigner controller, and that the token's Secret has usage-bootstrap-signing.",
-    run: kubectl('-n kube-system get pods --selector component=kube-controller-manager'),
+    action: { kind: 'show-controller-managers' },
     // The API server remembers a deleted token for 10 s.
     patience: 12,
   },
@@ -74,4 +74,4 @@ export const endpointDiagnoses = {
     cure: 'Restore the ConfigMap from a backup. The run then goes on by itself.',
     patience: 3,
   },
-};
+} as const;

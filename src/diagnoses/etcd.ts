@@ -1,5 +1,3 @@
-import { bootstrapctl } from './commands.ts';
-
 export const etcdDiagnoses = {
   'foreign-learner': {
     meaning: "Another machine's learner is in etcd, which allows only one.",
@@ -90,7 +88,7 @@ export const etcdDiagnoses = {
   'learner-unstarted': {
     meaning: 'Our learner was added, but its etcd has not joined the cluster.',
     cure: "An etcd that is only slow needs time. Otherwise its log says what it waits for; a support bundle has that log and the kubelet's.",
-    run: bootstrapctl('support-bundle > bundle.tar.gz'),
+    action: { kind: 'make-support-bundle' },
     isSymptom: true,
   },
   'learner-unreachable': {
@@ -107,7 +105,7 @@ export const etcdDiagnoses = {
     meaning: 'Our member is a voter, but does not serve reads. A voter is never removed automatically.',
     cure: "Do not delete this machine yet. Get its etcd serving again; a support bundle has the pod's log and the kubelet's.",
     patience: 10,
-    run: bootstrapctl('support-bundle > bundle.tar.gz'),
+    action: { kind: 'make-support-bundle' },
     isSymptom: true,
   },
   'voter-never-started': {
@@ -118,11 +116,11 @@ export const etcdDiagnoses = {
   'member-removed': {
     meaning: 'Our member was removed after it had become a voter, as Cluster API does before it deletes a machine.',
     cure: 'If this machine is being deleted, do nothing. To join it again, start over.',
-    run: bootstrapctl('retry'),
+    action: { kind: 'retry' },
   },
   'etcdadm-ipv6': {
     meaning: 'etcdadm cannot form URLs from an IPv6 address.',
     cure: 'Give etcd machines an IPv4 default route, or use stacked etcd.',
     patience: 5,
   },
-};
+} as const;

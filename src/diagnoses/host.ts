@@ -1,6 +1,4 @@
-import { bootstrapctl, runIn, thenRetry } from './commands.ts';
-
-const appliersJournal = runIn('host', 'journalctl --unit apiserver --lines 100 --no-pager');
+import { thenRetry } from './wording.ts';
 
 export const hostDiagnoses = {
   'not-superpowered': {
@@ -21,17 +19,17 @@ export const hostDiagnoses = {
     meaning: "Bottlerocket's settings API refuses or does not answer.",
     cure: "Correct what the journal of the host's apiserver unit names. The run goes on when the API answers.",
     patience: 3,
-    run: appliersJournal,
+    action: { kind: 'show-settings-journal' },
   },
   'settings-not-rendered': {
     meaning: "Bottlerocket's API accepted a write, but the host's files did not change.",
     cure: "Correct what the errors of thar-be-settings and static-pods name, which are in the API's journal. If one of them hangs, end it. The write is then repeated until it shows.",
-    run: appliersJournal,
+    action: { kind: 'show-settings-journal' },
   },
   'kubelet-down': {
     meaning: "The host's kubelet is not running.",
     cure: 'Correct what its last errors name. systemd keeps restarting it.',
-    run: runIn('host', 'journalctl --unit kubelet --lines 30 --no-pager'),
+    action: { kind: 'show-kubelet-journal' },
   },
   'kubelet-no-ca': {
     meaning: 'The kubelet cannot start: its CA file is empty, as api-server and cluster-certificate are not set.',
@@ -44,7 +42,7 @@ export const hostDiagnoses = {
   'static-pod-unhealthy': {
     meaning: 'A static pod has not started, or does not pass its own probe.',
     cure: "A pod that is only slow needs time. Otherwise its log says what it waits for; a support bundle has that log and the kubelet's.",
-    run: bootstrapctl('support-bundle > bundle.tar.gz'),
+    action: { kind: 'make-support-bundle' },
     isSymptom: true,
   },
   'static-pod-not-started': {
@@ -81,23 +79,23 @@ export const hostDiagnoses = {
   'command-failed': {
     meaning: 'A command failed in every attempt.',
     cure: "Correct what its output names, then start over. The run's log has all of the output.",
-    run: bootstrapctl('retry'),
+    action: { kind: 'retry' },
     isSymptom: true,
   },
   'step-timed-out': {
     meaning: 'What a step waited for did not happen in time.',
     cure: "Correct what held the step up, or raise the step's timeout, then start over.",
-    run: bootstrapctl('retry'),
+    action: { kind: 'retry' },
     isSymptom: true,
   },
   'step-failed': {
     meaning: 'A step or a check met an error that has no diagnosis of its own.',
     cure: 'Correct what the error names, then start over.',
-    run: bootstrapctl('retry'),
+    action: { kind: 'retry' },
     isSymptom: true,
   },
   'state-too-new': {
     meaning: 'state.json was written in a format of a later release.',
     cure: "Set the container's source back to the later image.",
   },
-};
+} as const;

@@ -1,5 +1,3 @@
-import { runIn } from './commands.ts';
-
 export const imageDiagnoses = {
   'image-not-pulled': {
     meaning:
@@ -38,6 +36,6 @@ export const imageDiagnoses = {
   'image-store-full': {
     meaning: 'The image cannot be stored, because the data disk is full or read-only.',
     cure: 'Free room on the data disk, or replace the machine with one whose disk is larger and sound.',
-    run: runIn('host', 'df -h /var/lib/containerd'),
+    action: { kind: 'show-image-disk' },
   },
-};
+} as const;

@@ -1,5 +1,3 @@
-import { bootstrapctl } from './commands.ts';
-
 export const inputDiagnoses = {
   'user-data-unreadable': {
     meaning: 'The user-data cannot be read or decoded.',
@@ -93,7 +91,7 @@ export const inputDiagnoses = {
   'setting-unknown': {
     meaning: 'A setting has a name that bootstrapctl does not know. It is ignored.',
     cure: 'Use one of the names that the help for run lists.',
-    run: bootstrapctl('help run'),
+    action: { kind: 'show-run-help' },
   },
   'setting-invalid': {
     meaning: 'A setting has a value that cannot be used. The default, or an earlier source, applies.',
@@ -107,4 +105,4 @@ export const inputDiagnoses = {
     meaning: 'config.yaml cannot be read. It is ignored.',
     cure: 'Write one "name: value" a line, such as "etcd-join-timeout: 5m".',
   },
-};
+} as const;

@@ -1,7 +1,3 @@
-import { kubectl, runIn } from './commands.ts';
-
-const controllerManagers = kubectl('-n kube-system get pods --selector component=kube-controller-manager');
-
 export const kubeletDiagnoses = {
   'certificate-not-approved': {
     meaning: "The kubelet's request for a certificate is pending, though its token has the right to approval.",
@@ -12,7 +8,7 @@ export const kubeletDiagnoses = {
   'certificate-not-signed': {
     meaning: "The kubelet's request for a certificate is approved, but no certificate is issued.",
     cure: "The controller manager signs such requests. Check that one runs, with the csrsigning controller and the key of the cluster's CA.",
-    run: controllerManagers,
+    action: { kind: 'show-controller-managers' },
     patience: 5,
     stopsClock: true,
   },
@@ -35,7 +31,7 @@ export const kubeletDiagnoses = {
   'kubelet-standalone': {
     meaning: 'A finished node has its kubelet in standalone mode, so the kubelet does not talk to the cluster.',
     cure: 'Take the kubelet out of standalone mode.',
-    run: runIn('admin-container', 'apiclient set kubernetes.standalone-mode=false'),
+    action: { kind: 'leave-standalone-mode' },
   },
   'kubelet-newer-than-api-server': {
     meaning:
@@ -60,6 +56,6 @@ export const kubeletDiagnoses = {
     meaning:
       'The kubelet has no serving certificate yet, so kubectl logs, exec and port-forward fail for its pods. With server-tls-bootstrap, Kubernetes approves none by itself.',
     cure: "Approve the kubelet's request for a serving certificate, or run a controller that approves them.",
-    run: kubectl('get csr --field-selector spec.signerName=kubernetes.io/kubelet-serving'),
+    action: { kind: 'show-serving-requests' },
   },
-};
+} as const;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { explainsCheck } from '../checks/consequences.ts';
 import { findAll, type NamedFinding } from '../checks/find-all.ts';
 import { problemOf } from '../checks/finding.ts';
@@ -82,6 +83,6 @@ function originOf({ name, evidence, diagnosis }: CheckResult, results: CheckResu
   const home = alike.find((other) => other.name === homes[diagnosis.id]);
   const isRepeat = (other: CheckResult): boolean =>
     other.evidence === evidence ||
-    (diagnosis.id === 'binding-missing' && other.diagnosis?.command === diagnosis.command);
+    (diagnosis.id === 'binding-missing' && isDeepStrictEqual(other.diagnosis?.action, diagnosis.action));
   return root ?? home ?? alike.find(isRepeat);
 }

@@ -1,6 +1,8 @@
 import * as z from 'zod/mini';
 import { persistentPaths, sparePaths } from '../bottlerocket/paths.ts';
+import type { Action } from '../diagnoses/actions.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
+import { withActions } from '../diagnoses/stored.ts';
 import { unlessThrows } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 
@@ -58,7 +60,8 @@ const stateSchema = z.object({
       role: z.enum(['none', 'learner', 'voter']),
       id: text,
       voters: z.optional(z.number()),
-      removeCommand: text,
+      /** How to remove it. An action is checked when its command is made. */
+      removal: z.optional(z.custom<Action>()),
     }),
   ),
   /** The latest change of members, while etcd has neither confirmed nor refused it. */
@@ -104,7 +107,7 @@ export function latestStatePath(files: FileReader): string {
 export function readState(files: FileReader, path: string): State | 'missing' | 'torn' | 'too-new' {
   const content = files.text(path);
   if (content === undefined) return 'missing';
-  const json = unlessThrows((): unknown => JSON.parse(content));
+  const json = unlessThrows((): unknown => JSON.parse(content, withActions));
   const version = z.object({ version: z.number() }).safeParse(json).data?.version ?? 0;
   return version > stateVersion ? 'too-new' : (stateSchema.safeParse(json).data ?? 'torn');
 }

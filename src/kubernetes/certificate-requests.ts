@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { kubectl, runIn } from '../diagnoses/commands.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { isAllowed } from './access.ts';
 import { type Api, get } from './api.ts';
@@ -32,7 +31,7 @@ export async function whyNoCertificate(api: Api, nodeName: string): Promise<Diag
   const refusal = condition('Denied', 'Failed');
   if (refusal) {
     const seen = `${subject} is marked ${refusal.type}: ${refusal.message}`;
-    return diagnose('certificate-request-denied', seen, kubectl(`delete csr ${name}`));
+    return diagnose('certificate-request-denied', seen, { action: { kind: 'delete-request', request: name } });
   }
   const age = Date.now() - Date.parse(request.metadata.creationTimestamp);
   // The cluster's clock may be ahead of ours, and that must not hide the cause until ours has caught up.
@@ -40,12 +39,11 @@ export async function whyNoCertificate(api: Api, nodeName: string): Promise<Diag
   if (condition('Approved')) return diagnose('certificate-not-signed', `${subject} is approved, but not signed.`);
 
   const seen = `${subject} is pending: the kubelet is waiting for the cluster to approve and sign its certificate.`;
-  const approve = kubectl(`certificate approve ${name}`);
+  const action = { kind: 'approve-request', request: name } as const;
   const right = { verb: 'create', group, resource: 'certificatesigningrequests', subresource: 'nodeclient' };
-  if (await isAllowed(api, right)) return diagnose('certificate-not-approved', seen, approve);
-  const missing = bindingMissing('kubeadm:node-autoapprove-bootstrap', `${seen} Its token has no right to approval.`);
+  if (await isAllowed(api, right)) return diagnose('certificate-not-approved', seen, { action });
   // The approver backs off for minutes after a refusal, so the request that is waiting is approved by hand.
-  return { ...missing, ...runIn('workstation', `${missing.command} && ${approve.command}`) };
+  return bindingMissing('kubeadm:node-autoapprove-bootstrap', `${seen} Its token has no right to approval.`, name);
 }
 
 async function latestRequest(api: Api, nodeName: string): Promise<Request | undefined> {

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { kubectl } from '../diagnoses/commands.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { tokenExpired } from '../diagnoses/new-token.ts';
 import { errorCode, errorMessage, LargePacketsLostError, ranOutOfTime, unlessThrows } from '../system/errors.ts';
@@ -18,8 +17,8 @@ export type Caller = Pick<HttpRequest, 'tls' | 'token'> & {
 
 const cureOfUnwellServer = {
   cure: 'The network is fine. Repair what the answer names on the control planes that are running; it is most often their etcd.',
-  ...kubectl("get --raw '/readyz?verbose'"),
-};
+  action: { kind: 'show-readiness' },
+} as const;
 
 export function diagnoseConnection(server: string, error: unknown): Diagnosis {
   const code = errorCode(error) ?? '';

@@ -1,6 +1,5 @@
 import { type KubeletError, latestQuotes } from '../bottlerocket/kubelet-journal.ts';
 import type { KubeletUnit } from '../bottlerocket/kubelet-service.ts';
-import { restartKubelet, runIn } from '../diagnoses/commands.ts';
 import { type Details, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { unwritableDisk } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
@@ -12,7 +11,7 @@ const steadyAfter = 10_000;
 
 const correct = (setting: string): Details => ({
   cure: `Correct ${setting} in the host's settings, and in the cluster spec that they come from.`,
-  ...runIn('admin-container', `apiclient get settings.kubernetes.${setting}`),
+  action: { kind: 'show-setting', setting: `kubernetes.${setting}` },
 });
 
 /** By the kubelet's last words. The first match wins. */
@@ -27,14 +26,14 @@ const cures: [RegExp, Details][] = [
     unwritableDisk,
     {
       cure: 'Free room on the data disk, or replace the machine with one whose disk is larger and sound.',
-      ...runIn('host', 'df -h /var/lib/kubelet'),
+      action: { kind: 'show-kubelet-disk' },
     },
   ],
   [
     /CRI v1 (?:runtime|image) API|containerd\.sock|^ctr: /,
     {
       cure: 'The kubelet cannot use containerd. Correct what the journal of containerd names.',
-      ...runIn('host', 'journalctl --unit containerd --lines 30 --no-pager'),
+      action: { kind: 'show-containerd-journal' },
     },
   ],
   [
@@ -76,7 +75,7 @@ export function kubeletExit(files: FileReader, unit: KubeletUnit, errors: Kubele
   const summary = `kubelet.service is ${unit.state}, after ${unit.restarts} restarts.`;
   if (unit.state.startsWith('inactive')) {
     const cure = 'The kubelet was stopped, by hand or because containerd stopped. Start it.';
-    return diagnose('kubelet-down', summary, { cure, ...restartKubelet });
+    return diagnose('kubelet-down', summary, { cure, action: { kind: 'restart-kubelet' } });
   }
   const fatal = errors.findLast(({ isFatal }) => isFatal);
   if (!fatal) {

@@ -1,5 +1,4 @@
 import { kubeletCredential, machineIdentity } from '../bottlerocket/kubelet-files.ts';
-import { kubectl, restartKubelet } from '../diagnoses/commands.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { getNode, type KubeNode } from '../kubernetes/resources.ts';
 import type { FileReader } from '../system/files.ts';
@@ -18,7 +17,7 @@ export async function lookUpNode(machine: Machine): Promise<NodeLookup> {
   if (!node || isOurs(machine.files, node)) return { name, node };
   const addresses = node.status.addresses.map(({ address }) => address).join(', ') || 'no address';
   const seen = `Node ${name} belongs to another machine (ID ${node.status.nodeInfo.machineID}; ${addresses}).`;
-  return { name, conflict: diagnose('duplicate-name', seen, kubectl(`delete node ${name}`)) };
+  return { name, conflict: diagnose('duplicate-name', seen, { action: { kind: 'delete-node', node: name } }) };
 }
 
 export function isOurs(files: FileReader, node: { status: Pick<KubeNode['status'], 'nodeInfo'> }): boolean {
@@ -35,7 +34,7 @@ export function nodeDeleted(name: string): Diagnosis {
     'If this machine is being deleted, do nothing. Otherwise restart the kubelet, which registers only when it starts.';
   return diagnose('node-not-registered', `Node ${name} has been deleted since it registered.`, {
     cure,
-    ...restartKubelet,
+    action: { kind: 'restart-kubelet' },
   });
 }
 

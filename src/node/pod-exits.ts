@@ -1,7 +1,7 @@
 import { lastWords } from '../bottlerocket/pod-exit.ts';
 import { type ContainerLog, lastLines } from '../bottlerocket/pod-logs.ts';
-import { thenRetry } from '../diagnoses/commands.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { thenRetry } from '../diagnoses/wording.ts';
 import { diskErrors } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 

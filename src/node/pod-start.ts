@@ -1,6 +1,5 @@
 import { type KubeletError, mentionsName } from '../bottlerocket/kubelet-journal.ts';
 import { renderedManifest } from '../bottlerocket/static-pods.ts';
-import { runIn } from '../diagnoses/commands.ts';
 import { type Details, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { parsePod } from '../kubernetes/manifest.ts';
 import { diskErrors } from '../system/errors.ts';
@@ -9,8 +8,6 @@ import type { Machine } from './machine.ts';
 import { podLacksRoom } from './pod-exits.ts';
 import { nodeName } from './profile.ts';
 import { pullFailure } from './pull-errors.ts';
-
-const containerdJournal = runIn('host', 'journalctl --unit containerd --lines 30 --no-pager');
 
 /** By the kubelet's words about the pod. The first match wins. */
 const obstacles: [RegExp, Details][] = [
@@ -38,7 +35,7 @@ const obstacles: [RegExp, Details][] = [
     /CreatePodSandbox|CreateContainer|RunContainerError|network is not ready/,
     {
       cure: 'containerd cannot set the pod up. Correct what the error names; its journal says more.',
-      ...containerdJournal,
+      action: { kind: 'show-containerd-journal' },
     },
   ],
 ];

@@ -1,6 +1,5 @@
 import { type KubeletError, mentionsName } from '../bottlerocket/kubelet-journal.ts';
 import type { DiagnosisId } from '../diagnoses/catalogue.ts';
-import { restartKubelet } from '../diagnoses/commands.ts';
 import { type Diagnosis, diagnose, isSymptom } from '../diagnoses/diagnosis.ts';
 import { unwritableDisk } from '../system/errors.ts';
 
@@ -85,7 +84,7 @@ export function pullFailure(errors: KubeletError[], image: string): Diagnosis | 
   const seen = `No pod can start: the last try to pull the pause image ${pause} failed.\n${latest.quote}`;
   if (pause.startsWith('localhost/')) {
     const builtIn = 'This host imports its own pause image whenever the kubelet starts. Restart the kubelet.';
-    return diagnose('pause-image-not-pulled', seen, { cure: builtIn, ...restartKubelet });
+    return diagnose('pause-image-not-pulled', seen, { cure: builtIn, action: { kind: 'restart-kubelet' } });
   }
   const cause = diagnose(id, seen, cure ? { cure } : {});
   return isSymptom(cause) ? diagnose('pause-image-not-pulled', seen) : { ...cause, id: 'pause-image-not-pulled' };

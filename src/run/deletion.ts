@@ -1,11 +1,12 @@
 import { hostPaths, onHost } from '../bottlerocket/paths.ts';
+import type { Action } from '../diagnoses/actions.ts';
 import type { State } from '../engine/state.ts';
 import { isRealManifest } from '../kubernetes/pull-pod.ts';
 import { traitsOf } from '../node/roles.ts';
 import type { FileReader } from '../system/files.ts';
 import { isRunning } from '../system/processes.ts';
 
-export type Deletion = { safe: boolean; reason: string; removeFirst?: string; command?: string };
+export type Deletion = { safe: boolean; reason: string; removeFirst?: string; action?: Action };
 
 const unknown = 'Whether it has an etcd member is not known; `bootstrapctl doctor` lists the members.';
 
@@ -30,7 +31,7 @@ function recordedAdvice({ state, role, member, steps }: State): Deletion | undef
     if (runsNoEtcd) return { safe: true, reason: 'Its cluster has external etcd.' };
     return { safe: false, reason: unknown };
   }
-  const { id, voters, removeCommand: command } = member;
+  const { id, voters, removal: action } = member;
   if (member.role === 'none') return { safe: true, reason: 'It has no etcd member.' };
   if (!id) return { safe: false, reason: 'Its learner is being added; ask again in a moment.' };
   const harm =
@@ -38,5 +39,5 @@ function recordedAdvice({ state, role, member, steps }: State): Deletion | undef
       ? `Its learner ${id} would stay behind and block every later join.`
       : `Its member ${id} is one of ${voters} voters${voters === 2 ? ': without it, the cluster loses its quorum' : ''}.`;
   // A run that is left going would add a removed learner again.
-  return { safe: false, reason: `${harm} Disable this container, then remove that member.`, removeFirst: id, command };
+  return { safe: false, reason: `${harm} Disable this container, then remove that member.`, removeFirst: id, action };
 }

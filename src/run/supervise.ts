@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import packageJson from '../../package.json' with { type: 'json' };
 import { persistentPaths } from '../bottlerocket/paths.ts';
-import { DiagnosedError, diagnose, FatalError, onNode } from '../diagnoses/diagnosis.ts';
+import { DiagnosedError, diagnose, FatalError } from '../diagnoses/diagnosis.ts';
+import { onNode } from '../diagnoses/shell.ts';
 import { Journal } from '../engine/journal.ts';
 import { freshState, leadingStep, now, readState, type State } from '../engine/state.ts';
 import { readSettings } from '../node/input.ts';

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { type CatalogueEntry, catalogue } from '../../src/diagnoses/catalogue.ts';
-import { bindingNames, grantCommand } from '../../src/kubernetes/bindings.ts';
+import { commandsOf } from '../../src/diagnoses/commands.ts';
+import { bindingNames } from '../../src/diagnoses/grants.ts';
 import { assertNoWarning, foundByDoctor, toldByBoth, typeCommand, wake } from '../lab/cures.ts';
 import { addDeadLearner, scenario, until } from '../lab/index.ts';
 
@@ -20,7 +21,8 @@ export default scenario({ about }, async (lab) => {
   assertNoWarning(lab, node);
   await wake(node);
   const entries: CatalogueEntry[] = Object.values(catalogue);
-  const commands = [...entries.flatMap(({ run }) => run ?? []), ...bindingNames.map((name) => grantCommand(name))];
+  const grants = bindingNames.map((binding) => ({ kind: 'grant', binding }) as const);
+  const commands = [...entries.map(({ action }) => action), ...grants].flatMap((action) => commandsOf(action));
   for (const command of new Map(commands.map((one) => [one.command, one])).values())
     await typeCommand(lab, command, node);
   lab.log(`${commands.length} commands work`);

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import type { Command, Shell } from '../../src/diagnoses/commands.ts';
+import type { Command } from '../../src/diagnoses/commands.ts';
+import type { Shell } from '../../src/diagnoses/shell.ts';
 import { diagnosed } from './judge.ts';
 import type { Lab } from './lab.ts';
 import { LAB_FOLDER } from './machine/sandbox.ts';

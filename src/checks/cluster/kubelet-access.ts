@@ -1,8 +1,6 @@
-import { shellWord } from '../../diagnoses/commands.ts';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { type Identity, isAllowed } from '../../kubernetes/access.ts';
 import { type Api, send } from '../../kubernetes/api.ts';
-import { grantCommand } from '../../kubernetes/bindings.ts';
 import { diagnoseAnswer, statusMessage } from '../../kubernetes/failures.ts';
 import { couldNotTell, type Finding, fine, found, skipped } from '../finding.ts';
 
@@ -24,8 +22,8 @@ export async function checkKubeletAccess({ api, client }: { api: Api; client: Id
   const seen =
     `The API server calls kubelets as ${user} (${groups}), which may not ${denied.join(' or ')} nodes/proxy, so ` +
     'kubectl logs and exec are Forbidden. The binding kubeadm:apiserver-kubelet-client should grant that.';
-  const grant = grantCommand('kubeadm:apiserver-kubelet-client', `--user=${shellWord(user)}`);
-  return found(diagnose('kubelet-access-denied', seen, grant));
+  const action = { kind: 'grant', binding: 'kubeadm:apiserver-kubelet-client', user } as const;
+  return found(diagnose('kubelet-access-denied', seen, { action }));
 }
 
 /** Has the API server call the Node's kubelet, as it does for `kubectl logs`. `api` needs an administrator's rights. */

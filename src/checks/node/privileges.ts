@@ -1,5 +1,5 @@
 import { hostRoot, onHost } from '../../bottlerocket/paths.ts';
-import { diagnose, runIn } from '../../diagnoses/diagnosis.ts';
+import { diagnose } from '../../diagnoses/diagnosis.ts';
 import type { Machine } from '../../node/machine.ts';
 import { errorCode, errorMessage } from '../../system/errors.ts';
 import { type Finding, fine, found } from '../finding.ts';
@@ -11,7 +11,6 @@ export function checkPrivileges({ files }: Pick<Machine, 'files'>): Finding {
   } catch (error) {
     // The check of the disks reports that.
     if (errorCode(error) === 'EROFS') return fine(`The host is mounted at ${hostRoot}.`);
-    const command = 'apiclient set host-containers.kubeadm-bootstrap.superpowered=true';
-    return found(diagnose('not-superpowered', errorMessage(error), runIn('admin-container', command)));
+    return found(diagnose('not-superpowered', errorMessage(error), { action: { kind: 'make-superpowered' } }));
   }
 }

@@ -1,7 +1,6 @@
 import { kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
 import { hostPaths, onHost } from '../../bottlerocket/paths.ts';
 import { renderedManifest } from '../../bottlerocket/static-pods.ts';
-import { runIn, shellWord } from '../../diagnoses/commands.ts';
 import { diagnose } from '../../diagnoses/diagnosis.ts';
 import { pkiPath, readKubeconfig } from '../../kubeadm/outputs.ts';
 import type { Identity } from '../../kubernetes/access.ts';
@@ -50,11 +49,7 @@ export async function checkKubeletEndpoint(machine: Machine): Promise<Finding> {
   if (finding.result !== 'problem' || finding.problem.id !== 'kubelet-newer-than-api-server' || !local) return finding;
   const { problem } = finding;
   const cure = `${problem.cure} If the rollout waits for this node's pods, point the kubelet at its own API server.`;
-  return found({
-    ...problem,
-    cure,
-    ...runIn('admin-container', `apiclient set ${shellWord(`kubernetes.api-server=${local}`)}`),
-  });
+  return found({ ...problem, cure, action: { kind: 'use-api-server', url: local } });
 }
 
 /** A load balancer may have sent us to a newer API server than the one that the kubelet stays connected to. */

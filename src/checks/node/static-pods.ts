@@ -1,6 +1,6 @@
 import { hostPaths } from '../../bottlerocket/paths.ts';
 import { renderedManifest, storedManifest } from '../../bottlerocket/static-pods.ts';
-import { type Diagnosis, diagnose, runIn } from '../../diagnoses/diagnosis.ts';
+import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { etcdSite } from '../../etcd/membership/site.ts';
 import { askLocalMember } from '../../etcd/membership/view.ts';
 import { components } from '../../kubeadm/outputs.ts';
@@ -27,9 +27,8 @@ async function disabledPod(machine: Machine): Promise<Diagnosis | undefined> {
     settings['static-pods']?.[key]?.enabled === false && isRealManifest(storedManifest(settings, key));
   const keys = essential.filter(isDisabled);
   if (keys.length === 0) return undefined;
-  const enable = keys.map((key) => `kubernetes.static-pods.${key}.enabled=true`).join(' ');
   const seen = `The host's settings disable ${keys.join(', ')}.`;
-  return diagnose('static-pod-missing', seen, runIn('admin-container', `apiclient set ${enable}`));
+  return diagnose('static-pod-missing', seen, { action: { kind: 'enable-static-pods', pods: keys } });
 }
 
 /** No step waits for these, since nothing shows when one is ready. */

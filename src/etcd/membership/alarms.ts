@@ -3,7 +3,7 @@ import { megabytes } from '../../system/size.ts';
 import { type EtcdAccess, quotaFromMetrics } from '../client/gateway.ts';
 import { describeMember, type MemberList, votersOf } from '../client/members.ts';
 import type { Survey } from '../client/survey.ts';
-import { etcdctlCommand, etcdctlShell, type Installer, voterOtherThan } from './site.ts';
+import { asVoter, type Installer, voterOtherThan } from './site.ts';
 
 const nearlyFull = 0.9;
 
@@ -17,11 +17,10 @@ export function troubleIn(installer: Installer, { list, statuses }: Survey): Dia
   if (full) {
     const seen = `etcd has a NOSPACE alarm from ${raiserOf(full.error, list)}. The database has ${megabytes(full.dbSize)}.`;
     const silent = list.members.map(({ id }) => id).filter((id) => !statuses.has(id));
-    const etcdctl = etcdctlCommand(installer, voterOtherThan(list, silent));
-    // `defrag --cluster` fails on a learner, so each voter is named.
-    const defrags = votersOf(list).map((voter) => `${etcdctlCommand(installer, voter)} defrag --command-timeout=5m`);
-    const command = [`${etcdctl} compact ${full.revision}`, ...defrags, `${etcdctl} alarm disarm`].join('; ');
-    return diagnose('etcd-no-space', seen, { command, runsOn: etcdctlShell(installer) });
+    const through = voterOtherThan(list, silent);
+    const voters = votersOf(list).map(asVoter);
+    const action = { kind: 'free-etcd-space', installer, revision: full.revision, through, voters } as const;
+    return diagnose('etcd-no-space', seen, { action });
   }
   // A missing leader has diagnoses of its own, which say more.
   const other = reports.find(({ error }) => !error.includes('no leader'));

@@ -1,7 +1,7 @@
 import type { Facts } from '../../engine/state.ts';
 import { votersOf } from '../client/members.ts';
 import type { Observation } from './observe.ts';
-import { removeCommand } from './site.ts';
+import { removal } from './site.ts';
 import { ownMember } from './standing.ts';
 
 /** What `status`, and a run after this one, need to know of a look at etcd. */
@@ -21,7 +21,7 @@ export function factsOf(seen: Observation): Facts {
     role: isLearner ? ('learner' as const) : ('voter' as const),
     id,
     voters: voters.length,
-    removeCommand: removeCommand(site.installer, list, id),
+    removal: removal(site.installer, list, id).action,
   };
   return { etcdEndpoints, member, ...(!isLearner && name && { voterId: id }) };
 }

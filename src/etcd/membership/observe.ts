@@ -149,10 +149,10 @@ async function admissionByNode(context: Context): Promise<Admission> {
   const gone = diagnose('node-not-registered', `Node ${name} is gone, so no etcd member is added or promoted.`);
   if (!node) return { is: 'refused', problem: conflict ?? gone };
   if (node.spec.unschedulable) {
-    const command = `kubectl uncordon ${name}`;
+    const action = { kind: 'uncordon-node', node: name } as const;
     return {
       is: 'refused',
-      problem: diagnose('node-cordoned', `Node ${name} is cordoned.`, { command, runsOn: 'workstation' }),
+      problem: diagnose('node-cordoned', `Node ${name} is cordoned.`, { action }),
     };
   }
   const problem = settings.waitForProviderId && providerProblem(node);

@@ -1,6 +1,6 @@
 import { etcdadmPkiPath, hostPaths, hostView, onHost } from '../../bottlerocket/paths.ts';
 import { renderedManifest } from '../../bottlerocket/static-pods.ts';
-import type { Command, Shell } from '../../diagnoses/commands.ts';
+import type { Action, Voter } from '../../diagnoses/actions.ts';
 import { pkiPath, readManifest } from '../../kubeadm/outputs.ts';
 import type { Machine } from '../../node/machine.ts';
 import { requireAddress } from '../../node/profile.ts';
@@ -31,11 +31,6 @@ const layouts = {
   kubeadm: { pki: pkiPath('etcd'), client: 'healthcheck-client', dataDir: hostView(hostPaths.etcd) },
   etcdadm: { pki: etcdadmPkiPath('').slice(0, -1), client: 'etcdctl-etcd-client', dataDir: etcdadmData },
 };
-
-const ctr = 'ctr -n k8s.io';
-const etcdContainers = `${ctr} containers list -q 'labels."io.kubernetes.container.name"==etcd'`;
-/** Bottlerocket has no etcdctl, so it is taken from the one etcd container that is running. */
-const inEtcdContainer = `${ctr} tasks exec --exec-id etcdctl "$(${etcdContainers} | grep -Fx "$(${ctr} tasks list -q)")"`;
 
 export function readTls(files: FileReader, ...paths: [ca: string, cert: string, key: string]): Tls | undefined {
   const [ca, cert, key] = paths.map((path) => files.text(path));
@@ -70,30 +65,16 @@ export function requireSite(machine: Machine): EtcdSite {
   return site;
 }
 
-/** The command that removes a member. It goes through a voter that is neither that member nor among the `silent`. */
-export function removeCommand(installer: Installer, list: MemberList, id: string, silent: string[] = []): string {
-  return `${etcdctlCommand(installer, voterOtherThan(list, [id, ...silent]))} member remove ${id}`;
+/** A removal goes through a voter that is neither that member nor among the `silent`. */
+export function removal(installer: Installer, list: MemberList, id: string, silent: string[] = []): { action: Action } {
+  return { action: { kind: 'remove-member', installer, memberId: id, through: voterOtherThan(list, [id, ...silent]) } };
 }
 
-export function voterOtherThan(list: MemberList, avoided: string[]): Member | undefined {
-  return votersOf(list).find(({ id, name }) => name && !avoided.includes(id));
+export function voterOtherThan(list: MemberList, avoided: string[]): Voter | undefined {
+  const voter = votersOf(list).find(({ id, name }) => name && !avoided.includes(id));
+  return voter && asVoter(voter);
 }
 
-/** The start of an etcdctl command that goes through this voter. Without one, it has placeholders. */
-export function etcdctlCommand(installer: Installer, voter: Member | undefined): string {
-  const pki = hostView(layouts[installer].pki);
-  const tls = `--cacert ${pki}/ca.crt --cert ${pki}/server.crt --key ${pki}/server.key`;
-  const etcdctl = `etcdctl --endpoints ${voter?.clientUrls[0] ?? 'ENDPOINT'} ${tls}`;
-  return installer === 'kubeadm'
-    ? `kubectl -n kube-system exec etcd-${voter?.name || 'NODE'} -- ${etcdctl}`
-    : `${inEtcdContainer} ${etcdctl}`;
-}
-
-/** Where the commands of `etcdctlCommand` are typed. */
-export function etcdctlShell(installer: Installer): Shell {
-  return installer === 'kubeadm' ? 'workstation' : 'etcd-host';
-}
-
-export function removal(installer: Installer, list: MemberList, id: string, silent: string[] = []): Command {
-  return { runsOn: etcdctlShell(installer), command: removeCommand(installer, list, id, silent) };
+export function asVoter({ name, clientUrls }: Member): Voter {
+  return { name, clientUrl: clientUrls[0] };
 }

@@ -1,5 +1,6 @@
-import { type Command, shells } from '../../diagnoses/commands.ts';
+import { commandsOf } from '../../diagnoses/commands.ts';
 import { type Diagnosis, isSymptom, oneLine } from '../../diagnoses/diagnosis.ts';
+import { shells } from '../../diagnoses/shell.ts';
 import { leadingStep, type State, stepWarnings } from '../../engine/state.ts';
 import type { Condition, NodeEvent } from '../../kubernetes/node-reports.ts';
 import { redact } from '../../system/redact.ts';
@@ -52,18 +53,14 @@ export function conditionOf(state: State): Condition {
   const stall = stallOf(state);
   if (stall) {
     const cause = `${state.state} at ${leadingStep(state)?.name}: ${stall.seen}`;
-    const lines = [cause, `Cure: ${stall.cure}`, ...commandLine(stall.first), ...commandLine(stall)];
+    const commands = commandsOf(stall.action).map(({ runsOn, command }) => `Run on ${shells[runsOn]}: ${command}`);
+    const lines = [cause, `Cure: ${stall.cure}`, ...commands];
     return { status: 'True', reason: stall.id, message: redact(lines.join('\n')) };
   }
   if (!state.succeededAt) return { status: 'False', reason: 'Running', message: 'This node is being bootstrapped.' };
   const warnings = stepWarnings(state).map((warning) => `${oneLine(warning)} Cure: ${warning.cure}`);
   if (warnings.length === 0) return { status: 'False', reason: 'Succeeded', message: 'This node is bootstrapped.' };
   return { status: 'False', reason: 'SucceededWithWarnings', message: redact(warnings.join('\n')) };
-}
-
-function commandLine({ command, runsOn }: Partial<Command> = {}): string[] {
-  const place = runsOn ? ` on ${shells[runsOn]}` : '';
-  return command ? [`Run${place}: ${command}`] : [];
 }
 
 function news(key: string, reason: string, text: string, more: { type?: News['type']; cure?: string } = {}): News {

@@ -3,6 +3,7 @@ import { persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { checkEtcdFromNode } from '../../../src/checks/node/etcd.ts';
 import { freshState } from '../../../src/engine/state.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
+import { commandOf } from '../diagnoses/command-of.ts';
 import { address } from '../fakes/credentials.ts';
 import { FakeNode } from '../fakes/node.ts';
 import { writePair } from '../fakes/programs.ts';
@@ -10,7 +11,7 @@ import { userData } from '../fakes/user-data.ts';
 
 async function check(node) {
   const { result, problem, evidence } = await checkEtcdFromNode(node.context);
-  return [result, problem?.id, evidence, problem?.command].filter(Boolean).join(' ');
+  return [result, problem?.id, evidence, commandOf(problem)].filter(Boolean).join(' ');
 }
 
 const etcd = (changes) => (node) => Object.assign(node.etcd, changes);

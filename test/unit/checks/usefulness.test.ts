@@ -6,6 +6,7 @@ import { freshState } from '../../../src/engine/state.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
 import { finalChecks } from '../../../src/steps/final-checks.ts';
 import { LargePacketsLostError } from '../../../src/system/errors.ts';
+import { commandOf } from '../diagnoses/command-of.ts';
 import { token } from '../fakes/api-server.ts';
 import { ca, makePair } from '../fakes/credentials.ts';
 import { pod } from '../fakes/manifests.ts';
@@ -14,7 +15,7 @@ import { userData } from '../fakes/user-data.ts';
 
 const groupless = await makePair({ subject: '/CN=kube-apiserver-kubelet-client' });
 const json = (status, object) => ({ status, body: JSON.stringify(object) });
-const told = ({ id, seen, cure, command }) => [id, seen, cure, command].join(' | ');
+const told = ({ id, seen, cure, action }) => [id, seen, cure, commandOf({ action })].join(' | ');
 const controlPlane = () => new FakeNode(userData.controlPlane()).complete().writePodLog('etcd', 0);
 const worker = () => new FakeNode(userData.worker()).joinKubelet();
 const answering = (answers) => (node) => Object.assign(node.api.answers, answers);

@@ -7,6 +7,7 @@ import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { tokenExpired } from '../../../src/diagnoses/new-token.ts';
 import { freshState } from '../../../src/engine/state.ts';
 import { deletionOf } from '../../../src/run/deletion.ts';
+import { commandOf } from '../diagnoses/command-of.ts';
 import { etcdManifest } from '../fakes/manifests.ts';
 import { FakeNode } from '../fakes/node.ts';
 
@@ -43,11 +44,13 @@ test.each([
   expect(text()).not.toContain(words);
 });
 
+const removal = { kind: 'remove-member', installer: 'kubeadm', memberId: 'ff' };
+
 test.each([
   [{ member: { role: 'none' } }, /machine: yes/],
   [{}, /machine: NO.*not known/],
   [{ member: { role: 'learner' } }, /machine: NO/],
-  [{ member: { role: 'learner', id: 'ff', removeCommand: 'remove ff' } }, /machine: NO.*later join.*Run: remove ff/],
+  [{ member: { role: 'learner', id: 'ff', removal } }, /machine: NO.*later join.*Run: kubectl .* remove ff/],
   [{ member: { role: 'voter', id: 'ff', voters: 2 } }, /machine: NO.*loses its quorum/],
   [{ role: 'ControlPlaneInit' }, /machine: NO.*first node/],
 ])('advises on deletion for %j', (status, advice) => {
@@ -98,7 +101,7 @@ test('on a screen of 80 by 24, every diagnosis stays in view with its cure and i
       diagnosis.id,
       'the cause',
       diagnosis.cure,
-      diagnosis.command,
+      commandOf(diagnosis),
       '13 of 14 steps',
     ]) {
       expect(squeezed(screen.join(''))).toContain(squeezed(part));
@@ -108,7 +111,10 @@ test('on a screen of 80 by 24, every diagnosis stays in view with its cure and i
 });
 
 test('a command that cannot fit the screen is pointed to', () => {
-  const long = { ...diagnosis, command: `kubectl ${'x'.repeat(1500)}`, runsOn: 'workstation' };
+  const long = {
+    ...diagnosis,
+    action: { kind: 'free-etcd-space', installer: 'etcdadm', revision: '1', voters: [{}, {}, {}] },
+  };
   const status = { ...freshState(), state: 'blocked', alive: true, diagnosis: long };
   expect(fitStatus(status, time, { rows: 24, columns: 80 }).join('\n')).toMatch(/Run: +\(too long/);
 });

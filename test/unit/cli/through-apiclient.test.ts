@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { createProgram } from '../../../src/cli/program.ts';
 import { catalogue } from '../../../src/diagnoses/catalogue.ts';
+import { commandOf } from '../diagnoses/command-of.ts';
 import { sources } from '../sources.ts';
 
 // apiclient takes these for itself from anywhere on its line, and most releases refuse a `--` before the command.
@@ -28,7 +29,7 @@ test('no command that is documented, or that help or a cure shows, has an option
   const texts = [
     ...pages.map((path) => readFileSync(path, 'utf8')),
     ...[program, ...program.commands].map(helpOf),
-    ...Object.values(catalogue).map((entry) => entry.run?.command ?? ''),
+    ...Object.values(catalogue).map((entry) => commandOf(entry) ?? ''),
   ];
   const commands = texts.flatMap(execCommands);
   expect(commands).toContainEqual(['kubeadm-bootstrap', 'bootstrapctl', 'status', '--watch']);

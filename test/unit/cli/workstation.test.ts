@@ -3,7 +3,7 @@ import { describeFleetBriefly, describeNodes, fitToScreen } from '../../../src/c
 import { createProgram } from '../../../src/cli/program.ts';
 import { remote } from '../../../src/cli/remote.ts';
 import { heightOf } from '../../../src/cli/screen.ts';
-import { aimedCommand, printable } from '../../../src/cli/workstation.ts';
+import { printable } from '../../../src/cli/workstation.ts';
 
 vi.mock('../../../src/cli/remote.ts', () => ({ remote: vi.fn(async () => 0) }));
 
@@ -36,12 +36,6 @@ test.each([
   });
 });
 
-test('each command of a cure goes to the cluster that was chosen', () => {
-  expect(aimedCommand('kubectl a | kubectl b && bootstrapctl rescue c', { context: 'my $lab' })).toBe(
-    "kubectl --context 'my $lab' a | kubectl --context 'my $lab' b && bootstrapctl rescue --context 'my $lab' c",
-  );
-});
-
 test('text from the cluster cannot steer the terminal or show a token', () => {
   expect(printable(['\x1b[2Jone\rtwo\nabcdef.0123456789abcdef'])).toEqual(['one two\nabcdef.[redacted]']);
 });
@@ -62,8 +56,7 @@ test('a watch of thirty clusters shows the summary and the stuck node, with a co
     id: 'dead-voter',
     seen: 'Down.',
     cure: 'Mend it.',
-    runsOn: 'workstation',
-    command: `kubectl ${'x'.repeat(300)}`,
+    action: { kind: 'describe-node', node: 'x'.repeat(250) },
   };
   const reports = Array.from({ length: 30 }, (_, index) => {
     const progress = index >= 20 ? { state: 'blocked', diagnosis } : { state: 'finished' };

@@ -8,6 +8,7 @@ import { missingBinding } from '../../../src/kubernetes/bindings.ts';
 import { diagnoseAnswer, diagnoseConnection } from '../../../src/kubernetes/failures.ts';
 import { ranOutOfTime } from '../../../src/system/errors.ts';
 import { createNetwork } from '../../../src/system/network.ts';
+import { commandOf } from '../diagnoses/command-of.ts';
 import { makePair } from '../fakes/credentials.ts';
 import { makePki, serve } from '../system/https-server.ts';
 import { scope } from '../system/scratch.ts';
@@ -106,5 +107,5 @@ test.each([
   ],
   ['nodes "a" is forbidden: User "kubernetes-admin" cannot patch resource "nodes"', 'kubeadm:cluster-admins'],
 ])('%s needs %s', (text, name) => {
-  expect(missingBinding(text).command).toContain(`binding ${name} `);
+  expect(commandOf(missingBinding(text))).toContain(`binding ${name} `);
 });

@@ -4,6 +4,7 @@ import { runCheck } from '../../../src/checks/finding.ts';
 import { checkKubelet } from '../../../src/checks/node/kubelet.ts';
 import { whyNotRunning } from '../../../src/node/pods.ts';
 import { explainPulls } from '../../../src/node/pull-failure.ts';
+import { commandOf } from '../diagnoses/command-of.ts';
 import { pod } from '../fakes/manifests.ts';
 import { FakeNode, podUid } from '../fakes/node.ts';
 import { userData } from '../fakes/user-data.ts';
@@ -15,7 +16,8 @@ const [aboutPods, exits] = ['kubelet-pods.txt', 'kubelet-exits.txt'].map(entries
 const pause = aboutPods.at(-1);
 const withoutPause = aboutPods.slice(0, -1).join('');
 
-const told = (diagnosis) => diagnosis && [diagnosis.id, diagnosis.seen, diagnosis.cure, diagnosis.command].join(' | ');
+const told = (diagnosis) =>
+  diagnosis && [diagnosis.id, diagnosis.seen, diagnosis.cure, commandOf(diagnosis)].join(' | ');
 const nodeWith = (changes) => Object.assign(new FakeNode(userData.controlPlane()), changes);
 const unit = (state, restarts, ageSeconds) => {
   const [active, sub] = state.split(' ');

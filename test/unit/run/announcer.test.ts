@@ -1,6 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { persistentPaths } from '../../../src/bottlerocket/paths.ts';
-import { bootstrapctl } from '../../../src/diagnoses/commands.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { runPlan } from '../../../src/engine/run-plan.ts';
 import { doneWithWarnings } from '../../../src/engine/step.ts';
@@ -14,7 +13,7 @@ useFakeTime();
 
 const diagnosis = diagnose('dead-voter', 'It is abcdef.0123456789abcdef.', {
   cure: 'Fix it.',
-  ...bootstrapctl('retry'),
+  action: { kind: 'retry' },
 });
 const line = '[dead-voter] It is abcdef.[redacted].';
 let printed: string[];

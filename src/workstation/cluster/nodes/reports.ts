@@ -1,5 +1,4 @@
 import { catalogue, type DiagnosisId } from '../../../diagnoses/catalogue.ts';
-import { type Command, type Shell, shells } from '../../../diagnoses/commands.ts';
 import type { Diagnosis } from '../../../diagnoses/diagnosis.ts';
 import { stalledCondition } from '../../../kubernetes/node-reports.ts';
 import { type ClusterNode, conditionOf, type NodeEvent } from '../objects.ts';
@@ -28,10 +27,9 @@ export function reportInCondition(node: ClusterNode): RunReport | undefined {
     const warnings = message.split('\n').flatMap((line) => fromOneLine(line) ?? []);
     return { state: reason.startsWith('Succeeded') ? 'finished' : 'running', at, warnings };
   }
-  const [before = '', ...commandLines] = message.split(/\nRun(?=:| on )/);
-  const [last, first] = commandLines.map(commandIn).reverse();
+  const [before = ''] = message.split(/\nRun(?=:| on )/);
   const [seen = '', cure] = before.split('\nCure: ');
-  const diagnosis = { ...reported(reason, seen, cure), ...last, first: first?.runsOn && (first as Command) };
+  const diagnosis = reported(reason, seen, cure);
   return { state: message.startsWith('failed') ? 'failed' : 'blocked', at, diagnosis, warnings: [] };
 }
 
@@ -47,13 +45,6 @@ export function reportsInEvents(events: NodeEvent[]): Map<string, RunReport> {
     reports.set(event.involvedObject.name, { state, at, diagnosis, warnings: [] });
   }
   return reports;
-}
-
-/** Reads ` on PLACE: COMMAND`. */
-function commandIn(line: string): Partial<Command> {
-  const places = Object.keys(shells) as Shell[];
-  const runsOn = places.find((place) => line.startsWith(` on ${shells[place]}:`));
-  return { runsOn, command: line.slice(line.indexOf(': ') + 2) };
 }
 
 function fromOneLine(line: string): Diagnosis | undefined {

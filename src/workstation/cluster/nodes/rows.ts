@@ -132,7 +132,7 @@ function dated({ state, diagnosis, warnings, at }: RunReport, sight: Sight): Pro
 
 /** Removing a voter that has come back could cost the quorum, so a reported removal must hold at this look too. */
 function withoutStaleRemoval(diagnosis: Diagnosis, sight: Sight): Diagnosis {
-  const id = /member remove (\S+)/.exec(diagnosis.command ?? '')?.[1];
+  const id = diagnosis.action?.kind === 'remove-member' && diagnosis.action.memberId;
   if (!id) return diagnosis;
   const member = membersOf(sight).find((listed) => listed.id === id);
   if (member && membership('control-plane', member, sight) !== 'voter') return diagnosis;

@@ -1,4 +1,4 @@
-import { type Diagnosis, diagnose, runIn } from '../../../diagnoses/diagnosis.ts';
+import { type Diagnosis, diagnose } from '../../../diagnoses/diagnosis.ts';
 import type { Member } from '../../../etcd/client/members.ts';
 import { marksOf } from '../../../node/own-node.ts';
 import { bareHost, canonicalAddress } from '../../../system/addresses.ts';
@@ -69,6 +69,6 @@ export function judgeUnfinishedJoin(
     ? 'The stock entrypoint leaves a node like this, and does not try again.'
     : 'The stock entrypoint leaves a node like this when it fails, but it may still be at work.';
   const seen = `${registered}, but ${new Intl.ListFormat('en').format(signs)}. ${outlook}`;
-  const rescue = runIn('workstation', `bootstrapctl rescue ${metadata.name} --image IMAGE`);
+  const rescue = { action: { kind: 'rescue-node', node: metadata.name } } as const;
   return { state: isStranded ? 'stranded' : 'half-joined', diagnosis: diagnose('half-joined', seen, rescue) };
 }

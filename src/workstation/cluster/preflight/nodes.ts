@@ -1,5 +1,4 @@
 import { fine, found } from '../../../checks/finding.ts';
-import { kubectl } from '../../../diagnoses/commands.ts';
 import { type Diagnosis, diagnose } from '../../../diagnoses/diagnosis.ts';
 import { components } from '../../../kubeadm/outputs.ts';
 import type { NodeRow } from '../nodes/rows.ts';
@@ -42,12 +41,12 @@ function illnessOf(node: ClusterNode, sight: Sight): Diagnosis | undefined {
   const { name } = node.metadata;
   if (!isReady(node)) {
     const seen = `Node ${name} is not Ready: ${conditionOf(node, 'Ready')?.message || 'it gives no reason.'}`;
-    return diagnose('control-plane-unhealthy', seen, kubectl(`describe node ${name}`));
+    return diagnose('control-plane-unhealthy', seen, { action: { kind: 'describe-node', node: name } });
   }
   const pods = podsOn(node, sight);
   const expected = [...components, ...(podsOf(sight.pods, 'etcd').length > 0 ? ['etcd'] : [])];
   const unready = expected.filter((component) => !podsOf(pods, component).some(isReady));
   if (unready.length === 0) return undefined;
   const seen = `On ${name}, these pods are missing or not ready: ${unready.join(', ')}.`;
-  return diagnose('control-plane-unhealthy', seen, kubectl(`-n kube-system describe pod ${unready[0]}-${name}`));
+  return diagnose('control-plane-unhealthy', seen, { action: { kind: 'describe-pod', pod: `${unready[0]}-${name}` } });
 }

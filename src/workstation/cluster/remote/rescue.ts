@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { shellWord } from '../../../diagnoses/commands.ts';
 import { DiagnosedError, diagnose } from '../../../diagnoses/diagnosis.ts';
+import { shellWord } from '../../../diagnoses/shell.ts';
 import { formatDuration } from '../../../system/duration.ts';
 import { errorMessage } from '../../../system/errors.ts';
 import type { ClusterNode } from '../objects.ts';

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
-import { onNode, shellWord } from '../../../diagnoses/commands.ts';
 import type { Diagnosis } from '../../../diagnoses/diagnosis.ts';
+import { onNode, shellWord } from '../../../diagnoses/shell.ts';
 import type { ClusterNode } from '../objects.ts';
 import { key, setArguments } from './host-container.ts';
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { shells } from '../../../../src/diagnoses/commands.ts';
 import { reportsInEvents } from '../../../../src/workstation/cluster/nodes/reports.ts';
 import { nodeRows } from '../../../../src/workstation/cluster/nodes/rows.ts';
+import { commandOf } from '../../diagnoses/command-of.ts';
 import { marked, member, minutesAgo, node, now, pod, role, stacked, tainted } from './fixtures.ts';
 
 const rows = ({ nodes = [], pods = [pod('kube-apiserver', 'cp')], etcd, events = [], machines }) =>
@@ -34,7 +34,7 @@ describe('a control plane that has the stock image', () => {
   ])('%s', (_, options, sight, state, etcd) => {
     const row = only(options, sight);
     expect(row).toMatchObject({ role: 'control-plane', state, etcd });
-    expect(row.diagnosis?.command).toBe(
+    expect(commandOf(row.diagnosis)).toBe(
       /stranded|half/.test(state) ? 'bootstrapctl rescue cp --image IMAGE' : undefined,
     );
   });
@@ -53,35 +53,10 @@ describe("a run's own reports", () => {
     return only({ conditions: [condition] }, { etcd: voter });
   };
 
-  test.each([
-    ['is still silent', stacked([member('cp'), member('old')], ['old']), true],
-    ['is a learner', stacked([member('cp'), member('old', { isLearner: true })]), true],
-    ['answers again', stacked([member('cp'), member('old')]), false],
-    ['is gone', voter, false],
-    ['cannot be seen', undefined, false],
-  ])('the reported removal of a member that %s', (_, etcd, isShown) => {
-    const message = `blocked: No answer.\nCure: Remove it.\nRun on ${shells.workstation}: etcdctl member remove id-old`;
-    for (const age of [1, 180]) {
-      const condition = { type: 'BootstrapStalled', status: 'True', reason: 'dead-voter', message };
-      const { diagnosis } = only({ conditions: [{ ...condition, lastHeartbeatTime: minutesAgo(age) }] }, { etcd });
-      expect(diagnosis.command).toBe(isShown ? 'etcdctl member remove id-old' : undefined);
-      expect(diagnosis.cure).toMatch(isShown ? /^Remove it/ : /^Do not remove/);
-    }
-  });
-
-  test('a condition gives the diagnosis, its cure and its command', () => {
-    const message = `failed at etcd-join: Two\nlines.\nCure: Mend it.\nRun on ${shells.host}: sync\nRun on ${shells.workstation}: kubectl get pods`;
-    expect(withCondition('True', 'dead-voter', message)).toMatchObject({
-      state: 'failed',
-      diagnosis: {
-        id: 'dead-voter',
-        seen: 'failed at etcd-join: Two\nlines.',
-        cure: 'Mend it.',
-        first: { runsOn: 'host', command: 'sync' },
-        runsOn: 'workstation',
-        command: 'kubectl get pods',
-      },
-    });
+  test('no command is taken from the text of a condition', () => {
+    const message = 'failed at etcd-join: No answer.\nCure: Mend it.\nRun: etcdctl member remove ff';
+    const { state, diagnosis } = withCondition('True', 'dead-voter', message);
+    expect([state, diagnosis.id, commandOf(diagnosis)]).toEqual(['failed', 'dead-voter', undefined]);
   });
 
   test('warnings, and IDs of a later release, are passed on', () => {
