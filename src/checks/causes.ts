@@ -2,18 +2,24 @@ import type { DiagnosisId } from '../diagnoses/catalogue.ts';
 import { type Diagnosis, isSymptom } from '../diagnoses/diagnosis.ts';
 import type { Machine } from '../node/machine.ts';
 import { explainsCheck } from './consequences.ts';
-import { findAll } from './find-all.ts';
 import { problemOf } from './finding.ts';
+import { checkMachine } from './on-machine.ts';
 import { checks } from './registry.ts';
 
 const timeout = 10_000;
 
 /** On the first node, these only say that its own cluster is not up yet. */
-const untilFounded: DiagnosisId[] = ['endpoint-unreachable', 'etcd-unreachable', 'no-provider-id', 'binding-missing'];
+const untilFounded: DiagnosisId[] = [
+  'endpoint-unreachable',
+  'etcd-unreachable',
+  'no-provider-id',
+  'binding-missing',
+  'config-map-missing',
+];
 
 /** What `doctor` would find now, once each, without what is only to be expected of an unfinished node. */
 export async function findCauses(machine: Machine): Promise<Diagnosis[]> {
-  const findings = await findAll(checks, machine, timeout);
+  const findings = await checkMachine(checks, machine, timeout);
   const problems = findings.flatMap((finding) => problemOf(finding) ?? []);
   const causes = new Map<DiagnosisId, Diagnosis>();
   for (const finding of findings) {

@@ -5,7 +5,7 @@ import { errorMessage, ranOutOfTime } from '../system/errors.ts';
 /** A check's answer. A check that has asked etcd's members about themselves adds the `survey`. */
 export type Finding = { evidence: string; survey?: Survey } & (
   | { result: 'fine' | 'skipped' }
-  | { result: 'problem'; problem: Diagnosis }
+  | { result: 'problem' | 'warning'; problem: Diagnosis }
   | CouldNotTell
 );
 
@@ -17,11 +17,16 @@ type CouldNotTell = {
   isLate: boolean;
 };
 
-export type Check<Inputs> = (inputs: Inputs) => Finding | Promise<Finding>;
+/** A check may have a finding for each of several objects. */
+export type Findings = Finding | Finding[];
+
+export type Check<Inputs, Answer = Finding> = (inputs: Inputs) => Answer | Promise<Answer>;
 
 export const fine = (evidence: string): Finding => ({ result: 'fine', evidence });
 export const skipped = (evidence: string): Finding => ({ result: 'skipped', evidence });
 export const found = (problem: Diagnosis): Finding => ({ result: 'problem', evidence: problem.seen, problem });
+/** A warning deserves attention, but stops nothing. */
+export const warning = (problem: Diagnosis): Finding => ({ result: 'warning', evidence: problem.seen, problem });
 
 export function tooLate(evidence: string, cause?: Diagnosis): Finding {
   return { result: 'could-not-tell', evidence, cause, isLate: true };

@@ -1,37 +1,33 @@
 import { kubeletCredential } from '../bottlerocket/kubelet-files.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
-import type { Api } from '../kubernetes/api.ts';
-import { clusterApi } from '../node/credentials.ts';
 import type { Machine } from '../node/machine.ts';
+import { checkAdmission } from './cluster/admission.ts';
+import { checkBindings } from './cluster/bindings.ts';
+import { checkClusterInfo } from './cluster/cluster-info.ts';
 import { checkEndpoint } from './cluster/endpoint.ts';
-import { type Check, runCheck, skipped } from './finding.ts';
+import * as etcd from './cluster/etcd-members.ts';
+import { checkExpiry } from './cluster/expiry.ts';
+import { checkJoinConfig } from './cluster/join-config.ts';
+import { checkControlPlanes, checkJoins } from './cluster/nodes.ts';
+import { checkSkew } from './cluster/skew.ts';
+import type { Entry, Stage } from './evidence.ts';
 import { checkAddresses } from './node/addresses.ts';
 import { checkCertificates, checkClock } from './node/clock.ts';
 import { checkDisks } from './node/disks.ts';
 import { checkEtcdFromNode } from './node/etcd.ts';
 import { checkEtcdRoom, startsFirstMember } from './node/etcd-room.ts';
-import { checkKubelet } from './node/kubelet.ts';
+import { checkKubelet, checkKubeletIsUp } from './node/kubelet.ts';
 import { checkPrivileges } from './node/privileges.ts';
 import { checkProxy } from './node/proxy.ts';
-import { checkNode } from './node/registration.ts';
+import { checkNode, checkPressure } from './node/registration.ts';
 import { checkApiServerRights, checkKubeletEndpoint, checkKubeletServing } from './node/serving.ts';
 import { checkSettings } from './node/settings.ts';
-import { checkLocalApiServer, checkStaticPods } from './node/static-pods.ts';
+import { checkLocalApiServer, checkPodsWithoutProbe, checkStaticPods } from './node/static-pods.ts';
 import { checkToken } from './node/token.ts';
 import { checkUserData } from './node/user-data.ts';
 import { checkVersions } from './node/versions.ts';
-
-/** `prerequisites` is before kubeadm's first phase. `membership` is before a member is added, and before it is promoted. */
-export type Stage = 'prerequisites' | 'membership';
-
-export type Entry = {
-  name: string;
-  check: Check<Machine>;
-  /** The stages at which a problem blocks the run. `doctor` runs every check. */
-  guards?: Stage[];
-  /** Narrows `guards` to the nodes that still need it. */
-  when?: (machine: Machine) => boolean;
-};
+import { sourcesOn } from './on-machine.ts';
+import { runChecks } from './runner.ts';
 
 const hasJoined = ({ files }: Machine): boolean => kubeletCredential(files) !== undefined;
 const needsItsName = (machine: Machine): boolean => machine.profile.join !== undefined && !hasJoined(machine);
@@ -39,40 +35,53 @@ const needsKubeadm = (machine: Machine): boolean => machine.profile.kind !== 'wo
 
 /** An earlier problem may cause the later ones, so the order matters. */
 export const checks: Entry[] = [
-  { name: 'user-data', check: checkUserData },
-  { name: 'settings', check: checkSettings },
-  { name: 'privileges', check: checkPrivileges },
-  { name: 'disks', check: checkDisks, guards: ['prerequisites', 'membership'] },
-  { name: 'etcd-room', check: checkEtcdRoom, guards: ['prerequisites'], when: startsFirstMember },
-  { name: 'clock', check: checkClock, guards: ['prerequisites'] },
-  { name: 'addresses', check: checkAddresses, guards: ['prerequisites'] },
-  { name: 'proxy', check: checkProxy },
-  { name: 'endpoint', check: throughApi(checkEndpoint) },
-  { name: 'local-api-server', check: checkLocalApiServer },
-  { name: 'token', check: checkToken, guards: ['prerequisites', 'membership'] },
-  { name: 'certificates', check: checkCertificates },
-  { name: 'kubelet', check: checkKubelet },
-  { name: 'node', check: checkNode, guards: ['prerequisites'], when: needsItsName },
-  { name: 'versions', check: checkVersions, guards: ['prerequisites'], when: needsKubeadm },
-  { name: 'kubelet-endpoint', check: checkKubeletEndpoint },
-  { name: 'kubelet-access', check: checkApiServerRights },
-  { name: 'kubelet-serving', check: checkKubeletServing },
-  { name: 'static-pods', check: checkStaticPods },
-  { name: 'etcd', check: checkEtcdFromNode },
+  { name: 'user-data', needs: 'machine', check: checkUserData },
+  { name: 'settings', needs: 'machine', check: checkSettings },
+  { name: 'privileges', needs: 'machine', check: checkPrivileges },
+  { name: 'disks', needs: 'machine', check: checkDisks, guards: ['prerequisites', 'membership'] },
+  { name: 'etcd-room', needs: 'machine', check: checkEtcdRoom, guards: ['prerequisites'], when: startsFirstMember },
+  { name: 'clock', needs: 'machine', check: checkClock, guards: ['prerequisites'] },
+  { name: 'addresses', needs: 'machine', check: checkAddresses, guards: ['prerequisites'] },
+  { name: 'proxy', needs: 'machine', check: checkProxy },
+  { name: 'endpoint', needs: 'api', check: checkEndpoint },
+  { name: 'local-api-server', needs: 'machine', check: checkLocalApiServer },
+  { name: 'token', needs: 'machine', check: checkToken, guards: ['prerequisites', 'membership'] },
+  { name: 'certificates', needs: 'machine', check: checkCertificates },
+  { name: 'kubelet', needs: 'machine', check: checkKubelet, atFinish: checkKubeletIsUp },
+  {
+    name: 'node',
+    needs: 'machine',
+    check: checkNode,
+    guards: ['prerequisites'],
+    when: needsItsName,
+    atFinish: checkPressure,
+  },
+  { name: 'versions', needs: 'machine', check: checkVersions, guards: ['prerequisites'], when: needsKubeadm },
+  { name: 'kubelet-endpoint', needs: 'machine', check: checkKubeletEndpoint, atFinish: checkKubeletEndpoint },
+  { name: 'kubelet-access', needs: 'machine', check: checkApiServerRights, atFinish: checkApiServerRights },
+  { name: 'kubelet-serving', needs: 'machine', check: checkKubeletServing, atFinish: checkKubeletServing },
+  { name: 'static-pods', needs: 'machine', check: checkStaticPods, atFinish: checkPodsWithoutProbe },
+  { name: 'etcd', needs: 'machine', check: checkEtcdFromNode },
+  { name: 'joins', needs: 'joins', check: checkJoins },
+  { name: 'etcd-voters', needs: 'etcd', check: etcd.checkVoters },
+  { name: 'etcd-learners', needs: 'etcd', check: etcd.checkLearners },
+  { name: 'etcd-nodes', needs: 'etcdAndNodes', check: etcd.checkMembersAgainstNodes },
+  { name: 'etcd-alarms', needs: 'etcd', check: etcd.checkAlarms },
+  { name: 'etcd-size', needs: 'etcd', check: etcd.checkSize },
+  { name: 'etcd-auth', needs: 'etcdAuth', check: etcd.checkUserAuth },
+  { name: 'control-planes', needs: 'controlPlanes', check: checkControlPlanes },
+  { name: 'certificates', needs: 'clusterCertificates', check: checkExpiry },
+  { name: 'cluster-info', needs: 'clusterInfo', check: checkClusterInfo },
+  { name: 'config-maps', needs: 'api', check: checkJoinConfig },
+  { name: 'bindings', needs: 'adminApi', check: checkBindings },
+  { name: 'admission', needs: 'dryRuns', check: checkAdmission },
+  { name: 'versions', needs: 'clusterVersions', check: checkSkew },
 ];
-
-/** Lets a node run a check of the cluster, with the node's own credentials. */
-function throughApi(check: Check<{ api: Api }>): Check<Machine> {
-  return async (machine) => {
-    const api = await clusterApi(machine);
-    return api ? check({ api }) : skipped('No cluster endpoint and credentials are known here.');
-  };
-}
 
 /** The first problem among the checks that guard the stage. They run side by side. */
 export async function problemAt(stage: Stage, machine: Machine, entries = checks): Promise<Diagnosis | undefined> {
   const guards = entries.filter(({ guards, when }) => guards?.includes(stage) && (when?.(machine) ?? true));
-  const findings = await Promise.all(guards.map(({ check }) => runCheck(check, machine)));
+  const findings = await runChecks(guards, sourcesOn(machine));
   // A half-joined node must get on with its repair while the cluster is down.
   const needsAnswers = stage === 'membership' || !hasJoined(machine);
   for (const finding of findings) {

@@ -1,10 +1,8 @@
-import type { CheckResult } from '../doctor/examine.ts';
+import type { CheckResult } from '../checks/runner.ts';
 import type { MemberRow } from '../doctor/members.ts';
 import { paint, wrap } from './output.ts';
 
-type CheckLine = Pick<CheckResult, 'name' | 'evidence' | 'diagnosis'> & { result: CheckResult['result'] | 'warning' };
-
-export function describeCheck({ name, result, evidence, diagnosis }: CheckLine): string[] {
+export function describeCheck({ name, result, evidence, diagnosis }: CheckResult): string[] {
   const colour = ({ ok: 'green', problem: 'red', warning: 'yellow', skipped: 'dim', unknown: 'yellow' } as const)[
     result
   ];

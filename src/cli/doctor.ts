@@ -1,4 +1,5 @@
-import { type CheckResult, defaultTimeout, type Examination, examine } from '../doctor/examine.ts';
+import type { CheckResult } from '../checks/runner.ts';
+import { defaultTimeout, type Examination, examine } from '../doctor/examine.ts';
 import { openMachine, realSystem } from '../node/machine.ts';
 import { createNetwork } from '../system/network.ts';
 import { redactedJson } from '../system/redact.ts';

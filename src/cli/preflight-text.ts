@@ -1,6 +1,7 @@
+import type { CheckResult } from '../checks/runner.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import type { TargetFlags } from '../workstation/cluster/access/target.ts';
-import type { PreflightReport, PreflightResult } from '../workstation/cluster/preflight/report.ts';
+import type { PreflightReport } from '../workstation/cluster/preflight/report.ts';
 import { describeCheck, describeMembers } from './check-text.ts';
 import { describeDiagnosisIn, paint, wrap } from './output.ts';
 import { counted, flagsForWorkload } from './workstation.ts';
@@ -64,8 +65,8 @@ function summaryOf({ cluster, version, checks }: PreflightReport): string {
 }
 
 /** Problems, then warnings, then each distinct reason why a check could not tell. */
-function diagnosesIn(checks: PreflightResult[]): Diagnosis[] {
-  const of = (wanted: PreflightResult['result']): Diagnosis[] =>
+function diagnosesIn(checks: CheckResult[]): Diagnosis[] {
+  const of = (wanted: CheckResult['result']): Diagnosis[] =>
     checks.filter(({ result }) => result === wanted).flatMap(({ diagnosis, cause }) => diagnosis ?? cause ?? []);
   const causes = of('unknown');
   const merged = new Map(causes.map((cause) => [cause.id, cause]));
@@ -76,6 +77,6 @@ function diagnosesIn(checks: PreflightResult[]): Diagnosis[] {
   return [...of('problem'), ...of('warning'), ...[...merged.values()].map(withEverySighting)];
 }
 
-function withoutRepeatedCause(check: PreflightResult): PreflightResult {
+function withoutRepeatedCause(check: CheckResult): CheckResult {
   return check.cause ? { ...check, evidence: `[${check.cause.id}], above` } : check;
 }

@@ -1,23 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { explainsCheck } from '../checks/consequences.ts';
-import { findAll, type NamedFinding } from '../checks/find-all.ts';
 import { problemOf } from '../checks/finding.ts';
+import { checkMachine } from '../checks/on-machine.ts';
 import { checks } from '../checks/registry.ts';
+import { type CheckResult, type NamedFinding, resultOf } from '../checks/runner.ts';
 import type { DiagnosisId } from '../diagnoses/catalogue.ts';
-import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { readNodeUserData } from '../node/input.ts';
 import type { Senses } from '../node/machine.ts';
 import { profileOf } from '../node/profile.ts';
 import { silentLog } from '../system/log.ts';
 import { type MemberRow, memberRows } from './members.ts';
-
-export type CheckResult = {
-  name: string;
-  /** `unknown` is a check that could not tell. */
-  result: 'ok' | 'problem' | 'skipped' | 'unknown';
-  evidence: string;
-  diagnosis?: Diagnosis;
-};
 
 export type Examination = {
   /** Every check could tell, and none found a problem. */
@@ -46,24 +38,23 @@ export async function examine(senses: Senses, timeout = defaultTimeout, entries 
   const input = readNodeUserData(senses);
   const profile = profileOf(senses, input?.ok ? input.userData : undefined);
   const machine = { ...senses, profile, signal: new AbortController().signal, log: silentLog };
-  const findings = await findAll(entries, machine, timeout);
+  const findings = await checkMachine(entries, machine, timeout);
 
-  const results = withoutEchoes(findings.map(resultOf));
+  const results = withoutEchoes(findings.map(resultOnNode));
   const survey = findings.find((finding) => finding.survey)?.survey;
   return {
-    ok: results.every(({ result }) => result === 'ok' || result === 'skipped'),
+    ok: results.every(({ result }) => result !== 'problem' && result !== 'unknown'),
     complete: results.every(({ result }) => result !== 'unknown'),
     checks: results,
     members: survey ? memberRows(survey) : [],
   };
 }
 
-function resultOf(finding: NamedFinding): CheckResult {
-  const { name, evidence } = finding;
+/** On the node itself, what is seen to keep a check from its evidence is a problem too. */
+function resultOnNode(finding: NamedFinding): CheckResult {
   const diagnosis = problemOf(finding);
-  if (diagnosis) return { name, result: 'problem', evidence, diagnosis };
-  if (finding.result === 'could-not-tell') return { name, result: 'unknown', evidence };
-  return { name, result: finding.result === 'fine' ? 'ok' : 'skipped', evidence };
+  const { cause, ...result } = resultOf(finding);
+  return diagnosis ? { ...result, result: 'problem', diagnosis } : result;
 }
 
 function withoutEchoes(results: CheckResult[]): CheckResult[] {

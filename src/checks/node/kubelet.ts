@@ -5,11 +5,12 @@ import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagno
 import { missingBinding } from '../../kubernetes/bindings.ts';
 import { whyNoCertificate } from '../../kubernetes/certificate-requests.ts';
 import { kubeletApi } from '../../node/credentials.ts';
-import { kubeletExit } from '../../node/kubelet-exits.ts';
+import { isDown, kubeletExit } from '../../node/kubelet-exits.ts';
 import type { Machine } from '../../node/machine.ts';
 import { nodeName } from '../../node/profile.ts';
 import { isRecordedAsFinished } from '../../node/recorded-finish.ts';
 import { ranOutOfTime } from '../../system/errors.ts';
+import { isRunning } from '../../system/processes.ts';
 import { type Finding, fine, found, tooLate } from '../finding.ts';
 
 export async function checkKubelet(machine: Machine): Promise<Finding> {
@@ -56,4 +57,11 @@ async function whyWaiting(machine: Machine): Promise<Diagnosis | undefined> {
     if (error instanceof DiagnosedError && !ranOutOfTime(error)) return error.diagnosis;
     throw error;
   }
+}
+
+/** A kubelet that has just recovered is no reason to warn, so this asks less than `checkKubelet`. */
+export async function checkKubeletIsUp(machine: Machine): Promise<Finding> {
+  // Finding its process is much quicker than asking systemd.
+  const isUp = isRunning(machine.files, 'kubelet') || !isDown(await machine.kubelet.unit(machine));
+  return isUp ? fine('It is up.') : checkKubelet(machine);
 }

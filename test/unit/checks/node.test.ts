@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
-import { runCheck } from '../../../src/checks/finding.ts';
+import { sourcesOn } from '../../../src/checks/on-machine.ts';
 import { checks } from '../../../src/checks/registry.ts';
+import { runChecks } from '../../../src/checks/runner.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
 import { providerTaint, roleLabel } from '../fakes/api-server.ts';
 import { makePair } from '../fakes/credentials.ts';
@@ -167,8 +168,8 @@ describe.each(Object.entries(cases))('the check %s', (name, rows) => {
   test.each(rows.map(([arrange, expected]) => [expected, arrange]))('gives %s', async (expected, arrange) => {
     const node = new FakeNode(userData.controlPlane());
     arrange(node);
-    const { check } = checks.find((entry) => entry.name === name);
-    const { result, problem, cause, evidence } = await runCheck(check, node.context);
+    const entry = checks.find((other) => other.name === name);
+    const [{ result, problem, cause, evidence }] = await runChecks([entry], sourcesOn(node.context));
     expect([result, (problem ?? cause)?.id, evidence].filter(Boolean).join(' ')).toMatch(expected);
   });
 });

@@ -1,9 +1,11 @@
 import { expect, test } from 'vitest';
-import { lastChecks } from '../../../src/checks/final.ts';
 import { fine, found } from '../../../src/checks/finding.ts';
+import { sourcesOn } from '../../../src/checks/on-machine.ts';
 import { checks, problemAt } from '../../../src/checks/registry.ts';
+import { runChecks } from '../../../src/checks/runner.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { examine } from '../../../src/doctor/examine.ts';
+import { sourcesFor } from '../../../src/workstation/cluster/preflight/sources.ts';
 import { FakeNode } from '../fakes/node.ts';
 import { userData } from '../fakes/user-data.ts';
 import { sources } from '../sources.ts';
@@ -14,7 +16,7 @@ test('one line in the registry makes a check serve both a step and doctor', asyn
   const node = new FakeNode(userData.controlPlane());
   const entries = [
     ...checks,
-    { name: 'new', check: () => found(diagnose('kubelet-down', 'x')), guards: ['membership'] },
+    { name: 'new', needs: 'machine', check: () => found(diagnose('kubelet-down', 'x')), guards: ['membership'] },
   ];
   expect([await idAt('prerequisites', node, entries), await idAt('membership', node, entries)]).toEqual([
     undefined,
@@ -23,10 +25,12 @@ test('one line in the registry makes a check serve both a step and doctor', asyn
   expect((await examine(node.senses, 5000, entries)).checks.at(-1)).toMatchObject({ name: 'new', result: 'problem' });
 });
 
-test("every one of a node's checks is in the registry, or among the last step's", () => {
+test("every one of a node's checks is in the registry", () => {
   const ofNodes = sources.filter(({ path }) => path.startsWith('checks/node/'));
   const exported = ofNodes.flatMap(({ text }) => text.match(/(?<=^export (?:async )?function )check\w+/gm));
-  expect([...checks, ...lastChecks].map(({ check }) => check.name)).toEqual(expect.arrayContaining(exported));
+  expect(checks.flatMap(({ check, atFinish }) => [check.name, atFinish?.name])).toEqual(
+    expect.arrayContaining(exported),
+  );
 });
 
 test('the earliest problem is the one that is reported', async () => {
@@ -54,8 +58,25 @@ test('a worker that has joined has no more use for kubeadm, so its version does 
 test('a check that breaks fails the attempt, and never passes for fine', async () => {
   const guards = ['membership'];
   const entries = [
-    { guards, check: () => fine('') },
-    { guards, check: () => Promise.reject(new Error('a bug')) },
+    { guards, needs: 'machine', check: () => fine('') },
+    { guards, needs: 'machine', check: () => Promise.reject(new Error('a bug')) },
   ];
   await expect(idAt('membership', new FakeNode().joinKubelet(), entries)).rejects.toThrow('a bug');
+});
+
+test('a caller runs just the checks whose evidence it has, and each check has a caller', async () => {
+  const namesWith = async (all) => {
+    const stubs = Object.fromEntries(Object.keys(all).map((need) => [need, () => fine('')]));
+    return (await runChecks(checks, stubs)).map(({ name }) => name);
+  };
+  const never = new Promise(() => {});
+  const [onNode, onWorkstation] = [sourcesOn({}), sourcesFor({ send: () => never }, never)];
+  expect((await namesWith(onWorkstation)).join(' ')).toBe(
+    'endpoint joins etcd-voters etcd-learners etcd-nodes etcd-alarms etcd-size etcd-auth control-planes ' +
+      'certificates cluster-info config-maps bindings admission versions',
+  );
+  const ofDoctor = await namesWith(onNode);
+  expect(ofDoctor).toEqual([...new Set(ofDoctor)]);
+  expect(ofDoctor).toEqual(expect.arrayContaining(['endpoint', 'config-maps', 'etcd']));
+  expect(await namesWith({ ...onNode, ...onWorkstation })).toHaveLength(checks.length);
 });

@@ -115,7 +115,11 @@ describe('the last step', () => {
       const node = controlPlane();
       node.api.trouble = trouble;
       const { kind, note, warnings = [] } = await look(node, finalChecks);
-      expect([kind, note, warnings]).toEqual(['done', expect.stringMatching(/^could not tell: kubelet-endpoint/), []]);
+      expect([kind, note, warnings]).toEqual([
+        'done',
+        expect.stringMatching(/^could not tell: .*kubelet-endpoint/),
+        [],
+      ]);
     },
   );
 });

@@ -1,4 +1,4 @@
-import { couldNotTell, type Finding } from '../../../checks/finding.ts';
+import { type Check, couldNotTell, type Findings } from '../../../checks/finding.ts';
 import type { Api } from '../../../kubernetes/api.ts';
 import type { HttpRequest, HttpResponse } from '../../../system/http.ts';
 import { createNetwork } from '../../../system/network.ts';
@@ -8,10 +8,7 @@ import { type Cluster, refusalOf } from './cluster.ts';
  * Runs one of the node's checks of the cluster with the user's credentials. A node takes a refused or lost request for
  * a fault of the cluster. Here it says only that this workstation could not look.
  */
-export async function runNodeCheck(
-  cluster: Cluster,
-  check: (inputs: { api: Api }) => Promise<Finding | Finding[]>,
-): Promise<Finding | Finding[]> {
+export async function runNodeCheck(cluster: Cluster, check: Check<{ api: Api }, Findings>): Promise<Findings> {
   const { server, signal } = cluster;
   const obstacles: unknown[] = [];
   const request = async ({ url, body }: HttpRequest): Promise<HttpResponse> => {
@@ -26,6 +23,6 @@ export async function runNodeCheck(
   };
   // kubectl verifies the server, so the request's own TLS settings are not used.
   const api = { server, signal, tls: { ca: '' }, network: { ...createNetwork(), request } };
-  const finding = await check({ api }).catch(couldNotTell);
+  const finding = await Promise.resolve(check({ api })).catch(couldNotTell);
   return obstacles.length > 0 ? couldNotTell(obstacles[0]) : finding;
 }

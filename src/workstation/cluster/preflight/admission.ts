@@ -1,14 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { type Finding, fine, found, skipped, tooLate } from '../../../checks/finding.ts';
+import type { DryRun } from '../../../checks/cluster/admission.ts';
 import { admissionRefusalIn } from '../../../kubernetes/refusal.ts';
 import { controlPlaneRole, marksOf } from '../../../node/own-node.ts';
-import { formatDuration } from '../../../system/duration.ts';
 import type { HttpResponse } from '../../../system/http.ts';
 import { type Cluster, diagnosisOf, list, refusalOf } from '../access/cluster.ts';
 import { type ClusterNode, listNodes } from '../objects.ts';
-import type { PreflightCheck } from './subject.ts';
 
 const groupPath = '/apis/admissionregistration.k8s.io/v1';
 const shareOfTimeout = 0.6;
@@ -27,51 +25,48 @@ type Rule = z.infer<typeof rules>[number];
 type Operation = 'CREATE' | 'UPDATE';
 
 /** What a webhook will say cannot be read from its configuration, so the API server is asked in a dry run. */
-export const checkAdmission: PreflightCheck = async ({ cluster }) => {
+export async function tryAdmission(cluster: Cluster): Promise<DryRun[]> {
   const [onCreate, onUpdate] = await Promise.all([gatesForNodes(cluster, 'CREATE'), gatesForNodes(cluster, 'UPDATE')]);
-  if (onCreate.length + onUpdate.length === 0) return fine('No webhook or policy applies to a new Node.');
+  if (onCreate.length + onUpdate.length === 0) return [];
 
   const model = (await listNodes(cluster)).find((node) => marksOf(node).hasRole);
-  const findings = await Promise.all([
+  const dryRuns = await Promise.all([
     onCreate.length > 0 ? tryRegistering(cluster, onCreate, model) : [],
     onUpdate.length > 0 && model ? tryMarking(cluster, onUpdate, model) : [],
   ]);
-  return findings.flat();
-};
+  return dryRuns.flat();
+}
 
-function tryRegistering(cluster: Cluster, gates: string[], model: ClusterNode | undefined): Promise<Finding> {
-  return judgeDryRun(cluster, 'a new Node', gates, cluster.send('/api/v1/nodes?dryRun=All', nodeLike(model)));
+function tryRegistering(cluster: Cluster, gates: string[], model: ClusterNode | undefined): Promise<DryRun> {
+  return awaitDryRun(cluster, 'a new Node', gates, cluster.send('/api/v1/nodes?dryRun=All', nodeLike(model)));
 }
 
 /** kubeadm marks the Node once its member votes. The right to patch Nodes is too strong to ask of everyone. */
-function tryMarking(cluster: Cluster, gates: string[], { metadata }: ClusterNode): Promise<Finding> {
+function tryMarking(cluster: Cluster, gates: string[], { metadata }: ClusterNode): Promise<DryRun> {
+  const what = 'marking a Node';
   const path = `/api/v1/nodes/${encodeURIComponent(metadata.name)}?dryRun=All`;
-  const dryRun = cluster.send(path, { metadata: { labels: { [controlPlaneRole]: '' } } }, true);
-  return judgeDryRun(cluster, 'marking a Node', gates, dryRun).catch((error: unknown) => {
+  const answer = cluster.send(path, { metadata: { labels: { [controlPlaneRole]: '' } } }, true);
+  return awaitDryRun(cluster, what, gates, answer).catch((error: unknown) => {
     if (diagnosisOf(error).id !== 'too-few-rights') throw error;
-    return skipped(`Not seen, for want of the right to patch Nodes: whether ${gates.join(', ')} let a Node be marked.`);
+    return { what, gates, outcome: 'no-right' };
   });
 }
 
-async function judgeDryRun(
+async function awaitDryRun(
   cluster: Cluster,
   what: string,
   gates: string[],
-  dryRun: Promise<HttpResponse>,
-): Promise<Finding> {
-  const applying = `These apply: ${gates.join(', ')}.`;
+  answer: Promise<HttpResponse>,
+): Promise<DryRun> {
   const limit = cluster.timeout * shareOfTimeout;
-  const response = await Promise.race([dryRun, sleep(limit, undefined, { ref: false })]);
-  if (!response) {
-    const advice = 'A webhook that hangs can take 30s to fail, so give --timeout 1m for its verdict.';
-    return tooLate(`A dry run of ${what} got no answer within ${formatDuration(limit)}. ${applying} ${advice}`);
-  }
-  if (response.status < 300) return fine(`A dry run of ${what} was admitted. ${applying}`);
+  const response = await Promise.race([answer, sleep(limit, undefined, { ref: false })]);
+  if (!response) return { what, gates, outcome: 'no-answer', waited: limit };
+  if (response.status < 300) return { what, gates, outcome: 'admitted' };
   const refusal = refusalOf(response);
   const { id, seen } = refusal.diagnosis;
   const problem = id === 'too-few-rights' ? undefined : admissionRefusalIn(`A dry run of ${what}: ${seen}`);
   if (!problem) throw refusal;
-  return found(problem);
+  return { what, gates, outcome: 'refused', problem };
 }
 
 async function gatesForNodes(cluster: Cluster, operation: Operation): Promise<string[]> {

@@ -1,9 +1,8 @@
 import type { X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import { connect } from 'node:tls';
-import { fine, found, skipped } from '../../../checks/finding.ts';
-import { judgeValidity, type Validity } from '../../../checks/node/clock.ts';
-import { diagnose } from '../../../diagnoses/diagnosis.ts';
+import type { ClusterCertificates } from '../../../checks/cluster/expiry.ts';
+import type { Validity } from '../../../checks/node/clock.ts';
 import { configMapSchema } from '../../../kubernetes/resources.ts';
 import { bareHost } from '../../../system/addresses.ts';
 import { parseCertificate } from '../../../system/pki.ts';
@@ -11,43 +10,19 @@ import { startDeadline } from '../../../system/poll.ts';
 import { type Cluster, read } from '../access/cluster.ts';
 import { externalEndpoints } from '../etcd-view.ts';
 import { listStaticPods, podsOf, systemPath } from '../objects.ts';
-import { type PreflightCheck, type Verdict, warning } from './subject.ts';
 
-const day = 86_400_000;
-const soon = 30 * day;
 const endpointAnnotation = 'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint';
 
 /**
  * A machine's certificates are all issued when it is bootstrapped, so the one that it serves stands for the rest.
  * The Kubernetes API does not hold that one, and so each server is asked directly.
  */
-export const checkCertificates: PreflightCheck = async ({ cluster }) => {
+export async function readCertificates(cluster: Cluster): Promise<ClusterCertificates> {
   const [authorities, servers] = await Promise.all([readAuthorities(cluster), listServers(cluster)]);
   const served = await Promise.all(servers.map(({ url }) => servedCertificate(url, cluster.timeout / 4)));
   const leaves = servers.flatMap(({ name }, index) => validityOf(`The certificate of ${name}`, served[index]));
   const unreached = servers.filter((_, index) => !served[index]).map(({ name }) => name);
-  return [
-    judgeExpiry([...authorities, ...leaves], new Date()),
-    ...(unreached.length > 0 ? [skipped(`Not seen: no direct connection to ${unreached.join(', ')}.`)] : []),
-  ];
-};
-
-export function judgeExpiry(certificates: Validity[], time: Date): Verdict {
-  const [first] = certificates.toSorted((a, b) => a.to.getTime() - b.to.getTime());
-  if (!first) throw new Error('No certificate could be read.');
-  const invalid = judgeValidity(certificates, time);
-  if (invalid) return invalid;
-  const left = first.to.getTime() - time.getTime();
-  const expiry = `${first.name} expires on ${first.to.toISOString().slice(0, 10)}`;
-  if (left > soon) return fine(`${expiry}, first of ${certificates.length}.`);
-  const problem = diagnose('certificate-near-expiry', `${expiry}, in ${left < day ? 'less than a day' : days(left)}.`);
-  return left < day ? found(problem) : warning(problem);
-}
-
-function days(duration: number): string {
-  return new Intl.NumberFormat('en', { style: 'unit', unit: 'day', unitDisplay: 'long' }).format(
-    Math.floor(duration / day),
-  );
+  return { certificates: [...authorities, ...leaves], unreached };
 }
 
 function validityOf(name: string, certificate: X509Certificate | undefined): Validity[] {

@@ -1,30 +1,11 @@
-import { checkEndpoint } from '../../../checks/cluster/endpoint.ts';
-import { checkJoinConfig } from '../../../checks/cluster/join-config.ts';
-import { couldNotTell } from '../../../checks/finding.ts';
-import type { Diagnosis } from '../../../diagnoses/diagnosis.ts';
+import { checks } from '../../../checks/registry.ts';
+import { type CheckResult, resultOf, runChecks } from '../../../checks/runner.ts';
 import { type MemberRow, memberRows } from '../../../doctor/members.ts';
 import { type Cluster, diagnosisOf, type Limits, visit } from '../access/cluster.ts';
-import { runNodeCheck } from '../access/node-api.ts';
 import type { Target } from '../access/target.ts';
 import { viewEtcd } from '../etcd-view.ts';
 import { asTarget, listWorkloads, severalAtOnce } from '../fleet.ts';
-import { lookAtNodes } from '../nodes/look.ts';
-import { checkAdmission } from './admission.ts';
-import { checkCertificates } from './certificates.ts';
-import * as etcd from './etcd.ts';
-import { checkBindings, checkClusterInfo } from './join-needs.ts';
-import { checkControlPlanes, checkJoins } from './nodes.ts';
-import type { PreflightCheck, Subject, Verdict } from './subject.ts';
-import { checkVersions } from './versions.ts';
-
-/** With the result `unknown`, `cause` is what kept the check from its input. */
-export type PreflightResult = {
-  name: string;
-  result: 'ok' | 'problem' | 'warning' | 'skipped' | 'unknown';
-  evidence: string;
-  diagnosis?: Diagnosis;
-  cause?: Diagnosis;
-};
+import { sourcesFor } from './sources.ts';
 
 export type PreflightReport = {
   cluster: string;
@@ -32,35 +13,11 @@ export type PreflightReport = {
   verdict: 'ready' | 'blocked' | 'unknown';
   version?: string;
   etcd?: 'stacked' | 'external';
-  checks: PreflightResult[];
+  checks: CheckResult[];
   members: MemberRow[];
 };
 
 export type PreflightRequest = Limits & { targetMinor?: number };
-
-const ofNode =
-  (check: Parameters<typeof runNodeCheck>[1]): PreflightCheck =>
-  ({ cluster }) =>
-    runNodeCheck(cluster, check);
-
-/** An earlier problem may cause the later ones, so the order matters. */
-const checks: Record<string, PreflightCheck> = {
-  endpoint: ofNode(checkEndpoint),
-  joins: checkJoins,
-  'etcd-voters': etcd.checkVoters,
-  'etcd-learners': etcd.checkLearners,
-  'etcd-nodes': etcd.checkMembersAgainstNodes,
-  'etcd-alarms': etcd.checkAlarms,
-  'etcd-size': etcd.checkSize,
-  'etcd-auth': etcd.checkUserAuth,
-  'control-planes': checkControlPlanes,
-  certificates: checkCertificates,
-  'cluster-info': checkClusterInfo,
-  'config-maps': ofNode(checkJoinConfig),
-  bindings: ofNode(checkBindings),
-  admission: checkAdmission,
-  versions: checkVersions,
-};
 
 export function reportPreflight(target: Target, request: PreflightRequest): Promise<PreflightReport> {
   return visit(target, request, (cluster) => examine(cluster, request.targetMinor));
@@ -88,13 +45,12 @@ export async function reportFleetPreflight(
 
 async function examine(cluster: Cluster, targetMinor?: number): Promise<PreflightReport> {
   const etcdView = viewEtcd(cluster);
-  const subject = { cluster, targetMinor, etcd: etcdView, look: lookAtNodes(cluster, { etcdView }) };
-  const [view, ...byCheck] = await Promise.all([
+  const [view, findings] = await Promise.all([
     etcdView.catch(() => undefined),
-    ...Object.entries(checks).map(([name, check]) => resultsOf(name, check, subject)),
+    runChecks(checks, sourcesFor(cluster, etcdView, targetMinor)),
   ]);
-  const results = byCheck.flat();
-  const has = (wanted: PreflightResult['result']): boolean => results.some(({ result }) => result === wanted);
+  const results = findings.map(resultOf).map(beforeAnyRun);
+  const has = (wanted: CheckResult['result']): boolean => results.some(({ result }) => result === wanted);
   const unlessBlocked = has('unknown') ? 'unknown' : 'ready';
   const verdict = has('problem') ? 'blocked' : unlessBlocked;
   return {
@@ -108,18 +64,10 @@ async function examine(cluster: Cluster, targetMinor?: number): Promise<Prefligh
   };
 }
 
-async function resultsOf(name: string, check: PreflightCheck, subject: Subject): Promise<PreflightResult[]> {
-  const verdicts: Verdict[] = [await check(subject).catch(couldNotTell)].flat();
-  return verdicts.map((verdict) => {
-    const { evidence } = verdict;
-    if (verdict.result === 'could-not-tell') return { name, result: 'unknown', evidence, cause: verdict.cause };
-    if ('problem' in verdict)
-      return { name, result: verdict.result, evidence, diagnosis: beforeAnyRun(verdict.problem) };
-    return { name, result: verdict.result === 'fine' ? 'ok' : 'skipped', evidence };
-  });
-}
-
 /** A node's cure ends by saying that its run goes on, and before an upgrade there is no run. */
-function beforeAnyRun(diagnosis: Diagnosis): Diagnosis {
-  return { ...diagnosis, cure: diagnosis.cure.replace(/ The (?:run|join) then goes on by itself\.$/, '') };
+function beforeAnyRun(result: CheckResult): CheckResult {
+  const { diagnosis } = result;
+  if (!diagnosis) return result;
+  const cure = diagnosis.cure.replace(/ The (?:run|join) then goes on by itself\.$/, '');
+  return { ...result, diagnosis: { ...diagnosis, cure } };
 }

@@ -1,14 +1,17 @@
 import { expect, test } from 'vitest';
-import { checkAdmission } from '../../../../src/workstation/cluster/preflight/admission.ts';
-import { judgeExpiry } from '../../../../src/workstation/cluster/preflight/certificates.ts';
+import { checkAdmission } from '../../../../src/checks/cluster/admission.ts';
+import { checkClusterInfo } from '../../../../src/checks/cluster/cluster-info.ts';
+import { checkMembersAgainstNodes, checkSize, checkVoters } from '../../../../src/checks/cluster/etcd-members.ts';
+import { checkExpiry } from '../../../../src/checks/cluster/expiry.ts';
+import { checkControlPlanes, checkJoins } from '../../../../src/checks/cluster/nodes.ts';
+import { checkSkew } from '../../../../src/checks/cluster/skew.ts';
+import { tryAdmission } from '../../../../src/workstation/cluster/preflight/admission.ts';
 import {
-  checkMembersAgainstNodes,
-  checkSize,
-  checkVoters,
-} from '../../../../src/workstation/cluster/preflight/etcd.ts';
-import { checkControlPlanes, checkJoins } from '../../../../src/workstation/cluster/preflight/nodes.ts';
-import { judgeSkew } from '../../../../src/workstation/cluster/preflight/versions.ts';
-import { marked, member, node, now, pod, role, stacked } from './fixtures.ts';
+  compareWithNodes,
+  joinedControlPlanes,
+  sourcesFor,
+} from '../../../../src/workstation/cluster/preflight/sources.ts';
+import { marked, member, node, pod, role, stacked } from './fixtures.ts';
 
 test.each([
   [{ target: 35 }, undefined],
@@ -20,7 +23,7 @@ test.each([
   [{ target: 35, kubelets: [{ name: 'old', minor: 33 }] }, undefined],
   [{ target: 35, kubelets: [{ name: 'old', minor: 32 }] }, /to 1\.33 or later/],
 ])('versions of %j', (versions, cure) => {
-  const { problem } = judgeSkew({ apiServers: [34], kubelets: [], ...versions });
+  const { problem } = checkSkew({ apiServers: [34], kubelets: [], ...versions });
   expect(problem?.cure).toEqual(cure && expect.stringMatching(cure));
 });
 
@@ -30,8 +33,9 @@ test.each([
   [0.5, 'problem', 'certificate-near-expiry'],
   [-1, 'problem', 'certificate-expired'],
 ])('a certificate with %d days left is %s', (days, result, id) => {
-  const lasting = (name, left) => ({ name, from: new Date(0), to: new Date(now + left * 86_400_000) });
-  const verdict = judgeExpiry([lasting('CA', 999), lasting('leaf', days)], new Date(now));
+  const lasting = (name, left) => ({ name, from: new Date(0), to: new Date(Date.now() + left * 86_400_000) });
+  const [verdict, note] = checkExpiry({ certificates: [lasting('CA', 999), lasting('leaf', days)], unreached: ['b'] });
+  expect(note.evidence).toBe('Not seen: no direct connection to b.');
   expect([verdict.result, verdict.problem?.id, verdict.evidence]).toEqual([result, id, expect.stringMatching(/^leaf/)]);
 });
 
@@ -42,7 +46,7 @@ test('members and Nodes are compared in both directions', async () => {
     pods: [],
     nodes: [node('a', { labels: marked }), node('b', { labels: marked }), node('worker')],
   };
-  const verdicts = await checkMembersAgainstNodes({ etcd, look: { sight } });
+  const verdicts = checkMembersAgainstNodes(compareWithNodes(sight));
   expect(verdicts.map(({ problem }) => [problem.id, problem.seen])).toEqual([
     ['orphaned-member', expect.stringContaining('orphan')],
     ['member-missing', expect.stringContaining(' b ')],
@@ -52,11 +56,12 @@ test('members and Nodes are compared in both directions', async () => {
 test('a database near its quota is a problem', async () => {
   const etcd = stacked([{ ...member('a'), clientUrls: ['https://10.0.0.1:2379'] }]);
   etcd.survey.statuses.set('id-a', { dbSize: 95e6, dbSizeQuota: 100e6 });
-  expect((await checkSize({ etcd })).problem.id).toBe('etcd-near-quota');
+  expect((await checkSize(etcd.survey)).problem.id).toBe('etcd-near-quota');
 });
 
 test('external etcd is said to be unseen', async () => {
-  expect(await checkVoters({ etcd: { kind: 'external' } })).toMatchObject({
+  const sources = sourcesFor({ send: () => new Promise(() => {}) }, Promise.resolve({ kind: 'external' }));
+  expect(await sources.etcd(checkVoters)).toMatchObject({
     result: 'skipped',
     evidence: expect.stringContaining('Not seen'),
   });
@@ -64,7 +69,7 @@ test('external etcd is said to be unseen', async () => {
 
 test('a static pod that is missing or not ready is named', async () => {
   const pods = [pod('kube-apiserver', 'a'), pod('kube-scheduler', 'a', 'False'), pod('etcd', 'a')];
-  const [{ problem }] = await checkControlPlanes({ look: { sight: { pods, nodes: [node('a', { labels: marked })] } } });
+  const [{ problem }] = checkControlPlanes(joinedControlPlanes({ pods, nodes: [node('a', { labels: marked })] }));
   expect(problem.seen).toMatch(/not ready: kube-controller-manager, kube-scheduler\./);
 });
 
@@ -76,13 +81,13 @@ test('a control plane that is stuck or under way blocks, and a stuck worker only
     { role: 'worker', state: 'blocked', diagnosis },
     { role: 'worker', state: 'running' },
   ];
-  expect((await checkJoins({ look: { rows } })).map(({ result }) => result)).toEqual(['problem', 'problem', 'warning']);
+  expect(checkJoins(rows).map(({ result }) => result)).toEqual(['problem', 'problem', 'warning']);
 });
 
 test('a voter that only Cluster API has labelled must be Ready too', async () => {
   const unready = node('a', { labels: { [role]: '' }, conditions: [{ type: 'Ready', status: 'False' }] });
   const sight = { pods: [pod('kube-apiserver', 'a')], nodes: [unready], etcd: stacked([member('a')]) };
-  const [{ problem }] = await checkControlPlanes({ look: { sight } });
+  const [{ problem }] = checkControlPlanes(joinedControlPlanes(sight));
   expect(problem.seen).toMatch(/^Node a is not Ready/);
 });
 
@@ -103,7 +108,16 @@ test.each([
     writes.push([path, isPatch]);
     return { status, body: JSON.stringify({ message }) };
   };
-  const [finding] = await checkAdmission({ cluster: { send, timeout: 9000 } });
+  const [finding] = checkAdmission(await tryAdmission({ send, timeout: 9000 }));
   expect([finding.result, finding.evidence]).toEqual([result, expect.stringContaining('gate')]);
   expect(writes).toEqual([['/api/v1/nodes/a?dryRun=All', true]]);
+});
+
+test.each([
+  [{ data: { kubeconfig: 'x' } }, /^It is there/],
+  [{ data: {} }, /no kubeconfig in the ConfigMap/],
+  [{}, /no ConfigMap cluster-info/],
+  [{ data: { kubeconfig: 'x' }, closedOn: 'a' }, /on a has --anonymous-auth=false/],
+])('cluster-info of %j', (info, evidence) => {
+  expect(checkClusterInfo(info).evidence).toMatch(evidence);
 });

@@ -1,8 +1,5 @@
-import { type Finding, fine, found } from '../../../checks/finding.ts';
-import { diagnose } from '../../../diagnoses/diagnosis.ts';
-import { minorOf } from '../../../kubernetes/version.ts';
-import { configuredVersion, listNodes, listStaticPods, podsOf } from '../objects.ts';
-import type { PreflightCheck } from './subject.ts';
+import { diagnose } from '../../diagnoses/diagnosis.ts';
+import { type Finding, fine, found } from '../finding.ts';
 
 export type ClusterVersions = {
   apiServers: number[];
@@ -16,27 +13,7 @@ export type ClusterVersions = {
 const furthestBehind = 2;
 const mostNames = 3;
 
-export const checkVersions: PreflightCheck = async ({ cluster, targetMinor }) => {
-  const [nodes, pods, configured] = await Promise.all([
-    listNodes(cluster),
-    listStaticPods(cluster),
-    configuredVersion(cluster),
-  ]);
-  const tags = podsOf(pods, 'kube-apiserver').map(
-    ({ spec }) => /:(v1\.[^/]*)$/.exec(spec.containers[0]?.image ?? '')?.[1],
-  );
-  return judgeSkew({
-    apiServers: [cluster.version, ...tags].map(minorOf).filter(Number.isFinite),
-    kubelets: nodes.map(({ metadata, status }) => ({
-      name: metadata.name,
-      minor: minorOf(status.nodeInfo.kubeletVersion),
-    })),
-    configured: minorOf(configured) || undefined,
-    target: targetMinor,
-  });
-};
-
-export function judgeSkew({ apiServers, kubelets, configured, target }: ClusterVersions): Finding {
+export function checkSkew({ apiServers, kubelets, configured, target }: ClusterVersions): Finding {
   const oldest = Math.min(...apiServers);
   const newest = Math.max(...apiServers);
   const next = target ?? configured ?? newest;

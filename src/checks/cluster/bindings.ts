@@ -1,12 +1,7 @@
-import { type Finding, fine, found } from '../../../checks/finding.ts';
-import { diagnose } from '../../../diagnoses/diagnosis.ts';
-import { type Identity, isAllowed, type Right } from '../../../kubernetes/access.ts';
-import type { Api } from '../../../kubernetes/api.ts';
-import { type BindingName, bindingMissing } from '../../../kubernetes/bindings.ts';
-import { configMapSchema } from '../../../kubernetes/resources.ts';
-import { read } from '../access/cluster.ts';
-import { listStaticPods, podFlag, podsOf } from '../objects.ts';
-import type { PreflightCheck } from './subject.ts';
+import { type Identity, isAllowed, type Right } from '../../kubernetes/access.ts';
+import type { Api } from '../../kubernetes/api.ts';
+import { type BindingName, bindingMissing } from '../../kubernetes/bindings.ts';
+import { type Finding, fine, found } from '../finding.ts';
 
 type Need = { binding: BindingName; who: keyof typeof identities; right: Right };
 
@@ -60,18 +55,3 @@ export async function checkBindings({ api }: { api: Api }): Promise<Finding[]> {
     return found(bindingMissing(binding, `${who} may not ${verb} ${object}.`));
   });
 }
-
-export const checkClusterInfo: PreflightCheck = async ({ cluster }) => {
-  const [info, pods] = await Promise.all([
-    read(cluster, '/api/v1/namespaces/kube-public/configmaps/cluster-info', configMapSchema),
-    listStaticPods(cluster),
-  ]);
-  if (!info?.data.kubeconfig) {
-    const lack = info ? 'no kubeconfig in the ConfigMap' : 'no ConfigMap';
-    return found(diagnose('config-map-missing', `The cluster has ${lack} cluster-info in kube-public.`));
-  }
-  const closed = podsOf(pods, 'kube-apiserver').find((pod) => podFlag(pod, 'anonymous-auth') === 'false');
-  if (!closed) return fine('It is there, with a kubeconfig.');
-  const seen = `The API server on ${closed.spec.nodeName} has --anonymous-auth=false, so a join cannot read cluster-info.`;
-  return found(diagnose('anonymous-auth-disabled', seen));
-};
