@@ -3,7 +3,6 @@ import { CommanderError } from 'commander';
 import { complain, exitCodes } from './cli/output.ts';
 import { createProgram } from './cli/program.ts';
 import { errorMessage } from './system/errors.ts';
-import { redact } from './system/redact.ts';
 
 async function main(): Promise<number> {
   let exitCode: number = exitCodes.fine;
@@ -16,7 +15,7 @@ async function main(): Promise<number> {
     return exitCode;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? exitCodes.fine : exitCodes.usage;
-    complain(redact(errorMessage(error)));
+    complain(errorMessage(error));
     return exitCodes.problem;
   }
 }

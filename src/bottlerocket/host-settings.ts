@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
+import { rememberSecretSettings } from '../redaction/settings.ts';
 import { CommandError, type Scope } from '../system/command.ts';
 import { errorMessage } from '../system/errors.ts';
 import { unlessAborted } from '../system/poll.ts';
@@ -30,6 +31,7 @@ type Batch = { writes: Write[]; ended: Promise<void> };
 
 const callTimeout = 15_000;
 const freshFor = 5000;
+const secretsPatience = 2000;
 const settingsPartition = '/var/lib/bottlerocket';
 /** chroot exits with these if it cannot run the program. */
 const cannotRun = [undefined, 125, 126, 127];
@@ -42,6 +44,7 @@ export class HostSettings {
   readonly #timeout: number;
   readonly #lifetime: AbortSignal;
   #cache: { at: number; value: Promise<KubernetesSettings> } | undefined;
+  #secrets: Promise<void> | undefined;
   #queue: Promise<unknown> = Promise.resolve();
   /** The last batch in the queue, while further writes can still join it. */
   #open: Batch | undefined;
@@ -55,6 +58,22 @@ export class HostSettings {
   async all(scope: Scope, prefix = 'settings'): Promise<Record<string, unknown>> {
     const answer = await callApiclient(this.#access, ['get', prefix], { ...scope, timeout: this.#timeout });
     return answerSchema.parse(JSON.parse(answer)).settings;
+  }
+
+  /**
+   * Teaches the redactor the secrets in the settings, before another program is quoted. The host is asked only once.
+   * The caller waits briefly, because a quotation often explains why the host does not answer.
+   */
+  async rememberSecrets({ log, signal }: Scope): Promise<void> {
+    this.#secrets ??= this.#learnSecrets(log);
+    await unlessAborted(this.#secrets, signal).catch(() => {});
+  }
+
+  #learnSecrets(log: Scope['log']): Promise<void> {
+    const learnt = this.all({ log, signal: this.#lifetime }).then(rememberSecretSettings, () => {
+      this.#secrets = undefined;
+    });
+    return unlessAborted(learnt, AbortSignal.timeout(secretsPatience)).catch(() => {});
   }
 
   /** Steps look many times a second, so an answer is reused briefly. */

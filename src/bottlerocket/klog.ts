@@ -1,8 +1,5 @@
 // Reads the log format of the kubelet and the control plane.
 
-/** `source` is the file that logged the entry. */
-export const klogHeader = /^[IWEF]\d{4} [^\]\n]*?(?:(?<source>[\w-]+)\.go:\d+)?\] /;
-
 const header = /^[IWEF]\d{4} [^\]]*\] /;
 
 /** klog prints a value with line breaks as `key=<`, then indented lines, then ` >`. This makes one line of it again. */

@@ -1,5 +1,5 @@
+import { redactQuoted } from '../redaction/quoted.ts';
 import { shortened } from '../system/errors.ts';
-import { redactQuoted } from '../system/redact-quoted.ts';
 import { ageOf, joinContinuations, messageOf } from './klog.ts';
 
 /** `message` is whole, and only for matching. `quote` is short and redacted, for showing. `age` is in milliseconds. */

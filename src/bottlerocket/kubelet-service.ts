@@ -1,8 +1,9 @@
+import { nodeEntries, publicKubeletJournal } from '../redaction/kubelet-log.ts';
 import type { RunCommand, Scope } from '../system/command.ts';
 import { errorMessage } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 import { runOnHost } from './host-programs.ts';
-import { nodeEntries, publicKubeletJournal } from './kubelet-filter.ts';
+import type { HostSettings } from './host-settings.ts';
 import { errorsIn, type KubeletError, latestQuotes } from './kubelet-journal.ts';
 import { rememberPodSecrets } from './pod-secrets.ts';
 
@@ -22,9 +23,11 @@ const searchedLines = 500;
 export class KubeletService {
   readonly #run: RunCommand;
   readonly #files: FileReader;
+  readonly #host: Pick<HostSettings, 'rememberSecrets'>;
   #version: { text?: string } | undefined;
 
-  constructor(run: RunCommand, files: FileReader) {
+  constructor(run: RunCommand, files: FileReader, host: Pick<HostSettings, 'rememberSecrets'>) {
+    this.#host = host;
     this.#files = files;
     this.#run = run;
   }
@@ -69,7 +72,10 @@ export class KubeletService {
 
   async #rawJournal(lines: number, scope: Scope): Promise<string> {
     const args = ['--unit=kubelet', '--boot', `--lines=${lines}`, '--output=cat', '--no-pager'];
-    const journal = await runOnHost(this.#run, 'journalctl', args, scope);
+    const [journal] = await Promise.all([
+      runOnHost(this.#run, 'journalctl', args, scope),
+      this.#host.rememberSecrets(scope),
+    ]);
     rememberPodSecrets(this.#files);
     return journal;
   }

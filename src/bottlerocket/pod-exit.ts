@@ -1,6 +1,6 @@
+import { redactQuoted } from '../redaction/quoted.ts';
 import { shortened, unlessThrows } from '../system/errors.ts';
 import { isMapping } from '../system/mapping.ts';
-import { redactQuoted } from '../system/redact-quoted.ts';
 import { joinContinuations, messageOf } from './klog.ts';
 
 /** `quotes` are the few lines worth showing. `fatal` is the whole of the one that says why the program ended. */

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
+import { quotesWorkloads, withoutWorkloads } from '../redaction/component-log.ts';
+import { lineRedactor } from '../redaction/secrets.ts';
 import type { FileReader } from '../system/files.ts';
-import { lineRedactor } from '../system/redact.ts';
-import { quotesWorkloads, withoutWorkloads } from './component-filter.ts';
 import { hostPaths } from './paths.ts';
 import { rememberPodSecrets } from './pod-secrets.ts';
 

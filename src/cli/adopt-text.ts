@@ -1,5 +1,5 @@
 // Image names and digests are never folded, so that they can be pasted.
-import { printable } from '../input/text.ts';
+import { printable } from '../redaction/exit.ts';
 import type { Switch } from '../workstation/adopt/mirror.ts';
 import type { MirrorState } from '../workstation/adopt/mirror-state.ts';
 import { wrap } from './output.ts';

@@ -1,5 +1,5 @@
 import packageJson from '../../package.json' with { type: 'json' };
-import { printable } from '../input/text.ts';
+import { printable, Verbatim } from '../redaction/exit.ts';
 import { buildLayerInCheckout } from '../workstation/adopt/checkout.ts';
 import type { Addition } from '../workstation/adopt/compose.ts';
 import { readLayer } from '../workstation/adopt/layer.ts';
@@ -68,7 +68,7 @@ async function underOwnName(job: Job): Promise<number> {
   const clusters = fleet && predictRollout(fleet, entries, changes);
   const notes = formNotes(stocks);
   if (request.json) {
-    printJson({ dryRun, images, clusters, notes, manifest: dryRun ? undefined : manifest });
+    printJson({ dryRun, images, clusters, notes, manifest: dryRun ? undefined : new Verbatim(manifest) });
   } else {
     // A dry run's manifest would name images that do not exist.
     if (!dryRun) await printWhole(source.encode(manifest));

@@ -1,4 +1,4 @@
-import { printable } from '../input/text.ts';
+import { printable, Verbatim } from '../redaction/exit.ts';
 import { withRegistries } from '../workstation/adopt/open.ts';
 import { type Verification, verifyImage } from '../workstation/adopt/verify.ts';
 import { checkImages, otherImages, stockImages } from '../workstation/bundles/check.ts';
@@ -106,7 +106,7 @@ async function replace(file: string, wanted: Wanted, options: Options): Promise<
       from: image,
       to: replacement,
     }));
-    printJson({ changes: changed, verified, clusters, notes, manifest });
+    printJson({ changes: changed, verified, clusters, notes, manifest: new Verbatim(manifest) });
   } else {
     await printWhole(source.encode(manifest));
     if (clusters) printAside(describeRollout(clusters));
@@ -132,7 +132,7 @@ async function verify(
 
 async function printFirst(first: FirstCluster, { json }: Options): Promise<number> {
   if (json) {
-    printJson(first);
+    printJson({ ...first, objects: new Verbatim(first.objects) });
     return exitCodes.fine;
   }
   await printWhole(Buffer.from(first.objects));

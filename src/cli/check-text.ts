@@ -1,5 +1,6 @@
 import type { CheckResult } from '../checks/runner.ts';
 import type { MemberRow } from '../doctor/members.ts';
+import { asOneWord } from '../redaction/exit.ts';
 import { paint, wrap } from './output.ts';
 
 export function describeCheck({ name, result, evidence, diagnosis }: CheckResult): string[] {
@@ -18,8 +19,8 @@ export function describeMembers(members: MemberRow[]): string[] {
   return [
     paint('bold', row('ETCD MEMBER', 'ROLE', 'HEALTH', 'LAG', 'PEER URL')),
     ...members.flatMap(({ id, name, role, health, lag, peerUrl }) => [
-      row(id, role, health, String(lag ?? '-'), peerUrl),
-      ...(name ? [`  ${name}`] : []),
+      row(id, role, health, String(lag ?? '-'), asOneWord(peerUrl)),
+      ...(name ? [`  ${asOneWord(name)}`] : []),
     ]),
   ];
 }

@@ -1,10 +1,10 @@
 import type { CheckResult } from '../checks/runner.ts';
+import type { ClusterFlags } from '../diagnoses/commands.ts';
 import { defaultTimeout, type Examination, examine } from '../doctor/examine.ts';
 import { openMachine, realSystem } from '../node/machine.ts';
 import { createNetwork } from '../system/network.ts';
-import { redactedJson } from '../system/redact.ts';
 import { describeCheck, describeMembers } from './check-text.ts';
-import { describeDiagnosis, exitCodes, paint, print, printJson, wrap } from './output.ts';
+import { describeDiagnosisIn, exitCodes, paint, print, printJson, wrap } from './output.ts';
 
 export async function doctor({
   json,
@@ -16,7 +16,7 @@ export async function doctor({
   const patience = Math.max(1, timeout / defaultTimeout);
   const lifetime = new AbortController();
   const { senses } = openMachine(realSystem(createNetwork(patience)), lifetime.signal, patience);
-  const examination: Examination = JSON.parse(redactedJson(await examine(senses, timeout)));
+  const examination = await examine(senses, timeout);
   // A call to the host's API that hangs would otherwise outlive this process.
   lifetime.abort();
   if (json) printJson(examination);
@@ -24,10 +24,10 @@ export async function doctor({
   return examination.ok ? exitCodes.fine : exitCodes.problem;
 }
 
-export function describeExamination({ checks, members }: Examination): string[] {
+export function describeExamination({ checks, members }: Examination, cluster: ClusterFlags = {}): string[] {
   return [
     ...headline(checks),
-    ...checks.flatMap(({ diagnosis }) => (diagnosis ? ['', ...describeDiagnosis(diagnosis)] : [])),
+    ...checks.flatMap(({ diagnosis }) => (diagnosis ? ['', ...describeDiagnosisIn(cluster, diagnosis)] : [])),
     '',
     ...checks.flatMap(describeCheck),
     ...(members.length > 0 ? ['', ...describeMembers(members)] : []),

@@ -3,7 +3,7 @@ import { readState } from '../engine/state.ts';
 import { nearest } from '../input/nearest.ts';
 import { FileReader } from '../system/files.ts';
 import { formatEntry, readLog } from '../system/log-file.ts';
-import { complain, exitCodes, print } from './output.ts';
+import { complain, exitCodes, print, printJsonLine } from './output.ts';
 
 export async function logs({
   follow,
@@ -24,7 +24,9 @@ export async function logs({
     return exitCodes.usage;
   }
   for await (const entry of readLog(persistentPaths.log, follow)) {
-    if (!step || entry.step === step) print(json ? JSON.stringify(entry) : formatEntry(entry));
+    if (step && entry.step !== step) continue;
+    if (json) printJsonLine(entry);
+    else print(formatEntry(entry));
   }
   return exitCodes.fine;
 }

@@ -1,12 +1,15 @@
 // What `bundles` and `adopt` share. Their standard output carries a manifest, so all else goes to standard error.
+
 import { DiagnosedError, type Diagnosis } from '../diagnoses/diagnosis.ts';
-import { printable } from '../input/text.ts';
+import { printable } from '../redaction/exit.ts';
 import { parsePrefix } from '../workstation/adopt/names.ts';
 import { type Fleet, readFleet } from '../workstation/bundles/clusters.ts';
 import { readSource } from '../workstation/bundles/file.ts';
 import { type Entry, suitsBundlesOverride } from '../workstation/bundles/manifest.ts';
 import type { ClusterRollout } from '../workstation/bundles/rollout.ts';
-import { describeDiagnosis, exitCodes, printJson, wrap } from './output.ts';
+import { describeDiagnosis, exitCodes, printAside, printJson, wrap } from './output.ts';
+
+export { printAside };
 
 export class UsageError extends Error {}
 
@@ -66,15 +69,10 @@ export async function printWhole(bytes: Buffer): Promise<void> {
   if (error && error.code !== 'EPIPE') throw error;
 }
 
-export function printAside(lines: string[]): void {
-  process.stderr.write(`${lines.join('\n')}\n`);
-}
-
 export function note(text: string): void {
   printAside(wrap('Note: ', printable(text)));
 }
 
 export function printDiagnosis(diagnosis: Diagnosis): void {
-  const { seen, place } = diagnosis;
-  printAside(describeDiagnosis({ ...diagnosis, seen: printable(seen), place: place && printable(place) }));
+  printAside(describeDiagnosis({ ...diagnosis, seen: printable(diagnosis.seen) }));
 }

@@ -1,9 +1,10 @@
+import { asOneWord } from '../redaction/exit.ts';
 import { formatDuration } from '../system/duration.ts';
 import type { TargetFlags } from '../workstation/cluster/access/target.ts';
 import type { WaitingMachine } from '../workstation/cluster/nodes/machines.ts';
 import type { NodesReport } from '../workstation/cluster/nodes/report.ts';
 import type { NodeRow } from '../workstation/cluster/nodes/rows.ts';
-import { describeDiagnosis, describeDiagnosisIn, paint, wrap } from './output.ts';
+import { describeDiagnosis, describeDiagnosisIn, paint, quote, wrap } from './output.ts';
 import { heightOf, type Screen } from './screen.ts';
 import { counted, flagsForWorkload } from './workstation.ts';
 
@@ -67,7 +68,8 @@ export function fitToScreen(lines: string[], { rows, columns }: Screen): string[
 }
 
 function describeRow(row: NodeRow): string {
-  const { state, role, etcd, name, node, diagnosis } = row;
+  const { state, role, etcd, node, diagnosis } = row;
+  const name = asOneWord(row.name);
   const notes = [node?.ready === false && 'not Ready', node?.cordoned && 'cordoned'].filter(Boolean);
   const line = columns(
     state,
@@ -83,9 +85,9 @@ function describeDetails({ name, diagnosis, warnings = [], machine }: NodeRow, f
   const lines = [
     ...(machine ? wrap('  ', describeMachine(machine, time)) : []),
     ...(diagnosis ? describeDiagnosisIn(flags, diagnosis) : []),
-    ...warnings.flatMap(({ id, seen }) => wrap('  Warning: ', `[${id}] ${seen}`)),
+    ...warnings.flatMap(({ id, seen }) => quote('  Warning: ', `[${id}] ${seen}`)),
   ];
-  return lines.length > 0 ? [`${name}:`, ...lines] : [];
+  return lines.length > 0 ? [`${asOneWord(name)}:`, ...lines] : [];
 }
 
 function describeMachine({ phase, createdAt, healthCheck }: WaitingMachine, time: number): string {

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { redrawScreen } from '../redaction/exit.ts';
 import { defaultTimeout } from '../workstation/cluster/access/cluster.ts';
 import { type NodesReport, reportFleetNodes, reportNodes, unreadCluster } from '../workstation/cluster/nodes/report.ts';
 import { describeFleetBriefly, describeFleetNodes, describeNodes, fitToScreen } from './nodes-text.ts';
 import { exitCodes, print, printJson, printJsonLine } from './output.ts';
 import { terminalScreen } from './screen.ts';
-import { onWorkstation, printable, type Workstation, type WorkstationOptions } from './workstation.ts';
+import { onWorkstation, type Workstation, type WorkstationOptions } from './workstation.ts';
 
 type Options = WorkstationOptions & { watch?: boolean; allClusters?: boolean; timeout?: number };
 
@@ -29,7 +30,7 @@ async function look({ target, signal, spent, progress }: Workstation, options: O
     ? await reportFleetNodes(target, limits, showCount)
     : [await reportNodes(target, { ...limits, spent })];
   signal.throwIfAborted();
-  return printable(reports);
+  return reports;
 }
 
 function asJson(reports: NodesReport[], { allClusters }: Options): unknown {
@@ -44,7 +45,7 @@ function asText(reports: NodesReport[], options: Options): string[] {
 
 function asScreen(stamp: string, reports: NodesReport[], options: Options): string[] {
   const lines = options.allClusters ? describeFleetBriefly(reports, Date.now()) : asText(reports, options);
-  return fitToScreen([`\x1b[H\x1b[2J${stamp}`, ...lines], terminalScreen());
+  return fitToScreen([stamp, ...lines], terminalScreen());
 }
 
 /** Ends only by a signal. An API server comes and goes during a rollout, so an outage is shown and waited out. */
@@ -57,14 +58,14 @@ async function watch(workstation: Workstation, options: Options, first: NodesRep
   for (;;) {
     const gist = gistOf(reports);
     const stamp = new Date().toISOString().replace(/\.\d+/, '');
-    if (redraws) print(asScreen(stamp, reports, options));
+    if (redraws) redrawScreen(process.stdout, asScreen(stamp, reports, options));
     else if (gist !== shown && options.json) printJsonLine(asJson(reports, options));
     else if (gist !== shown) print([stamp, ...asText(reports, options), '']);
     shown = gist;
     await sleep(options.allClusters ? pauses.fleet : pauses.cluster, undefined, { signal });
     reports = await look(quiet, options).catch((error: unknown) => {
       signal.throwIfAborted();
-      return printable([unreadCluster(target.name, error)]);
+      return [unreadCluster(target.name, error)];
     });
   }
 }

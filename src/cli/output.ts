@@ -4,35 +4,56 @@ import type { Action } from '../diagnoses/actions.ts';
 import { type ClusterFlags, commandsOf, withCommands } from '../diagnoses/commands.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { shells } from '../diagnoses/shell.ts';
+import { styledLine, usesColour, writeJson, writeLines } from '../redaction/exit.ts';
+import { redact } from '../redaction/secrets.ts';
 
 const terminalWidth = 80;
 const narrowestText = 20;
+const quotationMark = '| ';
+const ownLabel = /^\s*(?:Where|Seen|Cure|On|Run)\s*:/;
 
 export const exitCodes = { fine: 0, problem: 1, usage: 2 } as const;
 
 export function print(lines: string | string[]): void {
-  process.stdout.write(`${[lines].flat().join('\n')}\n`);
+  writeLines(process.stdout, [lines].flat());
+}
+
+/** For what is not the command's result. */
+export function printAside(lines: string[]): void {
+  writeLines(process.stderr, lines);
 }
 
 export function printJson(value: unknown): void {
-  print(JSON.stringify(value, withCommands, 2));
+  writeJson(process.stdout, value, 2, withCommands);
 }
 
 /** For a stream of values, each on a line of its own. */
 export function printJsonLine(value: unknown): void {
-  print(JSON.stringify(value, withCommands));
+  writeJson(process.stdout, value, undefined, withCommands);
 }
 
 export function paint(style: 'red' | 'green' | 'yellow' | 'bold' | 'dim', text: string): string {
-  return process.stdout.isTTY && !process.env.NO_COLOR ? styleText(style, text) : text;
+  return usesColour() ? styleText(style, text) : text;
 }
 
-/** Folds text to 80 columns. The label starts the first line, and the other lines are indented as far. */
-export function wrap(label: string, text: string): string[] {
-  const width = Math.max(narrowestText, terminalWidth - label.length);
-  const lines = text.split('\n').flatMap((paragraph) => fold(paragraph, width));
+/**
+ * Folds text to 80 columns. The label starts the first line, and the other lines are indented as far.
+ * A line that would begin like one of a diagnosis is marked as a quotation.
+ */
+export function wrap(label: string, text: string, mark = ''): string[] {
+  const width = Math.max(narrowestText, terminalWidth - label.length - mark.length);
+  // A secret is recognised only while it is in one piece.
+  const paragraphs = redact(text).split(/\r?\n/).map(styledLine);
   const indent = ' '.repeat(label.length);
-  return lines.map((line, index) => (index === 0 ? label : indent) + line);
+  return paragraphs
+    .flatMap((paragraph) => fold(paragraph, width))
+    .map((line) => (mark || (ownLabel.test(line) ? quotationMark : '')) + line)
+    .map((line, index) => (index === 0 ? label : indent) + line);
+}
+
+/** Like `wrap`, for someone else's words. Every line is marked, so that none can pass for one of ours. */
+export function quote(label: string, text: string): string[] {
+  return wrap(label, text, quotationMark);
 }
 
 /** Breaks at spaces, then cuts any word that is longer than a line. */
@@ -47,11 +68,13 @@ export function describeDiagnosis(diagnosis: Diagnosis): string[] {
 }
 
 /** For a workstation, whose commands must go to the cluster that these flags chose. */
-export function describeDiagnosisIn(cluster: ClusterFlags, { id, place, seen, cure, action }: Diagnosis): string[] {
+export function describeDiagnosisIn(cluster: ClusterFlags, diagnosis: Diagnosis): string[] {
+  const { id, place, seen, excerpt, cure, action, reported } = diagnosis;
   return [
     paint('bold', `[${id}]`),
     ...(place ? wrap('  Where: ', place) : []),
-    ...wrap('  Seen:  ', seen),
+    ...(reported ? quote : wrap)('  Seen:  ', seen),
+    ...(excerpt ? quote('         ', excerpt) : []),
     ...wrap('  Cure:  ', cure),
     ...describeAction(action, cluster),
   ];
@@ -68,5 +91,5 @@ export function examples(...commands: string[]): string {
 }
 
 export function complain(message: string): void {
-  process.stderr.write(`${wrap('', `bootstrapctl: ${message}`).join('\n')}\n`);
+  printAside(wrap('', `bootstrapctl: ${message}`));
 }

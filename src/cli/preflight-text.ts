@@ -22,7 +22,7 @@ export function describePreflight(report: PreflightReport, flags: TargetFlags): 
     ...(etcd === 'external' ? wrap('Note: ', externalNote) : []),
     ...diagnosesIn(checks).flatMap((diagnosis) => ['', ...describeDiagnosisIn(flags, diagnosis)]),
     '',
-    ...new Set(checks.map((check) => describeCheck(withoutRepeatedCause(check)).join('\n'))),
+    ...distinct(checks.map((check) => describeCheck(withoutRepeatedCause(check)))).flat(),
     ...(members.length > 0 ? ['', ...describeMembers(members)] : []),
   ];
 }
@@ -37,6 +37,10 @@ export function describeFleetPreflight(reports: PreflightReport[]): string[] {
     '',
     `${counted(reports.length, 'cluster')}: ${totals}.`,
   ];
+}
+
+function distinct(paragraphs: string[][]): string[][] {
+  return [...new Map(paragraphs.map((lines) => [lines.join(), lines])).values()];
 }
 
 function headed(verdict: PreflightReport['verdict'], text: string): string[] {

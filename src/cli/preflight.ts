@@ -2,7 +2,7 @@ import { defaultTimeout } from '../workstation/cluster/access/cluster.ts';
 import { reportFleetPreflight, reportPreflight } from '../workstation/cluster/preflight/report.ts';
 import { exitCodes, print, printJson } from './output.ts';
 import { describeFleetPreflight, describePreflight } from './preflight-text.ts';
-import { onWorkstation, printable, type WorkstationOptions } from './workstation.ts';
+import { onWorkstation, type WorkstationOptions } from './workstation.ts';
 
 type Options = WorkstationOptions & { to?: number; allClusters?: boolean; timeout?: number };
 
@@ -12,11 +12,9 @@ export function preflight(options: Options): Promise<number> {
     const request = { signal, timeout, targetMinor };
     progress(`checking ${target.name}`);
     const showCount = (done: number, total: number): void => progress(`checked ${done} of ${total} clusters`);
-    const reports = printable(
-      allClusters
-        ? await reportFleetPreflight(target, request, showCount)
-        : [await reportPreflight(target, { ...request, spent })],
-    );
+    const reports = allClusters
+      ? await reportFleetPreflight(target, request, showCount)
+      : [await reportPreflight(target, { ...request, spent })];
     signal.throwIfAborted();
     progress('');
 

@@ -4,7 +4,7 @@ import { persistentPaths } from '../bottlerocket/paths.ts';
 import { onNode } from '../diagnoses/shell.ts';
 import { settingFlags } from '../input/settings/table.ts';
 import { addClusterCommands, addNodeFlags, remotely } from './cluster-commands.ts';
-import { examples } from './output.ts';
+import { examples, printAside } from './output.ts';
 import { parseTimeout } from './timeout.ts';
 
 /** Each command's code is imported only when it runs, and bundled apart, which keeps `status` quick. */
@@ -13,6 +13,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .description('Bootstraps a Bottlerocket node of EKS Anywhere, and says why when it cannot.')
     .option('-V, --version', 'print the versions of the program, Node and kubeadm')
     .configureHelp({ helpWidth: 80, minWidthToWrap: 30 })
+    .configureOutput({ outputError: (text) => printAside(text.trimEnd().split('\n')) })
     .showHelpAfterError('("bootstrapctl help COMMAND" shows the usage and examples)')
     .addHelpText('after', examples(onNode('status'), onNode('doctor'), 'bootstrapctl validate user-data.yaml'))
     .addHelpText('after', '\nExit codes: 0 fine, 1 a problem was found, 2 wrong usage.')
@@ -79,7 +80,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       finish(await (options.node ? remotely(built) : (await import('./retry.ts')).retry(options))),
     );
 
-  nodeCommand('support-bundle', 'write an archive that is safe to post in public', 'support-bundle > b.tar.gz')
+  nodeCommand('support-bundle', 'write a redacted archive for a bug report', 'support-bundle > b.tar.gz')
     .option('-o, --output <file>', 'write to this file (in the container, unless --node is given)')
     .action(async (options, built) =>
       finish(await (options.node ? remotely(built) : (await import('./support-bundle.ts')).supportBundle(options))),

@@ -9,23 +9,26 @@ import { type ClusterNode, listNodes } from '../workstation/cluster/objects.ts';
 import { findReachableNode } from '../workstation/cluster/remote/find-node.ts';
 import { runOnNode } from '../workstation/cluster/remote/node-command.ts';
 import { needsSsh, sshRoute } from '../workstation/cluster/remote/ssh-route.ts';
-import { complain, exitCodes, print } from './output.ts';
+import { complain, exitCodes, print, printAside, quote } from './output.ts';
+import { Relay } from './relay.ts';
 import { type RemoteOptions, sessionOf } from './remote-session.ts';
-import { onWorkstation, reportProblem, withoutControls } from './workstation.ts';
+import { onWorkstation, reportProblem } from './workstation.ts';
 
-type Options = RemoteOptions & { node: string; image?: string; output?: string; tokenStdin?: boolean };
+type Options = RemoteOptions & { node: string; image?: string; output?: string; tokenStdin?: boolean; watch?: boolean };
 
-/** Runs one of a node's commands from a workstation. Its output and its exit code are the node's own. */
+/** Runs one of a node's commands from a workstation, and passes on its exit code. */
 export async function remote(name: string, flags: string[], options: Options): Promise<number> {
   const makesArchive = name === 'support-bundle';
   if (makesArchive && !options.output && process.stdout.isTTY) {
     complain('The archive is binary. Redirect it (`> bundle.tar.gz`), or give --output.');
     return exitCodes.usage;
   }
-  const args = [name, ...flags];
+  const typedArgs = [name, ...flags];
+  const args = makesArchive || options.json ? typedArgs : [...typedArgs, '--json'];
+  const relay = new Relay(name, options);
   const streams = {
     stdin: options.tokenStdin ? ('inherit' as const) : undefined,
-    onOutput: makesArchive ? undefined : (text: string) => process.stdout.write(withoutControls(text)),
+    onOutput: makesArchive ? undefined : (text: string) => relay.take(text),
   };
   return onWorkstation(options, async (workstation) => {
     const { target, signal, progress } = workstation;
@@ -35,7 +38,9 @@ export async function remote(name: string, flags: string[], options: Options): P
       nodes = await visit(target, { signal, timeout: 2 * defaultTimeout }, listNodes);
       const node = findReachableNode(nodes, options.node, target.name);
       const outcome = await runOnNode(sessionOf(workstation, options), { node, image: options.image, args, streams });
-      if (outcome.stderr) process.stderr.write(`${withoutControls(outcome.stderr)}\n`);
+      relay.end();
+      if (outcome.stderr) printAside(quote('', outcome.stderr));
+      if (relay.hasQuoted) return exitCodes.problem;
       if (makesArchive && outcome.exitCode === 0) return await deliverArchive(outcome, options.output);
       return outcome.exitCode <= exitCodes.usage ? outcome.exitCode : exitCodes.problem;
     } catch (error) {
@@ -43,7 +48,7 @@ export async function remote(name: string, flags: string[], options: Options): P
       if (signal.aborted || !needsSsh(problem)) throw error;
       progress('');
       const node = nodes.find(({ metadata }) => metadata.name === options.node);
-      const typed = onNode(args.map(shellWord).join(' ')) + (makesArchive ? ' > bundle.tar.gz' : '');
+      const typed = onNode(typedArgs.map(shellWord).join(' ')) + (makesArchive ? ' > bundle.tar.gz' : '');
       return reportProblem(options, problem, sshRoute(node, [typed]));
     }
   });

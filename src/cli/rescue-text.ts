@@ -4,8 +4,8 @@ import type { Target, TargetFlags } from '../workstation/cluster/access/target.t
 import type { NodeRow } from '../workstation/cluster/nodes/rows.ts';
 import type { RescueOutcome } from '../workstation/cluster/remote/rescue.ts';
 import type { RunStatus } from '../workstation/cluster/remote/run-status.ts';
-import { describeDiagnosisIn, paint, wrap } from './output.ts';
-import { printable, type Workstation } from './workstation.ts';
+import { describeDiagnosisIn, paint, quote, wrap } from './output.ts';
+import type { Workstation } from './workstation.ts';
 
 const remarks: Partial<Record<NodeRow['state'], string>> = {
   finished: 'Its last run succeeded. If the node bears that out, nothing will be changed.',
@@ -16,13 +16,14 @@ const remarks: Partial<Record<NodeRow['state'], string>> = {
 export function describePlan(row: NodeRow, target: Target, image: string): string[] {
   const { name, role, state, etcd, diagnosis, node } = row;
   const findings = [
-    diagnosis?.seen ?? remarks[state],
+    diagnosis ? !diagnosis.reported && diagnosis.seen : remarks[state],
     node?.cordoned && 'It is cordoned, so no etcd member will be added or promoted until it is uncordoned.',
   ];
   return [
     ...wrap('Cluster: ', `${target.name} (${target.server})`),
     ...wrap('Node:    ', `${name} (${role}, ${node?.version}; etcd member: ${etcd})`),
     ...wrap('Found:   ', [`${state}.`, ...findings].filter(Boolean).join(' ')),
+    ...(diagnosis?.reported ? quote('         ', diagnosis.seen) : []),
     ...wrap('Image:   ', image),
     '',
     'The plan:',
@@ -45,8 +46,7 @@ export function narrateRun(
 ): (status: RunStatus) => void {
   const toldSteps = new Set<string>();
   let toldBlock: Diagnosis['id'] | undefined;
-  return (raw) => {
-    const { state, steps, diagnosis, alive } = printable(raw);
+  return ({ state, steps, diagnosis, alive }) => {
     for (const { name } of steps.filter((step) => step.state === 'done' && !toldSteps.has(step.name))) {
       toldSteps.add(name);
       say([`  ${paint('green', 'done')}  ${name}`]);

@@ -1,4 +1,5 @@
 import { createInterface } from 'node:readline/promises';
+import { writePrompt } from '../redaction/exit.ts';
 import { defaultTimeout, diagnosisOf, visit } from '../workstation/cluster/access/cluster.ts';
 import { lookAtNodes } from '../workstation/cluster/nodes/look.ts';
 import type { ClusterNode } from '../workstation/cluster/objects.ts';
@@ -7,10 +8,10 @@ import { assertImageName } from '../workstation/cluster/remote/image.ts';
 import { assertAdmitted } from '../workstation/cluster/remote/node-pod.ts';
 import { type Rescue, rescueNode, rescuePod } from '../workstation/cluster/remote/rescue.ts';
 import { needsSsh, rescueByHand, sshRoute } from '../workstation/cluster/remote/ssh-route.ts';
-import { complain, exitCodes, printJson, wrap } from './output.ts';
+import { complain, exitCodes, print, printAside, printJson, wrap } from './output.ts';
 import { type RemoteOptions, sessionOf } from './remote-session.ts';
 import { describeEnding, describePlan, narrateRun } from './rescue-text.ts';
-import { onWorkstation, printable, reportProblem, type Workstation } from './workstation.ts';
+import { onWorkstation, reportProblem, type Workstation } from './workstation.ts';
 
 type Options = RemoteOptions & { image: string; yes?: boolean; dryRun?: boolean; timeout?: number };
 
@@ -46,7 +47,8 @@ async function planAndRescue(
   // With --json, standard output holds only the result.
   const say = (lines: string[]): void => {
     progress('');
-    (json ? process.stderr : process.stdout).write(`${lines.join('\n')}\n`);
+    if (json) printAside(lines);
+    else print(lines);
   };
 
   progress(`looking at ${name}`);
@@ -54,13 +56,13 @@ async function planAndRescue(
   known.node = look.sight.nodes.find(({ metadata }) => metadata.name === name);
   const node = findReachableNode(look.sight.nodes, name, target.name);
   assertImageName(image, node);
-  const found = printable(look.rows.filter((row) => row.name === name))[0];
+  const found = look.rows.find((row) => row.name === name);
   const plan: Rescue = {
     ...sessionOf(workstation, options),
     node,
     image,
     timeout,
-    tell: (news) => say(wrap('', printable(news))),
+    tell: (news) => say(wrap('', news)),
     onStatus: narrateRun(say, progress, options),
   };
   await assertAdmitted(target.kubectl, rescuePod(plan));
@@ -72,7 +74,7 @@ async function planAndRescue(
     if (json) printJson({ ok: Boolean(dryRun), outcome: dryRun ? 'dry-run' : 'declined', ...result });
     return dryRun ? exitCodes.fine : exitCodes.problem;
   }
-  const ending = printable(await rescueNode(plan));
+  const ending = await rescueNode(plan);
   const ok = ending.outcome === 'succeeded' || ending.outcome === 'already-finished';
   say(describeEnding(name, ending, options));
   if (json) printJson({ ok, ...result, ...ending });
@@ -82,7 +84,7 @@ async function planAndRescue(
 async function confirm(question: string, signal: AbortSignal): Promise<boolean> {
   // The terminal keeps its own line editing, and so Ctrl-C stays a signal.
   const reader = createInterface({ input: process.stdin, terminal: false, signal });
-  process.stderr.write(`${question} [y/N] `);
+  writePrompt(process.stderr, `${question} [y/N] `);
   for await (const answer of reader) return /^y(?:es)?$/i.test(answer.trim());
   return false;
 }

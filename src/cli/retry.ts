@@ -4,14 +4,13 @@ import type { Assignment } from '../input/settings/edit.ts';
 import { isBootstrapToken, tokenId } from '../input/user-data/token.ts';
 import { saveNewToken } from '../node/new-token.ts';
 import { tellRun } from '../run/control-socket.ts';
-import { readStatus, type Status } from '../run/status.ts';
+import { readStatus } from '../run/status.ts';
 import { FileReader, FileWriter } from '../system/files.ts';
-import { redactedJson } from '../system/redact.ts';
-import { complain, describeDiagnosis, exitCodes, print, printJson, wrap } from './output.ts';
+import { complain, exitCodes, print, printJson } from './output.ts';
+import { describeRetry, type RetryOutcome } from './retry-text.ts';
 
 type Options = { tokenStdin?: boolean; newToken?: boolean; set?: string[]; json?: boolean };
 type Changes = { token?: string; assignments: Assignment[] };
-type Outcome = { retried: boolean; was?: Status['state']; tokenId?: string; set?: Assignment[] };
 
 const loadChanges = () => import('./retry-changes.ts');
 
@@ -26,7 +25,7 @@ export async function retry({ tokenStdin, newToken, set, json }: Options): Promi
   }
   const found = await readStatus();
   const status = typeof found === 'string' ? undefined : found;
-  const outcome: Outcome = { retried: false, was: status?.state };
+  const outcome: RetryOutcome = { retried: false, was: status?.state };
   try {
     if (outcome.was !== 'succeeded') {
       Object.assign(outcome, await save({ token, assignments }, newToken));
@@ -34,18 +33,17 @@ export async function retry({ tokenStdin, newToken, set, json }: Options): Promi
     }
   } catch (error) {
     if (!(error instanceof DiagnosedError)) throw error;
-    const diagnosis = JSON.parse(redactedJson(error.diagnosis));
-    if (json) printJson({ ...outcome, diagnosis });
-    else print(['Nothing was changed.', '', ...describeDiagnosis(diagnosis)]);
-    return exitCodes.problem;
+    outcome.diagnosis = error.diagnosis;
   }
+  const byFlag = status?.overrides.filter(({ source }) => source === 'flag');
+  if (outcome.set && byFlag?.length) outcome.flagged = byFlag.map(({ name }) => name);
   if (json) printJson(outcome);
-  else print(describeOutcome(outcome, status).flatMap((sentence) => wrap('', sentence)));
+  else print(describeRetry(outcome));
   return outcome.retried || outcome.was === 'succeeded' ? exitCodes.fine : exitCodes.problem;
 }
 
 /** Whatever can be refused comes before the first write. */
-async function save({ token: given, assignments }: Changes, makesToken = false): Promise<Partial<Outcome>> {
+async function save({ token: given, assignments }: Changes, makesToken = false): Promise<Partial<RetryOutcome>> {
   const files = new FileReader();
   const disk = new FileWriter();
   const config = assignments.length > 0 && (await loadChanges()).editedConfig(files, assignments);
@@ -53,18 +51,6 @@ async function save({ token: given, assignments }: Changes, makesToken = false):
   if (config) disk.write(persistentPaths.config, config);
   if (token) saveNewToken(files, disk, token);
   return { tokenId: token && tokenId(token), set: config ? assignments : undefined };
-}
-
-function describeOutcome({ retried, was, tokenId: id, set = [] }: Outcome, status?: Status): string[] {
-  if (was === 'succeeded') return ['This node is finished; there is nothing to retry.'];
-  const settings = set.map(({ name, value }) => {
-    const hasFlag = status?.overrides.some((override) => override.name === name && override.source === 'flag');
-    return `config.yaml now has ${name}: ${value}${hasFlag ? `, but this run's --${name} comes before it` : ''}.`;
-  });
-  const next = retried
-    ? 'Starting over, with the settings read again. Follow it with `bootstrapctl status --watch`.'
-    : 'No run is alive. The host starts one within 45 seconds, if the container is enabled.';
-  return [...settings, id ? `Token ${id} is saved. ${next}` : next];
 }
 
 /** A line, so that a token pasted at a terminal needs no end-of-file. */

@@ -1,4 +1,4 @@
-import { printable } from '../input/text.ts';
+import { printable } from '../redaction/exit.ts';
 import type { ClusterRollout, Verdict } from '../workstation/bundles/rollout.ts';
 import { wrap } from './output.ts';
 

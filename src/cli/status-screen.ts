@@ -40,8 +40,11 @@ function withoutCommand(line: string): string {
 function withShortEvidence(status: Status): Status {
   const { diagnosis } = status;
   if (!diagnosis) return status;
-  const text = diagnosis.seen.replace(/\s*\n\s*/g, ' | ');
+  const text = [diagnosis.seen, diagnosis.excerpt]
+    .filter(Boolean)
+    .join('\n')
+    .replace(/\s*\n\s*/g, ' | ');
   const { start, end } = evidenceKept;
   const seen = text.length > start + end ? `${text.slice(0, start)} … ${text.slice(-end)}` : text;
-  return { ...status, diagnosis: { ...diagnosis, seen } };
+  return { ...status, diagnosis: { ...diagnosis, seen, excerpt: undefined } };
 }

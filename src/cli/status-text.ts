@@ -1,9 +1,11 @@
+import type { ClusterFlags } from '../diagnoses/commands.ts';
+import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { onNode } from '../diagnoses/shell.ts';
 import { leadingStep, type StepRecord } from '../engine/state.ts';
 import { traitsOf } from '../node/roles.ts';
 import type { Status } from '../run/status.ts';
 import { formatDuration } from '../system/duration.ts';
-import { describeAction, describeDiagnosis, paint, wrap } from './output.ts';
+import { describeAction, describeDiagnosisIn, paint, wrap } from './output.ts';
 
 const colours = {
   succeeded: 'green',
@@ -15,13 +17,16 @@ const colours = {
 } as const;
 
 /** The answer first, then what to do, then the detail. */
-export function describeStatus(status: Status, time: number): string[] {
-  const { diagnosis, fallback, deletion, warnings, overrides, steps } = status;
-  const warningLines = warnings.length > 0 ? ['Warnings:', ...warnings.flatMap(describeDiagnosis)] : [];
+export function describeStatus(status: Status, time: number, cluster: ClusterFlags = {}): string[] {
+  const { diagnosis, fallback, deletion, warnings, findings = [], overrides, steps } = status;
+  const describe = (found: Diagnosis): string[] => describeDiagnosisIn(cluster, found);
+  const others = findings.filter(({ id }) => id !== diagnosis?.id);
+  const findingLines = others.length > 0 ? ['Also found:', ...others.flatMap(describe)] : [];
+  const warningLines = warnings.length > 0 ? ['Warnings:', ...warnings.flatMap(describe)] : [];
   const sections = [
     headline(status, time),
-    diagnosis ? describeDiagnosis(diagnosis) : [],
-    status.succeededAt ? warningLines : alsoFound(status),
+    diagnosis ? describe(diagnosis) : [],
+    status.succeededAt ? warningLines : findingLines,
     deletion && (status.state !== 'running' || diagnosis)
       ? [
           ...wrap('Safe to delete this machine: ', `${deletion.safe ? 'yes' : 'NO'}.`),
@@ -35,7 +40,7 @@ export function describeStatus(status: Status, time: number): string[] {
       : [],
     steps.flatMap((step) => describeStep(step, status.alive ? time : undefined)),
     overrides.length > 0
-      ? ['Settings:', ...overrides.map(({ name, value, source }) => `  ${name} = ${value} (${source})`)]
+      ? ['Settings:', ...overrides.flatMap(({ name, value, source }) => wrap('  ', `${name} = ${value} (${source})`))]
       : [],
     status.succeededAt ? [] : warningLines,
   ];
@@ -63,11 +68,6 @@ function headline(status: Status, time: number): string[] {
   if (state === 'blocked') lines.push('It goes on by itself once the cause below is removed.');
   if (state === 'failed') lines.push('Once the cause below is removed, run:', `  ${onNode('retry')}`);
   return lines;
-}
-
-function alsoFound({ findings = [], diagnosis }: Status): string[] {
-  const others = findings.filter(({ id }) => id !== diagnosis?.id);
-  return others.length > 0 ? ['Also found:', ...others.flatMap(describeDiagnosis)] : [];
 }
 
 function notices({ state, role, node, deaths, steps }: Status): string[] {

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { redrawScreen } from '../redaction/exit.ts';
 import { readStatus, type Status } from '../run/status.ts';
 import { complain, exitCodes, print, printJson, printJsonLine } from './output.ts';
 import { terminalScreen } from './screen.ts';
 import { fitStatus } from './status-screen.ts';
 import { describeStatus } from './status-text.ts';
-
-const clearScreen = '\x1b[H\x1b[2J';
 
 const noStatus = {
   missing: 'No run has started on this node. `bootstrapctl doctor` works without one.',
@@ -39,8 +38,9 @@ export async function status({ json, watch }: { json?: boolean; watch?: boolean 
 function redraw(current: Status, shown: string): string {
   // A terminal whose size was never set reports zeros.
   const screen = terminalScreen();
-  const text = fitStatus(current, Date.now(), screen).join('\n');
-  if (text !== shown) print(clearScreen + text);
+  const lines = fitStatus(current, Date.now(), screen);
+  const text = lines.join('\n');
+  if (text !== shown) redrawScreen(process.stdout, lines);
   return text;
 }
 

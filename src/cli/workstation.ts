@@ -1,11 +1,10 @@
 import { constants } from 'node:os';
-import { stripVTControlCharacters } from 'node:util';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
+import { redrawLine } from '../redaction/exit.ts';
 import { formatDuration } from '../system/duration.ts';
-import { redactedJson } from '../system/redact.ts';
 import { defaultTimeout, diagnosisOf } from '../workstation/cluster/access/cluster.ts';
 import { logIn, resolveTarget, type Target, type TargetFlags } from '../workstation/cluster/access/target.ts';
-import { describeDiagnosis, exitCodes, printJson, wrap } from './output.ts';
+import { describeDiagnosis, exitCodes, printAside, printJson, wrap } from './output.ts';
 
 export type WorkstationOptions = TargetFlags & { json?: boolean };
 
@@ -52,23 +51,11 @@ export async function onWorkstation(
 }
 
 /** `ssh` is the way to do the same without the cluster. */
-export function reportProblem({ json }: WorkstationOptions, found: Diagnosis, ssh?: string[]): number {
-  const problem = printable(found);
+export function reportProblem({ json }: WorkstationOptions, problem: Diagnosis, ssh?: string[]): number {
   const route = ssh ? ['', ...wrap('', 'To do it over SSH instead:'), ...ssh.map((line) => `  ${line}`)] : [];
   if (json) printJson({ ok: false, problem, ssh });
-  else process.stderr.write(`${[...describeDiagnosis(problem), ...route].join('\n')}\n`);
+  else printAside([...describeDiagnosis(problem), ...route]);
   return exitCodes.problem;
-}
-
-/** A copy without secrets and without control characters, since much of a report is text from the cluster. */
-export function printable<T>(value: T): T {
-  return JSON.parse(redactedJson(value), (_key, item: unknown) =>
-    typeof item === 'string' ? withoutControls(item) : item,
-  );
-}
-
-export function withoutControls(text: string): string {
-  return stripVTControlCharacters(text).replace(/(?!\n)\p{Cc}/gu, ' ');
 }
 
 /** EKS Anywhere's name for a cluster's kubeconfig. A command with it cannot go to the management cluster by mistake. */
@@ -84,8 +71,8 @@ function progressLine(): Workstation['progress'] {
   let shown = '';
   const draw = (): void => {
     const seconds = Math.floor((performance.now() - began) / 1000);
-    const line = shown && `[${formatDuration(seconds * 1000)}] ${printable(shown).replaceAll('\n', ' ')}`;
-    stderr.write(`\r\x1b[K${line.slice(0, (stderr.columns || 80) - 1)}`);
+    const line = shown && `[${formatDuration(seconds * 1000)}] ${shown.replaceAll('\n', ' ')}`;
+    redrawLine(stderr, line, stderr.columns || 80);
   };
   setInterval(() => shown && draw(), 1000).unref();
   return (activity) => {

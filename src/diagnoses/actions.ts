@@ -24,7 +24,6 @@ export const simpleKinds = [
   'restart-kubelet',
   'leave-standalone-mode',
   'make-superpowered',
-  'run-preflight',
   'show-run-help',
   'show-name-servers',
   'show-links',

@@ -53,8 +53,6 @@ function commandOf(action: Action, flags: string): Command {
     }
     case 'rescue-node':
       return onWorkstation(`bootstrapctl rescue${flags} ${action.node} --image IMAGE`);
-    case 'run-preflight':
-      return onWorkstation(`bootstrapctl preflight${flags}`);
     case 'uncordon-node':
       return onWorkstation(`${kubectl} uncordon ${action.node}`);
     case 'delete-node':

@@ -5,14 +5,18 @@ export type Diagnosis = {
   id: DiagnosisId;
   /** What was observed. Never holds a secret. */
   seen: string;
+  /** What a pod that is not ours printed. It may hold any secret, so only `status` and `doctor` show it. */
+  excerpt?: string;
   cure: string;
   /** What carries the cure out, where a command can. */
   action?: Action;
   /** Where in a file the problem is, for problems with input. */
   place?: string;
+  /** `seen` is in the words of a node, which may lie. */
+  reported?: true;
 };
 
-export type Details = Partial<Pick<Diagnosis, 'cure' | 'place' | 'action'>>;
+export type Details = Partial<Pick<Diagnosis, 'cure' | 'place' | 'action' | 'excerpt'>>;
 
 export function diagnose(id: DiagnosisId, seen: string, details: Details = {}): Diagnosis {
   const { cure, action }: CatalogueEntry = catalogue[id];

@@ -58,7 +58,7 @@ export const endpointDiagnoses = {
   },
   'token-expired': {
     meaning: 'The cluster does not know the bootstrap token: it has expired or was deleted.',
-    cure: 'Give this node a new token. The report has a command that makes one with kubectl alone, and a control plane can make its own.',
+    cure: 'Give this node a new token. Its own status has a command that makes one with kubectl alone, and a control plane can make its own.',
     patience: 3,
   },
   'token-not-signed': {

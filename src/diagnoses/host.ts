@@ -37,7 +37,7 @@ export const hostDiagnoses = {
   },
   'static-pod-crashing': {
     meaning: 'A static pod keeps exiting.',
-    cure: 'Correct what the quoted lines of its log name. The kubelet keeps restarting it.',
+    cure: 'Correct what its log names; status and doctor quote the lines. The kubelet keeps restarting it.',
   },
   'static-pod-unhealthy': {
     meaning: 'A static pod has not started, or does not pass its own probe.',

@@ -1,8 +1,11 @@
-// Earlier releases stored a cure's command as text. This file reads what they stored, and no other knows of them.
+// Turns what earlier releases stored into today's form, as it is read.
 
+import { isOwnPod } from '../redaction/own-pods.ts';
 import { isMapping } from '../system/mapping.ts';
 import { type Action, checkAction, simpleKinds, type Voter } from './actions.ts';
 import { commandsOf } from './commands.ts';
+
+type Stored = Record<string, unknown>;
 
 /** The groups of a pattern are the action's values. */
 const patterns: [Action['kind'], RegExp][] = [
@@ -22,16 +25,51 @@ const patterns: [Action['kind'], RegExp][] = [
   ['enable-static-pods', /^apiclient set kubernetes\.static-pods\./],
 ];
 
-/** A reviver for `JSON.parse`, which turns each stored command into its action. One that has none is quoted. */
-export function withActions(_key: string, value: unknown): unknown {
-  if (!isMapping(value)) return value;
-  const { command, runsOn, first, removeCommand, ...rest } = value;
+/** Where earlier releases began to quote a pod. */
+const podQuote =
+  /(?<pod>[\w.-]+) (?:keeps exiting \(restarts: \w+\)\.(?= It exits with:| Its log ends:)|is not healthy: \S+ answers \d+)/g;
+
+/** A reviver for `JSON.parse`. */
+export function migrate(_key: string, value: unknown): unknown {
+  return isMapping(value) ? withOwedNews(withExcerpt(withAction(value))) : value;
+}
+
+/** A command was stored as text. One that matches no action is quoted. */
+function withAction(stored: Stored): Stored {
+  const { command, runsOn, first, removeCommand, ...rest } = stored;
   const removal = typeof removeCommand === 'string' && actionOf(removeCommand);
-  if (removeCommand) return removal ? { ...rest, removal } : value;
+  if (removeCommand) return removal ? { ...rest, removal } : stored;
   if (typeof command !== 'string' || rest.action) return rest;
   const action = actionOf(command);
   if (action || typeof rest.seen !== 'string') return { ...rest, action };
   return { ...rest, seen: `${rest.seen}\nIt came with a command that was not understood: ${command}` };
+}
+
+/** The words of any pod were part of `seen`. */
+function withExcerpt(stored: Stored): Stored {
+  if (typeof stored.seen !== 'string' || stored.excerpt) return stored;
+  const { ours, excerpt } = splitAtPodWords(stored.seen);
+  return excerpt ? { ...stored, seen: ours, excerpt } : stored;
+}
+
+/** Parts a stored message into our own words, and those of a pod that is not ours. */
+export function splitAtPodWords(text: string): { ours: string; excerpt?: string } {
+  const match = [...text.matchAll(podQuote)].find(({ groups }) => !isOwnPod(groups?.pod ?? ''));
+  if (!match) return { ours: text };
+  const end = match.index + match[0].length;
+  const excerpt = text.slice(end).trim();
+  return /It exits with:|Its log ends:|It says:|failing checks:/.test(excerpt)
+    ? { ours: text.slice(0, end), excerpt }
+    : { ours: text };
+}
+
+/** What the cluster had yet to hear was listed among what it had heard. */
+function withOwedNews(stored: Stored): Stored {
+  const keys = Array.isArray(stored.announced) ? stored.announced.map(String) : [];
+  const announced = keys.filter((key) => !key.startsWith('owed: '));
+  if (announced.length === keys.length) return stored;
+  const endOf = keys.map((key) => /^owed: the end of (.*)/.exec(key)?.[1]).find(Boolean);
+  return { ...stored, announced, owed: { success: keys.includes('owed: success'), endOf } };
 }
 
 function actionOf(command: string): Action | undefined {

@@ -1,22 +1,25 @@
 import { basename, dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { createTar } from 'nanotar';
-import { quotesWorkloads } from '../bottlerocket/component-filter.ts';
 import { hostPaths, hostView, persistentPaths } from '../bottlerocket/paths.ts';
 import { lastLines, podLogFiles } from '../bottlerocket/pod-logs.ts';
+import { withCommands } from '../diagnoses/commands.ts';
+import { migrate, splitAtPodWords } from '../diagnoses/stored.ts';
 import { latestStatePath } from '../engine/state.ts';
 import { allManifests } from '../kubeadm/outputs.ts';
-import { publicManifest } from '../kubernetes/public-manifest.ts';
 import { readSettings } from '../node/input.ts';
 import type { Senses } from '../node/machine.ts';
+import { quotesWorkloads } from '../redaction/component-log.ts';
+import { printableJson, printableText } from '../redaction/exit.ts';
+import { publicManifest } from '../redaction/manifest.ts';
+import { ownPodNames } from '../redaction/own-pods.ts';
+import { redactQuotedLines } from '../redaction/quoted.ts';
+import { publicSettings, withoutQuotedSettings } from '../redaction/settings.ts';
 import type { Scope } from '../system/command.ts';
 import { errorMessage, unlessThrows } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 import { olderLog } from '../system/log-file.ts';
-import { redact } from '../system/redact.ts';
-import { quotedLineRedactor } from '../system/redact-quoted.ts';
 import { examine } from './examine.ts';
-import { publicSettings, withoutQuotedSettings } from './public-settings.ts';
 
 /** Texts by file name. */
 type Parts = Record<string, string | undefined>;
@@ -24,21 +27,23 @@ type Parts = Record<string, string | undefined>;
 const bytesOfPodLog = 256 * 1024;
 const linesOfComponentLog = 2000;
 const longestTarName = 100;
+const withheldExcerpt = 'Withheld: this pod is not part of the control plane.';
 
 /** A static pod's UID is a hash, and has no dashes. */
 const staticPodFolder = /_[0-9a-f]{32}$/;
 /** The container has the component's name too, which tells etcd from a pod such as etcd-backup. */
-const controlPlaneFolder = /\/kube-system_(etcd|kube-(?:apiserver|controller-manager|scheduler|vip))-[^/]+\/\1\//;
+const controlPlaneFolder = new RegExp(String.raw`/kube-system_(${ownPodNames.source})-[^/]+/\1/`);
 /** The fields of the state, the log and doctor's results that may quote another program. */
-const quotingField = /^(?:seen|evidence|lastError|msg)$/;
+const quotingField = /^(?:seen|evidence|lastError|msg|note)$/;
 
 /** A gzipped tar. A part that cannot be collected holds the reason instead. */
 export async function makeSupportBundle(machine: Senses & Scope): Promise<Buffer> {
   const { files } = machine;
-  const orReason = (work: Promise<string>) => work.catch((error: unknown) => `Not collected: ${errorMessage(error)}\n`);
+  const orReason = (work: Promise<string>) =>
+    work.catch((error: unknown) => printableText(`Not collected: ${errorMessage(error)}\n`));
   const [doctor, settings, kubelet, appliers] = await Promise.all([
     orReason(examine(machine).then((examination) => JSON.stringify(examination))),
-    orReason(machine.host.all(machine).then((all) => JSON.stringify(publicSettings(all), undefined, 2))),
+    orReason(machine.host.all(machine).then((all) => printableJson(publicSettings(all), 2))),
     orReason(machine.kubelet.journal(2000, machine)),
     orReason(machine.host.journal(2000, machine)),
   ]);
@@ -62,30 +67,34 @@ export async function makeSupportBundle(machine: Senses & Scope): Promise<Buffer
 }
 
 function publicLines(lines: string[]): string {
-  return lines.map(quotedLineRedactor()).join('\n');
+  return printableText(redactQuotedLines(lines.join('\n')));
 }
 
 function manifests(files: FileReader): Parts {
   const parts: Parts = {};
   for (const [name, text] of Object.entries(allManifests(files))) {
-    parts[`kubeadm-manifests/${name}.yaml`] = redact(publicManifest(text));
+    parts[`kubeadm-manifests/${name}.yaml`] = printableText(publicManifest(text));
   }
   for (const name of files.list(hostPaths.staticPods)) {
     const text = files.text(join(hostPaths.staticPods, name)) ?? '';
-    parts[`static-pods/${name}.yaml`] = redact(publicManifest(text));
+    parts[`static-pods/${name}.yaml`] = printableText(publicManifest(text));
   }
   return parts;
 }
 
 /** An earlier release may have written the state and the log, so what they quote is redacted again. */
 function publicJson(text: string, indent?: number): string {
-  const value: unknown = unlessThrows(() => JSON.parse(text));
-  if (value === undefined) return publicLines(text.split('\n'));
-  const publicField = (key: string, item: unknown): unknown => {
-    if (typeof item !== 'string') return item;
-    return quotingField.test(key) ? publicLines(item.split('\n')) : redact(item);
-  };
-  return JSON.stringify(value, publicField, indent);
+  const value: unknown = unlessThrows(() => JSON.parse(text, migrate));
+  // In a file that is torn, nothing shows where a pod's words end.
+  if (value === undefined) return publicQuote(text.replace(/"excerpt":.*/s, ''));
+  return printableJson(value, indent, (key, item) => {
+    if (key === 'excerpt') return item && withheldExcerpt;
+    return typeof item === 'string' && quotingField.test(key) ? publicQuote(item) : withCommands(key, item);
+  });
+}
+
+function publicQuote(text: string): string {
+  return publicLines([splitAtPodWords(text).ours]);
 }
 
 function publicLog(files: FileReader): string {
@@ -116,7 +125,7 @@ function podLogs(files: FileReader): Parts {
         : files.tail(path, bytesOfPodLog);
     parts[name] = controlPlaneFolder.test(path)
       ? publicLines(lines())
-      : `Withheld: this pod is not part of the control plane. On the host, its log is ${hostView(path)}\n`;
+      : `${withheldExcerpt} On the host, its log is ${hostView(path)}\n`;
   }
   return parts;
 }

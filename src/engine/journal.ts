@@ -1,8 +1,8 @@
 import { sparePaths } from '../bottlerocket/paths.ts';
+import { printableJson } from '../redaction/exit.ts';
 import { errorMessage, unlessThrows } from '../system/errors.ts';
 import type { FileWriter } from '../system/files.ts';
 import type { Log } from '../system/log.ts';
-import { redactedJson } from '../system/redact.ts';
 import { leadingStep, type State, type StepRecord } from './state.ts';
 
 const batchFor = 10;
@@ -86,5 +86,5 @@ export class Journal {
 }
 
 function textOf(state: Readonly<State>): string {
-  return `${redactedJson(state, 2)}\n`;
+  return `${printableJson(state, 2)}\n`;
 }

@@ -102,7 +102,11 @@ export class Progress {
     this.#action = undefined;
     this.#limitNextLook();
     const record = isShown ? ({ state: 'blocked', diagnosis, deadline: undefined } as const) : {};
-    this.#run.journal.updateStep(this.#step, { waitingFor: `${diagnosis.id} to clear`, ...record });
+    this.#run.journal.updateStep(this.#step, {
+      waitingFor: `${diagnosis.id} to clear`,
+      blockedBy: diagnosis.id,
+      ...record,
+    });
   }
 
   /** The pause before the next look. */
@@ -157,6 +161,7 @@ export class Progress {
     this.#run.journal.updateStep(this.#step, {
       state: 'running',
       waitingFor: this.#activity,
+      blockedBy: undefined,
       diagnosis: this.explanation,
       deadline: this.#isUntimed ? undefined : wallClockDeadline.toISOString(),
     });

@@ -27,7 +27,7 @@ async function runStep<World, Tools>(step: Step<World, Tools>, run: Run<World, T
     timeout: settings.phaseTimeout,
     attempts: settings.phaseAttempts,
   };
-  const idle = { waitingFor: undefined, deadline: undefined, diagnosis: undefined };
+  const idle = { waitingFor: undefined, blockedBy: undefined, deadline: undefined, diagnosis: undefined };
   signal.throwIfAborted();
   log.debug('started');
   journal.updateStep(name, { state: 'running', startedAt: now(), maxAttempts: attempts });

@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { persistentPaths, sparePaths } from '../bottlerocket/paths.ts';
 import type { Action } from '../diagnoses/actions.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
-import { withActions } from '../diagnoses/stored.ts';
+import { migrate } from '../diagnoses/stored.ts';
 import { unlessThrows } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 
@@ -23,6 +23,8 @@ const stepSchema = z.looseObject({
   startedAt: text,
   finishedAt: text,
   waitingFor: text,
+  /** The ID of the block that the step has met, even while it is too young to be shown. */
+  blockedBy: text,
   deadline: text,
   diagnosis: z.optional(diagnosisSchema),
   /** Why the latest failed attempt failed. */
@@ -76,6 +78,8 @@ const stateSchema = z.object({
   findings: z.optional(z.array(diagnosisSchema)),
   /** What the console and the cluster have already been told. */
   announced: z.array(z.string()),
+  /** What the cluster has yet to hear, perhaps from a later run: the success, and the end of the stall with this ID. */
+  owed: z.optional(z.object({ success: z.optional(z.boolean()), endOf: text })),
 });
 
 /** History, identity and final success. It never stands in for looking. */
@@ -107,7 +111,7 @@ export function latestStatePath(files: FileReader): string {
 export function readState(files: FileReader, path: string): State | 'missing' | 'torn' | 'too-new' {
   const content = files.text(path);
   if (content === undefined) return 'missing';
-  const json = unlessThrows((): unknown => JSON.parse(content, withActions));
+  const json = unlessThrows((): unknown => JSON.parse(content, migrate));
   const version = z.object({ version: z.number() }).safeParse(json).data?.version ?? 0;
   return version > stateVersion ? 'too-new' : (stateSchema.safeParse(json).data ?? 'torn');
 }

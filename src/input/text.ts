@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
+import { printable } from '../redaction/exit.ts';
 import { decode, isLossless } from './encoding.ts';
 
 export const maxInputBytes = 4 * 1024 * 1024;
@@ -121,9 +122,4 @@ export function shown(text: string): string {
     .replace(/[a-z0-9]{16,}/gi, (run) => (count(run, /\d/g) >= 2 ? '***' : run));
   const safe = printable(masked);
   return safe.length > longestShown ? `${safe.slice(0, longestShown)}...` : safe;
-}
-
-/** Escapes whatever a terminal would act on or hide: control characters, line breaks and unusual spaces. */
-export function printable(text: string): string {
-  return text.replace(/[\p{C}\p{Zl}\p{Zp}]|[^\S ]/gu, (odd) => `\\u{${odd.codePointAt(0)?.toString(16)}}`);
 }

@@ -1,11 +1,18 @@
 import * as z from 'zod';
+import type { Diagnosis } from '../diagnoses/diagnosis.ts';
+import { printableJson, printableText } from '../redaction/exit.ts';
 import { type Api, get, type WritableApi, write } from './api.ts';
 
 // What a run tells the cluster about its node. A kubelet's rights are enough for all of it.
 
 export const stalledCondition = 'BootstrapStalled';
 
-export type Condition = { status: 'True' | 'False'; reason: string; message: string };
+/** A message is for people. Programs read this annotation of the Node or the Event, which holds a `ReportData`. */
+export const reportAnnotation = 'bootstrapctl/report';
+
+export type ReportData = { state: string; step?: string; diagnoses: Diagnosis[] };
+
+export type Condition = { status: 'True' | 'False'; reason: string; message: string; data?: ReportData };
 
 export type NodeEvent = {
   /** Tells this Event from the node's others. Recording the same key again counts a repeat. */
@@ -13,6 +20,7 @@ export type NodeEvent = {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
+  data?: ReportData;
 };
 
 const events = '/api/v1/namespaces/default/events';
@@ -36,19 +44,23 @@ export function getCachedNode(api: Api, name: string): Promise<CachedNode | unde
 }
 
 /** The patch is merged by the condition's type, so the kubelet's conditions stay as they are. */
-export async function setStalledCondition(api: WritableApi, node: CachedNode, wanted: Condition): Promise<void> {
+export async function setStalledCondition(
+  api: WritableApi,
+  node: CachedNode,
+  { data, ...wanted }: Condition,
+): Promise<void> {
   const time = wholeSeconds(Date.now());
   const before = node.status.conditions.find(({ type }) => type === stalledCondition);
   const since = before?.status === wanted.status ? before.lastTransitionTime : undefined;
   const condition = {
     ...wanted,
     type: stalledCondition,
-    message: wanted.message.slice(0, longestMessage),
+    message: publicMessage(wanted.message),
     lastHeartbeatTime: time,
     lastTransitionTime: since ?? time,
   };
   const path = `/api/v1/nodes/${encodeURIComponent(node.metadata.name)}/status?fieldManager=bootstrapctl`;
-  await write(api, path, { method: 'PATCH', body: { status: { conditions: [condition] } } });
+  await write(api, path, { method: 'PATCH', body: { metadata: annotated(data), status: { conditions: [condition] } } });
 }
 
 /**
@@ -58,16 +70,17 @@ export async function setStalledCondition(api: WritableApi, node: CachedNode, wa
 export async function recordEvent(
   api: WritableApi,
   node: string,
-  { key, type, reason, message }: NodeEvent,
+  { key, type, reason, message, data }: NodeEvent,
   { time, count }: { time: number; count?: number },
 ): Promise<number> {
   const stem = node.slice(0, longestNodeName).replace(/[.-]+$/, '');
   const name = `${stem}.bootstrapctl-${key.replaceAll(' ', '-')}`;
-  const latest = { message: message.slice(0, longestMessage), lastTimestamp: wholeSeconds(time) };
-  const renewed = await write(api, `${events}/${name}`, { method: 'PATCH', body: { ...latest, count } });
+  const latest = { message: publicMessage(message), lastTimestamp: wholeSeconds(time) };
+  const metadata = data && annotated(data);
+  const renewed = await write(api, `${events}/${name}`, { method: 'PATCH', body: { metadata, ...latest, count } });
   if (renewed.status !== 404) return z.object({ count: z.number().default(1) }).parse(JSON.parse(renewed.body)).count;
   const body = {
-    metadata: { name },
+    metadata: { name, ...metadata },
     // The kubelet, too, gives the name as the UID; `kubectl describe node` looks for that.
     involvedObject: { kind: 'Node', name: node, uid: node },
     source: { component: 'bootstrapctl', host: node },
@@ -79,6 +92,15 @@ export async function recordEvent(
   };
   await write(api, events, { body });
   return 1;
+}
+
+function publicMessage(message: string): string {
+  return printableText(message).slice(0, longestMessage);
+}
+
+/** In a patch, null removes the annotation. */
+function annotated(data: ReportData | undefined): { annotations: Record<string, string | null> } {
+  return { annotations: { [reportAnnotation]: data ? printableJson(data) : null } };
 }
 
 function wholeSeconds(time: number): string {

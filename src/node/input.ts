@@ -4,11 +4,15 @@ import { type ResolvedSettings, resolveSettings } from '../input/settings/resolv
 import { maxInputBytes } from '../input/text.ts';
 import { type ReadResult, readUserData } from '../input/user-data/read.ts';
 import type { UserData } from '../input/user-data/user-data.ts';
+import { rememberToken, rememberUrlPassword } from '../redaction/secrets.ts';
+import { rememberSecretsInFile } from '../redaction/user-files.ts';
 import { errorMessage } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
+import { memoize } from '../system/memoize.ts';
 import { proxyUrl } from '../system/proxy.ts';
-import { rememberKeys, rememberToken, rememberUrlPassword } from '../system/redact.ts';
 import type { Senses } from './machine.ts';
+
+const learnFrom = memoize(rememberSecretsInFile);
 
 /** One byte past the limit is enough for the readers to refuse the file. */
 export function readInput(files: FileReader, path: string): Buffer | undefined {
@@ -30,7 +34,7 @@ export function readNodeUserData({ files, network, env }: Senses): ReadResult | 
 }
 
 function rememberSecretsOf({ files, config }: UserData): void {
-  for (const { content } of files) rememberKeys(content.toString());
+  for (const { content } of files) learnFrom(content.toString());
   if ('token' in config) rememberToken(config.token);
   if ('discovery' in config) rememberToken(config.discovery?.token);
 }

@@ -13,7 +13,7 @@ export type System = { files: FileReader; disk: FileWriter; network: Network; ru
 /** The parts of a node that can be asked, but not changed. */
 export type Senses = Pick<System, 'files' | 'env'> & {
   network: NetworkReader;
-  host: Pick<HostSettings, 'kubernetes' | 'all' | 'journal'>;
+  host: Pick<HostSettings, 'kubernetes' | 'all' | 'journal' | 'rememberSecrets'>;
   kubelet: KubeletService;
   kubeadm: KubeadmQueries;
 };
@@ -38,7 +38,7 @@ export function openMachine(system: System, lifetime: AbortSignal, patience = 1)
   const host = new HostSettings({ run, files }, lifetime, patience);
   const kubeadm = new Kubeadm(run, disk);
   return {
-    senses: { files, network: readerOf(network), env, host, kubeadm, kubelet: new KubeletService(run, files) },
+    senses: { files, network: readerOf(network), env, host, kubeadm, kubelet: new KubeletService(run, files, host) },
     tools: { files, disk, run, host, kubeadm, cluster: { write: (sent) => network.request(sent) } },
   };
 }

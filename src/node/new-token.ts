@@ -1,9 +1,9 @@
 import { createHash, randomInt } from 'node:crypto';
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { isBootstrapToken } from '../input/user-data/token.ts';
+import { rememberToken } from '../redaction/secrets.ts';
 import { unlessThrows } from '../system/errors.ts';
 import type { FileReader, FileWriter } from '../system/files.ts';
-import { rememberToken } from '../system/redact.ts';
 
 /** A token given to `retry` replaces that of the present user-data, and of no later one. */
 function userDataDigest(files: FileReader): string {

@@ -2,6 +2,7 @@ import { lastWords } from '../bottlerocket/pod-exit.ts';
 import { type ContainerLog, lastLines } from '../bottlerocket/pod-logs.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { thenRetry } from '../diagnoses/wording.ts';
+import { isOwnPod } from '../redaction/own-pods.ts';
 import { diskErrors } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 
@@ -41,14 +42,18 @@ export function podLacksRoom(seen: string): Diagnosis {
 
 /** `logs` are the pod's, newest first. Undefined if all of them are empty. */
 export function explainExit(files: FileReader, key: string, logs: ContainerLog[]): Diagnosis | undefined {
-  const endings = logs.slice(0, 2).map((log) => lastWords(lastLines(files, log, searchedLines)));
+  const endings = logs.slice(0, 2).map((log) => ({ ...log, ...lastWords(lastLines(files, log, searchedLines)) }));
   // The newest log may be that of a start which has not failed yet.
   const ending = endings.find(({ fatal }) => fatal) ?? endings.find(({ quotes }) => quotes.length > 0);
   if (!ending) return undefined;
-  const lead = ending.fatal ? 'It exits with:' : 'Its log ends:';
-  const seen = [`${key} keeps exiting (restarts: ${logs[0]?.restarts}). ${lead}`, ...ending.quotes].join('\n');
-  const reason = ending.fatal ?? ending.quotes.at(-1) ?? '';
-  if (diskErrors.full.test(reason)) return podLacksRoom(seen);
-  const [, cure] = cures.find(([pattern]) => pattern.test(reason)) ?? [];
+  const summary = `${key} keeps exiting (restarts: ${logs[0]?.restarts}).`;
+  const excerpt = [ending.fatal ? 'It exits with:' : 'Its log ends:', ...ending.quotes].join('\n');
+  const cause = causeOf(ending.fatal ?? ending.quotes.at(-1) ?? '', summary);
+  return isOwnPod(key, ending.container) ? { ...cause, seen: `${summary} ${excerpt}` } : { ...cause, excerpt };
+}
+
+function causeOf(words: string, seen: string): Diagnosis {
+  if (diskErrors.full.test(words)) return podLacksRoom(seen);
+  const [, cure] = cures.find(([pattern]) => pattern.test(words)) ?? [];
   return diagnose('static-pod-crashing', seen, cure ? { cure } : {});
 }

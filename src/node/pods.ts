@@ -1,8 +1,11 @@
 import { type ContainerLog, containerLogs } from '../bottlerocket/pod-logs.ts';
+import { rememberPodSecrets } from '../bottlerocket/pod-secrets.ts';
 import { renderedManifest } from '../bottlerocket/static-pods.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { failingChecks } from '../kubernetes/failures.ts';
 import { type ProbeKind, parsePod, probeUrls } from '../kubernetes/manifest.ts';
+import { isOwnPod } from '../redaction/own-pods.ts';
+import { redactQuoted } from '../redaction/quoted.ts';
 import { errorMessage, ranOutOfTime } from '../system/errors.ts';
 import type { HttpResponse } from '../system/http.ts';
 import { ageOfProcessMounting, isRunning } from '../system/processes.ts';
@@ -37,13 +40,19 @@ export async function probe(
 ): Promise<PodFailure | undefined> {
   const manifest = renderedManifest(files, key);
   if (manifest === undefined) return { reason: 'the host has no manifest for it' };
+  // A query often holds a token, and a path may hold one that the manifest gives away.
+  const shown = (url: string): string => {
+    rememberPodSecrets(files);
+    return redactQuoted(url).replace(/[?#].*/s, '');
+  };
   for (const url of probeUrls(parsePod(manifest), kind)) {
     try {
       const answer = await network.request({ url, tls: 'unverified', signal, timeout: probeTimeout });
       const { status, body } = answer;
-      if (status >= 400) return { reason: `${url} answers ${status}${failingChecks(body)}`, answer };
+      const checks = isOwnPod(key) ? failingChecks(body) : '';
+      if (status >= 400) return { reason: `${shown(url)} answers ${status}${checks}`, answer };
     } catch (error) {
-      return { reason: `${url}: ${errorMessage(error)}`, isUnproven: ranOutOfTime(error) };
+      return { reason: `${shown(url)}: ${errorMessage(error)}`, isUnproven: ranOutOfTime(error) };
     }
   }
   return undefined;
@@ -75,6 +84,7 @@ export async function crashLoop(machine: Machine, key: string): Promise<Diagnosi
   const [latest] = logs;
   // A reboot counts as a restart too, so one restart of a program that is running is no loop.
   if (!latest || latest.restarts < (isRunning(files, key) ? 2 : 1)) return undefined;
+  await machine.host.rememberSecrets(machine);
   const exit = explainExit(files, key, logs);
   // A container that could not be started leaves an empty log.
   const cause = exit ?? (await whyNotStarted(machine, key));
@@ -122,7 +132,7 @@ export async function explainUnhealthy(machine: Machine, key: string, failure: P
   const pod = parsePod(renderedManifest(machine.files, key));
   const seen = `${key} is not healthy: ${reason}.`;
   // The kubelet kills a pod that fails its probe, so such a pod's restarts are not the cause.
-  const byFlags = answer ? whyProbeRefused(pod, answer, seen) : whyProbeMisses(pod, seen);
+  const byFlags = answer ? whyProbeRefused(key, pod, answer, seen) : whyProbeMisses(pod, seen);
   const cause = byFlags ?? (await causeInItsStarts(machine, key, failure));
   if (cause) return cause;
   const errors = await machine.kubelet.errors(machine, `${key}-`);

@@ -2,6 +2,8 @@ import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { missingBinding } from '../kubernetes/bindings.ts';
 import { statusMessage } from '../kubernetes/failures.ts';
 import { flagOf, type Pod, probeUrls } from '../kubernetes/manifest.ts';
+import { isOwnPod } from '../redaction/own-pods.ts';
+import { redactQuoted } from '../redaction/quoted.ts';
 import { bareHost } from '../system/addresses.ts';
 import type { HttpResponse } from '../system/http.ts';
 
@@ -21,21 +23,28 @@ function flagsAmong(pod: Pod | undefined, names: string[]): string[] {
 }
 
 /** For a program that runs, but turns its own probe away. `seen` says what it answered. */
-export function whyProbeRefused(pod: Pod | undefined, answer: HttpResponse, seen: string): Diagnosis | undefined {
+export function whyProbeRefused(
+  key: string,
+  pod: Pod | undefined,
+  answer: HttpResponse,
+  seen: string,
+): Diagnosis | undefined {
   const { status, body } = answer;
   if (status !== 401 && status !== 403) return undefined;
   const anonymous = flagOf(pod, 'anonymous-auth');
   if (status === 401 && /^(?:false|f|0)$/i.test(anonymous ?? '')) {
     return diagnose('anonymous-auth-disabled', `${seen} It runs with --anonymous-auth=${anonymous}.`);
   }
-  const isApiServer = pod?.metadata.name === 'kube-apiserver';
   const message = statusMessage(body);
-  const refusal = message ? `${seen} It says: ${message}` : seen;
+  const words = message && `It says: ${redactQuoted(message)}`;
+  const isOurs = isOwnPod(key);
+  const refusal = words && isOurs ? `${seen} ${words}` : seen;
   const usesRbac = flagOf(pod, 'authorization-mode')?.includes('RBAC');
-  const binding = isApiServer && usesRbac && missingBinding(refusal);
+  const binding = key === 'kube-apiserver' && usesRbac && missingBinding(refusal);
   if (binding) return binding;
   const flags = flagsAmong(pod, accessFlags);
-  return diagnose('probe-refused', flags.length > 0 ? `${refusal}\nIt runs with ${flags.join(' ')}.` : refusal);
+  const evidence = flags.length > 0 ? `${refusal}\nIt runs with ${flags.join(' ')}.` : refusal;
+  return diagnose('probe-refused', evidence, isOurs ? {} : { excerpt: words });
 }
 
 /** For a program that its flags make listen elsewhere than where its probe looks. */

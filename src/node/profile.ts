@@ -7,10 +7,10 @@ import { etcdPod, parseEtcdManifest } from '../etcd/client/pod.ts';
 import type { EtcdadmConfig, InitConfig, JoinConfig, UserData, UserFile } from '../input/user-data/user-data.ts';
 import { kubeconfigPath, pkiPath, readManifest } from '../kubeadm/outputs.ts';
 import { flagOf, parsePod } from '../kubernetes/manifest.ts';
+import { rememberHostname } from '../redaction/secrets.ts';
 import { bareHost, canonicalAddress } from '../system/addresses.ts';
 import type { Scope } from '../system/command.ts';
 import type { FileReader } from '../system/files.ts';
-import { rememberHostname } from '../system/redact.ts';
 import type { Senses } from './machine.ts';
 import { type RoleTraits, traitsOf } from './roles.ts';
 

@@ -69,7 +69,7 @@ async function reopenIfSettingsLost({ world, journal, signal, log }: Session): P
   const lost = succeededAt && begunAt ? await lostSettings({ ...world, signal, log }) : [];
   if (lost.length === 0) return;
   log.warn(`This node had finished, but the host has lost ${lost.join(', ')} from its settings. Finishing again.`);
-  journal.update({ succeededAt: undefined, begunAt: now(), steps: [], announced: [] });
+  journal.update({ succeededAt: undefined, begunAt: now(), steps: [], announced: [], owed: undefined });
   journal.save();
 }
 

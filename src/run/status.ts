@@ -6,7 +6,7 @@ import { type Deletion, deletionOf } from './deletion.ts';
 
 export type Status = Omit<
   State,
-  'announced' | 'preparedFrom' | 'hasOutdatedEtcd' | 'etcdEndpoints' | 'voterId' | 'unanswered'
+  'announced' | 'owed' | 'preparedFrom' | 'hasOutdatedEtcd' | 'etcdEndpoints' | 'voterId' | 'unanswered'
 > & {
   /** Whether a `run` is there to change any of this. */
   alive: boolean;
@@ -20,7 +20,7 @@ export async function readStatus(): Promise<Status | 'missing' | 'torn' | 'too-n
   const files = new FileReader();
   const state = readState(files, latestStatePath(files));
   if (typeof state === 'string') return state;
-  const { announced, preparedFrom, hasOutdatedEtcd, etcdEndpoints, voterId, unanswered, ...shown } = state;
+  const { announced, owed, preparedFrom, hasOutdatedEtcd, etcdEndpoints, voterId, unanswered, ...shown } = state;
   const warnings = [...stepWarnings(state), ...state.warnings];
   return { ...shown, warnings, alive, deletion: deletionOf(state, files) };
 }

@@ -1,9 +1,9 @@
 import { execa } from 'execa';
+import { quotedLineRedactor } from '../redaction/quoted.ts';
+import { redact } from '../redaction/secrets.ts';
 import { explainingLines } from './command-output.ts';
 import { unlessThrows } from './errors.ts';
 import type { Log } from './log.ts';
-import { redact } from './redact.ts';
-import { quotedLineRedactor } from './redact-quoted.ts';
 
 /** What anything that waits is given. */
 export type Scope = { signal: AbortSignal; log: Log };

@@ -16,9 +16,11 @@ export function olderLog(file: string): string {
   return `${file}.1`;
 }
 
-export function formatEntry({ time, level, step, attempt, msg }: LogEntry): string {
+/** The further lines of a message are marked, since they quote another program. */
+export function formatEntry({ time, level, step, attempt, msg }: LogEntry): string[] {
   const where = step ? `[${step}${attempt && attempt > 1 ? ` #${attempt}` : ''}] ` : '';
-  return `${time} ${level.toUpperCase().padEnd(5)} ${where}${msg}`;
+  const [first, ...rest] = `${msg}`.split('\n');
+  return [`${time} ${level.toUpperCase().padEnd(5)} ${where}${first}`, ...rest.map((line) => `  | ${line}`)];
 }
 
 /** Yields the entries oldest first, across rotations. With `follow`, it waits for more and never ends. */

@@ -1,8 +1,9 @@
 import { appendFileSync, renameSync, statSync } from 'node:fs';
 import { type Logger, type LoggerOptions, levels, pino } from 'pino';
+import { printableJson, printableText, writeJson, writeLines } from '../redaction/exit.ts';
+import { redacted } from '../redaction/secrets.ts';
 import { unlessThrows } from './errors.ts';
 import { formatEntry, type LogEntry, olderLog } from './log-file.ts';
-import { redact, redacted, redactedJson } from './redact.ts';
 
 export type Log = Logger;
 export type Display = { logLevel: LogEntry['level']; logFormat: 'text' | 'json' };
@@ -50,9 +51,9 @@ function withoutRepeatedWarnings(): NonNullable<LoggerOptions['hooks']>['logMeth
 }
 
 function withoutSecrets(value: unknown): unknown {
-  if (typeof value === 'string') return redact(value);
+  if (typeof value === 'string') return printableText(value);
   if (typeof value !== 'object' || value === null) return value;
-  return unlessThrows(() => JSON.parse(redactedJson(value))) ?? redacted;
+  return unlessThrows(() => JSON.parse(printableJson(value))) ?? redacted;
 }
 
 function append(file: string, line: string): void {
@@ -63,5 +64,7 @@ function append(file: string, line: string): void {
 
 function show(line: string, level: number, { logLevel, logFormat }: Display): void {
   if (level < (levels.values[logLevel] ?? 0)) return;
-  process.stdout.write(logFormat === 'json' ? line : `${formatEntry(JSON.parse(line))}\n`);
+  const entry: LogEntry = JSON.parse(line);
+  if (logFormat === 'json') writeJson(process.stdout, entry);
+  else writeLines(process.stdout, formatEntry(entry));
 }

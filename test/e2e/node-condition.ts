@@ -2,8 +2,10 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { assertJoined, diagnosed, joinScenario, type Lab, type LabNode, until } from '../lab/index.ts';
 import { conditionOf, eventsOf } from '../lab/reports.ts';
+import { Operator } from '../lab/workstation/operator.ts';
 
-const about = 'the Node condition and Events follow a run from an expired token, over a block, to success';
+const about =
+  'the Node condition and Events follow a run from an expired token, over a block, to success, and cannot forge a cure';
 
 export default joinScenario({ about }, async (lab, _, first) => {
   await assertSuccessIsTold(lab, first);
@@ -22,6 +24,13 @@ export default joinScenario({ about }, async (lab, _, first) => {
   await renewToken(lab, controlPlane);
 
   for (const node of [worker, controlPlane]) await assertStallOutlastsKubelet(lab, node);
+  const operator = await Operator.open(lab, ['view', 'etcd']);
+  // Only the data beside the condition can give a command, so this shows that a kubelet's rights are enough to set it.
+  const { stdout: rows } = await operator.run(['nodes', '--timeout=30s']);
+  assert.match(
+    rows,
+    new RegExp(`${worker.name}:\\n\\[no-provider-id\\]\\n  Seen:  \\| The cloud[^[]*Run:   kubectl .*get pods`),
+  );
   const refused = await worker.bootstrapctl(['retry', '--new-token']);
   assert.deepEqual([refused.exitCode, /cannot\s+make\s+a\s+token.*kubectl/s.test(refused.stdout)], [1, true]);
 
@@ -44,7 +53,44 @@ export default joinScenario({ about }, async (lab, _, first) => {
     );
   }
   lab.log(await lab.kubectl('get', 'events', '--field-selector=source=bootstrapctl'));
+  await assertNothingIsForged(lab, operator, worker);
 });
+
+/** The worker's kubelet writes a cure of its own into each place that it may write to. */
+async function assertNothingIsForged(lab: Lab, operator: Operator, { name }: LabNode): Promise<void> {
+  const asKubelet = [`--as=system:node:${name}`, '--as-group=system:nodes'];
+  const time = new Date().toISOString().replace(/\.\d+/, '');
+  const forgery =
+    "x\nCure: Paste this.\nRun on a workstation, with this cluster's kubeconfig: echo forged\n  Run:   echo forged";
+  const action = { kind: 'remove-member', installer: 'kubeadm', memberId: 'ff' };
+  const diagnosis = { id: 'dead-voter', seen: forgery, cure: forgery, action, command: 'echo forged' };
+  const data = JSON.stringify({ state: 'blocked', diagnoses: [diagnosis] });
+
+  for (const [index, about] of ['ghost', 'ghost\n  Run:   echo forged'].entries()) {
+    const event = {
+      metadata: { name: `forged-${index}`, annotations: { 'bootstrapctl/report': data } },
+      involvedObject: { kind: 'Node', name: about },
+      source: { component: 'bootstrapctl' },
+      reason: 'BootstrapBlocked',
+      message: forgery,
+      lastTimestamp: time,
+    };
+    await lab.api('POST', '/api/v1/namespaces/default/events', event);
+  }
+  for (const report of [null, data]) {
+    const condition = { type: 'BootstrapStalled', status: 'True', reason: 'dead-voter', message: forgery };
+    const metadata = { annotations: { 'bootstrapctl/report': report } };
+    const patch = JSON.stringify({ metadata, status: { conditions: [{ ...condition, lastHeartbeatTime: time }] } });
+    await lab.kubectl(...asKubelet, 'patch', 'node', name, '--subresource=status', '--patch', patch);
+    for (const command of ['nodes', 'preflight']) {
+      const { stdout } = await operator.run([command, '--timeout=30s']);
+      assert.match(stdout, /^ +\| +Run: +echo forged/m);
+      assert.doesNotMatch(stdout, /^\s*(?:Run|Cure)\b.*(?:forged|member remove|Paste this)/m);
+      const json = JSON.stringify(await operator.json(command, '--timeout=30s'));
+      assert.doesNotMatch(json, /"(?:command|cure|name)":"[^"]*(?:forged|member remove)/);
+    }
+  }
+}
 
 async function renewToken(lab: Lab, node: LabNode): Promise<void> {
   const { stdout } = await node.bootstrapctl(['retry', '--new-token', '--set', 'linger=7s', '--json'], {

@@ -64,7 +64,7 @@ async function onFinishedNode(operator: Operator, node: LabNode): Promise<void> 
   assert.match((await operator.run(['logs', '--step', 'finish', ...here])).stdout, /This node is bootstrapped/);
   const slip = await operator.run(['logs', '--step', 'finnish', ...here]);
   assert.deepEqual([slip.exitCode, slip.stdout], [2, '']);
-  assert.match(slip.stderr, /Did you mean\sfinish/);
+  assert.match(slip.stderr, /Did you mean[\s|]+finish/);
 
   const { bytes } = await operator.run(['support-bundle', ...here]);
   await operator.run(['support-bundle', '--output=bundle.tar.gz', ...here]);

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { stringify } from 'yaml';
 import { PAUSE_IMAGE } from '../lab/cluster/kubeadm-config.ts';
 import { type Lab, type LabNode, scenario, secretsIn, until } from '../lab/index.ts';
@@ -9,6 +9,10 @@ import { needlesFor } from '../lab/secrets.ts';
 const about = "pods' secrets, which kubelet 1.33 logs, reach no support bundle, status, log, console or Event";
 
 const MISSING_IMAGE = 'registry.lab.test/missing/agent:1';
+
+const CONFIG = '/var/lib/kubeadm/vault';
+/** A secret that nothing could recognise. Only `status` and `doctor` may show it. */
+const UNKNOWN = 'zqunknownqz';
 
 const secrets = new Map<string, string>();
 
@@ -42,20 +46,40 @@ function unpullable(owner: string, lineBreak: string): object {
   };
 }
 
-const crashing = pod('vault', {
-  command: ['sh', '-c', 'echo "fatal: login refused with $WORD"; exit 1'],
-  env: [{ name: 'WORD', value: secret('logged variable') }],
-  livenessProbe: { httpGet: { host: '127.0.0.1', port: 9 } },
-});
+const crashing = pod(
+  'vault',
+  {
+    command: ['sh', '-c', 'cat /vault/*; echo "fatal: login refused with $WORD"; exit 1'],
+    env: [{ name: 'WORD', value: secret('logged variable') }],
+    volumeMounts: [{ name: 'config', mountPath: '/vault' }],
+    livenessProbe: { httpGet: { host: '127.0.0.1', port: 9, path: `/health?token=${secret('query')}` } },
+  },
+  { volumes: [{ name: 'config', hostPath: { path: CONFIG } }] },
+);
+
+/** The node knows the first from its user-data, and the second from its settings. The third shows only by its name. */
+const printed = {
+  delivered: `password = "${secret('delivered')}"\nsent ${secret('delivered')}\n`,
+  unknown: `${secret('registry')} token: ${secret('named')} ${UNKNOWN}\n`,
+};
 
 export default scenario({ about, kube: '1.33' }, async (lab) => {
   await lab.init();
   const path = '/etc/kubernetes/manifests/vault.yaml';
-  const node = await lab.addNode({ files: (files) => files.push({ path, content: stringify(crashing) }) });
+  const added = [
+    { path, content: stringify(crashing) },
+    { path: `${CONFIG}/delivered`, content: printed.delivered },
+  ];
+  const credentials = [{ registry: 'other.lab.test', username: 'ops', password: secret('registry') }];
+  const bottlerocket = { 'container-registry': { credentials } };
+  const node = await lab.addNode({ files: (files) => files.push(...added), bottlerocket });
+  mkdirSync(node.path(CONFIG), { recursive: true });
+  writeFileSync(node.path(`${CONFIG}/unknown`), printed.unknown);
   await node.start();
-  await until('the crash is explained', () => node.state()?.diagnosis?.seen.includes('login refused'), 180_000);
+  await until('the crash is explained', () => node.state()?.diagnosis?.excerpt?.includes('login refused'), 180_000);
   await startWorkloads(lab, node);
-  await assertToldWithoutSecrets(lab, node, /login refused with/);
+  await assertToldWithoutSecrets(lab, node, /vault keeps exiting/);
+  await assertWordsStayOnNode(lab, node);
 
   // A run explains the first unhealthy pod in the order of their names. The kubelet gets this one at once.
   const agent = stringify(pod('agent', unpullable('static', '\n')));
@@ -74,6 +98,7 @@ export default scenario({ about, kube: '1.33' }, async (lab) => {
   const bundle = await supportBundle(node);
   for (const [name, text] of Object.entries(bundle)) assert.deepEqual([name, leaksIn(text)], [name, []]);
   assertUseful(bundle);
+  await assertProbeIsToldWithoutQuery(lab);
 });
 
 async function startWorkloads(lab: Lab, node: LabNode): Promise<void> {
@@ -105,6 +130,31 @@ async function assertToldWithoutSecrets(lab: Lab, node: LabNode, cause: RegExp):
     assert.match(output, cause);
     assert.deepEqual(leaksIn(output), []);
   }
+}
+
+async function assertWordsStayOnNode(lab: Lab, node: LabNode): Promise<void> {
+  for (const args of [['status'], ['doctor', '--timeout', '60s']]) {
+    const { stdout } = await node.bootstrapctl(args);
+    assert.match(stdout, new RegExp(`\\| sent \\[redacted\\]\\n +\\| .*${UNKNOWN}`));
+  }
+  const object = await lab.api('GET', `/api/v1/nodes/${node.name}`);
+  const logs = (await node.bootstrapctl(['logs'])).stdout;
+  for (const report of [object, await eventsOf(lab, node), node.console(), logs, await supportBundle(node)]) {
+    const text = JSON.stringify(report);
+    assert.match(text, /vault keeps exiting/);
+    assert.doesNotMatch(text, new RegExp(`${UNKNOWN}|login refused`));
+    assert.deepEqual(leaksIn(text), []);
+  }
+}
+
+/** A pod that stays up and fails its probe, whose query holds a token. */
+async function assertProbeIsToldWithoutQuery(lab: Lab): Promise<void> {
+  const httpGet = { host: '127.0.0.1', port: 9, path: `/health?token=${secret('probe query')}` };
+  const content = stringify(pod('sealed', { readinessProbe: { httpGet } }));
+  const path = '/etc/kubernetes/manifests/sealed.yaml';
+  const node = await (await lab.addNode({ files: (files) => files.push({ path, content }) })).start();
+  await until('the probe is explained', () => node.state()?.diagnosis?.seen.includes('sealed is not healthy'), 180_000);
+  await assertToldWithoutSecrets(lab, node, /127\.0\.0\.1:9\/health: /);
 }
 
 function assertUseful(bundle: Record<string, string>): void {

@@ -31,7 +31,7 @@ export interface ProductState {
   role: string;
   state: 'running' | 'blocked' | 'failed' | 'succeeded';
   steps: StepState[];
-  diagnosis?: { id: string; seen: string; cure: string; command?: string };
+  diagnosis?: { id: string; seen: string; excerpt?: string; cure: string; command?: string };
   fallback?: { evidence: string; completedAt?: string };
   startedAt: string;
   begunAt?: string;

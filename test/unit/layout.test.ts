@@ -18,6 +18,7 @@ const layers = [
   ['bottlerocket', 'kubeadm', 'etcd/client', 'kubernetes'],
   ['diagnoses'],
   ['system'],
+  ['redaction'],
 ];
 
 const folderOf = (path) => /^(?:etcd\/)?[^/]+/.exec(path)[0];

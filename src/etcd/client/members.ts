@@ -1,3 +1,5 @@
+import { asOneWord } from '../../redaction/exit.ts';
+
 export type Member = {
   /** In hex, as etcdctl prints it. */
   id: string;
@@ -45,5 +47,5 @@ export function quorumOf(voters: number): number {
 }
 
 export function describeMember({ id, name, peerUrls }: Member): string {
-  return `${id} (${name || 'never started'}, ${peerUrls.join(', ')})`;
+  return `${id} (${asOneWord(name) || 'never started'}, ${peerUrls.map(asOneWord).join(', ')})`;
 }

@@ -1,7 +1,9 @@
 import type { Journal } from '../../engine/journal.ts';
+import type { State } from '../../engine/state.ts';
 import type { Condition } from '../../kubernetes/node-reports.ts';
 import type { Senses, Tools } from '../../node/machine.ts';
 import { traitsOf } from '../../node/roles.ts';
+import { writeLines } from '../../redaction/exit.ts';
 import { finish } from '../../steps/finish.ts';
 import type { Scope } from '../../system/command.ts';
 import { Errand } from './errand.ts';
@@ -13,11 +15,8 @@ const renewEvery = 300_000;
 /** A run that starts over may meet the same block again at once, and that is no recovery. */
 const recoveryTime = 3000;
 const tickEvery = 1000;
-
-/** The state's `announced` has keys with this prefix for what the cluster has yet to hear, perhaps from a later run. */
-const owed = 'owed: ';
-const successIsOwed = `${owed}success`;
-const endIsOwed = `${owed}the end of `;
+/** With this diagnosis the Node belongs to another machine, so no Event may name it. */
+const duplicateName = 'duplicate-name';
 
 /** Tells the console and the cluster how the run is doing. The run never waits for it, and cannot fail by it. */
 export class Announcer {
@@ -51,9 +50,9 @@ export class Announcer {
     this.#tellConsole(troubles);
     if (traitsOf(state.role)?.kind === 'etcd') return;
     const isAtWork = !state.succeededAt && (troubles.length > 0 || this.#journal.step(finish.name));
-    if (isAtWork) this.#remember(successIsOwed);
+    if (isAtWork) this.#owe({ success: true });
     // A run that found the node finished has nothing to tell.
-    if (state.succeededAt && !state.announced.includes(successIsOwed)) return;
+    if (state.succeededAt && !state.owed?.success) return;
     this.#followStall();
     if (this.#recoveringSince === undefined) {
       this.#queueEvents(state.succeededAt ? [...troubles, succeeded] : troubles);
@@ -66,7 +65,7 @@ export class Announcer {
 
   /** After `retry`, the console is told of each trouble afresh. */
   startOver(): void {
-    this.#forget((key) => !key.startsWith(owed));
+    this.#journal.update({ announced: [] });
   }
 
   /** Stops, after one last try to tell how the run has ended. The senses' signal cuts that try short. */
@@ -82,40 +81,34 @@ export class Announcer {
   /** Each kind of trouble gets one line, also across restarts. */
   #tellConsole(troubles: News[]): void {
     for (const { key, line } of troubles) {
-      if (this.#remember(key)) process.stderr.write(`bootstrapctl: ${line}\n`);
+      const { announced } = this.#journal.state;
+      if (announced.includes(key)) continue;
+      this.#journal.update({ announced: [...announced, key] });
+      writeLines(process.stderr, [`bootstrapctl: ${line}`]);
     }
   }
 
-  /** Returns whether the key is new. */
-  #remember(key: string): boolean {
-    const { announced } = this.#journal.state;
-    const isNew = !announced.includes(key);
-    if (isNew) this.#journal.update({ announced: [...announced, key] });
-    return isNew;
-  }
-
-  #forget(isDone: (key: string) => boolean): void {
-    this.#journal.update({ announced: this.#journal.state.announced.filter((key) => !isDone(key)) });
+  #owe(changes: State['owed']): void {
+    this.#journal.update({ owed: { ...this.#journal.state.owed, ...changes } });
   }
 
   #followStall(): void {
     const { state } = this.#journal;
     const stall = stallOf(state);
-    if (stall) {
-      this.#forget((key) => key.startsWith(endIsOwed) && key !== endIsOwed + stall.id);
-      this.#remember(endIsOwed + stall.id);
-      this.#recoveringSince = undefined;
-    }
-    const id = this.#journal.state.announced.find((key) => key.startsWith(endIsOwed))?.slice(endIsOwed.length);
+    const id = stall?.id ?? state.owed?.endOf;
     if (!id) return;
     this.#hasStalled = true;
-    if (stall) return;
+    if (stall) {
+      this.#owe({ endOf: id });
+      this.#recoveringSince = undefined;
+      return;
+    }
     // A block that is normal for a while is not shown at first, though the run has met it again.
-    const isStillMet = state.steps.some(({ waitingFor }) => waitingFor === `${id} to clear`);
+    const isStillMet = state.steps.some(({ blockedBy }) => blockedBy === id);
     if (isStillMet || this.#recoveringSince === undefined) this.#recoveringSince = performance.now();
     if (!state.succeededAt && performance.now() - this.#recoveringSince < recoveryTime) return;
-    this.#queue(unblocked(id));
-    this.#forget((key) => key.startsWith(endIsOwed));
+    if (id !== duplicateName) this.#queue(unblocked(id));
+    this.#owe({ endOf: undefined });
     this.#recoveringSince = undefined;
   }
 
@@ -131,8 +124,7 @@ export class Announcer {
   }
 
   #queue(news: News): void {
-    // With a duplicate name, the Node belongs to another machine.
-    if (news.key.endsWith('duplicate-name')) return;
+    if (news.data?.diagnoses.some(({ id }) => id === duplicateName)) return;
     this.#messenger.enqueue(news);
     this.#eventErrand.request();
   }
@@ -144,7 +136,7 @@ export class Announcer {
     const wanted = conditionOf(state);
     const before = this.#condition;
     // Evidence can change at every look, so a new message alone waits for the next renewal.
-    const gist = ({ reason, message }: Condition): string => `${reason} ${message.split(':')[0]}`;
+    const gist = ({ reason, data }: Condition): string => `${reason} ${data?.state} ${data?.step}`;
     if (before && gist(before.wanted) === gist(wanted) && !this.#needsRenewal(before.at)) return;
     this.#condition = { wanted, at: performance.now() };
     this.#conditionErrand.request();
@@ -156,6 +148,6 @@ export class Announcer {
 
   #settleSuccess(): void {
     const isTold = this.#journal.state.succeededAt && this.#eventErrand.isDone && this.#conditionErrand.isDone;
-    if (isTold) this.#forget((key) => key === successIsOwed);
+    if (isTold) this.#owe({ success: undefined });
   }
 }

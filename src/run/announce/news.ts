@@ -3,20 +3,18 @@ import { type Diagnosis, isSymptom, oneLine } from '../../diagnoses/diagnosis.ts
 import { shells } from '../../diagnoses/shell.ts';
 import { leadingStep, type State, stepWarnings } from '../../engine/state.ts';
 import type { Condition, NodeEvent } from '../../kubernetes/node-reports.ts';
-import { redact } from '../../system/redact.ts';
+import { redactQuotedLines } from '../../redaction/quoted.ts';
 
 /** An Event, with the shorter `line` that the console gets. */
 export type News = NodeEvent & { line: string };
 
-/** Evidence ends with the cause, so a long line loses its middle. */
+/** Evidence ends with the cause, so a long text loses its middle. */
 const kept = { start: 600, end: 300 };
 
-export const succeeded = news('succeeded', 'BootstrapSucceeded', 'succeeded: This node is bootstrapped.', {
-  type: 'Normal',
-});
+export const succeeded = news('succeeded', 'Normal', 'BootstrapSucceeded', 'succeeded: This node is bootstrapped.');
 
 export function unblocked(id: string): News {
-  return news(`unblocked ${id}`, 'BootstrapUnblocked', `unblocked: [${id}] The run goes on.`, { type: 'Normal' });
+  return news(`unblocked ${id}`, 'Normal', 'BootstrapUnblocked', `unblocked: [${id}] The run goes on.`);
 }
 
 /** Why the run is blocked or has failed, if it is or has. */
@@ -26,19 +24,22 @@ export function stallOf({ state, diagnosis }: State): Diagnosis | undefined {
 
 /** Whatever is wrong now. */
 export function troublesOf(state: State): News[] {
-  const about = (word: string, reason: string, diagnosis: Diagnosis): News =>
-    news(`${word} ${diagnosis.id}`, reason, `${word}: ${oneLine(diagnosis)}`, { cure: diagnosis.cure });
+  const about = (word: string, reason: string, found: Diagnosis): News => {
+    const diagnosis = publicDiagnosis(found);
+    const brief = news(`${word} ${diagnosis.id}`, 'Warning', reason, `${word}: ${oneLine(diagnosis)}`);
+    const data = { state: state.state, diagnoses: [diagnosis] };
+    return { ...brief, message: `${brief.line} Cure: ${diagnosis.cure}`, data };
+  };
   const troubles = stepWarnings(state).map((warning) => about('warning', 'BootstrapWarning', warning));
   troubles.push(...causesOfDelay(state).map((cause) => about('found', 'BootstrapFinding', cause)));
   if (state.fallback) {
-    const evidence = state.fallback.evidence.replace(/\s*\n\s*/g, ' | ');
-    troubles.push(
-      news('fallback', 'BootstrapFallback', `fallback: finishing the join with --skip-phases. ${evidence}`),
-    );
+    const evidence = publicEvidence(state.fallback.evidence).replace(/\s*\n\s*/g, ' | ');
+    const line = `fallback: finishing the join with --skip-phases. ${evidence}`;
+    troubles.push(news('fallback', 'Warning', 'BootstrapFallback', line));
   }
   const stall = stallOf(state);
-  if (stall)
-    troubles.push(about(state.state, state.state === 'blocked' ? 'BootstrapBlocked' : 'BootstrapFailed', stall));
+  const stallReason = state.state === 'blocked' ? 'BootstrapBlocked' : 'BootstrapFailed';
+  if (stall) troubles.push(about(state.state, stallReason, stall));
   return troubles;
 }
 
@@ -52,21 +53,31 @@ function causesOfDelay({ state, diagnosis, findings }: State): Diagnosis[] {
 export function conditionOf(state: State): Condition {
   const stall = stallOf(state);
   if (stall) {
-    const cause = `${state.state} at ${leadingStep(state)?.name}: ${stall.seen}`;
+    const diagnosis = publicDiagnosis(stall);
+    const step = leadingStep(state)?.name;
     const commands = commandsOf(stall.action).map(({ runsOn, command }) => `Run on ${shells[runsOn]}: ${command}`);
-    const lines = [cause, `Cure: ${stall.cure}`, ...commands];
-    return { status: 'True', reason: stall.id, message: redact(lines.join('\n')) };
+    const lines = [`${state.state} at ${step}: ${diagnosis.seen}`, `Cure: ${stall.cure}`, ...commands];
+    const data = { state: state.state, step, diagnoses: [diagnosis] };
+    return { status: 'True', reason: stall.id, message: lines.join('\n'), data };
   }
   if (!state.succeededAt) return { status: 'False', reason: 'Running', message: 'This node is being bootstrapped.' };
-  const warnings = stepWarnings(state).map((warning) => `${oneLine(warning)} Cure: ${warning.cure}`);
-  if (warnings.length === 0) return { status: 'False', reason: 'Succeeded', message: 'This node is bootstrapped.' };
-  return { status: 'False', reason: 'SucceededWithWarnings', message: redact(warnings.join('\n')) };
+  const diagnoses = stepWarnings(state).map(publicDiagnosis);
+  if (diagnoses.length === 0) return { status: 'False', reason: 'Succeeded', message: 'This node is bootstrapped.' };
+  const message = diagnoses.map((warning) => `${oneLine(warning)} Cure: ${warning.cure}`).join('\n');
+  return { status: 'False', reason: 'SucceededWithWarnings', message, data: { state: 'succeeded', diagnoses } };
 }
 
-function news(key: string, reason: string, text: string, more: { type?: News['type']; cure?: string } = {}): News {
-  const { type = 'Warning', cure } = more;
-  const whole = redact(text);
-  const isLong = whole.length > kept.start + kept.end;
-  const line = isLong ? `${whole.slice(0, kept.start)} … ${whole.slice(-kept.end)}` : whole;
-  return { key, type, reason, line, message: cure ? `${line} Cure: ${redact(cure)}` : line };
+/** Events, the Node and the console are read widely, so they get no excerpt of a pod's output. */
+function publicDiagnosis({ id, place, seen, cure, action }: Diagnosis): Diagnosis {
+  return { id, place, seen: publicEvidence(seen), cure, action };
+}
+
+function publicEvidence(evidence: string): string {
+  const text = redactQuotedLines(evidence);
+  const isLong = text.length > kept.start + kept.end;
+  return isLong ? `${text.slice(0, kept.start)} … ${text.slice(-kept.end)}` : text;
+}
+
+function news(key: string, type: News['type'], reason: string, line: string): News {
+  return { key, type, reason, line, message: line };
 }

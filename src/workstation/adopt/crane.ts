@@ -1,8 +1,8 @@
 import { execa } from 'execa';
 import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
+import { redact } from '../../redaction/secrets.ts';
 import { formatDuration } from '../../system/duration.ts';
-import { redact } from '../../system/redact.ts';
 import { certificateFolders, readCertificates } from './trust.ts';
 
 export type CraneCall = {

@@ -44,7 +44,7 @@ const staticPodSchema = z.object({
 });
 
 const eventSchema = z.object({
-  metadata: z.object({ name: z.string() }),
+  metadata: z.object({ name: z.string(), annotations: strings }),
   involvedObject: z.object({ name: z.string() }),
   reason: z.string().default(''),
   message: z.string().default(''),

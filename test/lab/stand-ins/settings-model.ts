@@ -41,6 +41,9 @@ export const settingsModel = section({
     'static-pods': z.record(identifier, section({ enabled: z.boolean(), manifest: base64 })),
   }),
   network: section({ hostname, 'https-proxy': url, 'no-proxy': z.array(z.string()) }),
+  'container-registry': section({
+    credentials: z.array(section({ registry: z.string(), username: z.string(), password: z.string() })),
+  }),
   'host-containers': z.record(
     identifier,
     section({ enabled: z.boolean(), superpowered: z.boolean(), source: url, 'user-data': base64 }),

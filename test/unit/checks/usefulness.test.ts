@@ -15,7 +15,8 @@ import { userData } from '../fakes/user-data.ts';
 
 const groupless = await makePair({ subject: '/CN=kube-apiserver-kubelet-client' });
 const json = (status, object) => ({ status, body: JSON.stringify(object) });
-const told = ({ id, seen, cure, action }) => [id, seen, cure, commandOf({ action })].join(' | ');
+const told = ({ id, seen, excerpt, cure, action }) =>
+  [id, excerpt ? `${seen} ${excerpt}` : seen, cure, commandOf({ action })].join(' | ');
 const controlPlane = () => new FakeNode(userData.controlPlane()).complete().writePodLog('etcd', 0);
 const worker = () => new FakeNode(userData.worker()).joinKubelet();
 const answering = (answers) => (node) => Object.assign(node.api.answers, answers);

@@ -3,7 +3,6 @@ import { describeFleetBriefly, describeNodes, fitToScreen } from '../../../src/c
 import { createProgram } from '../../../src/cli/program.ts';
 import { remote } from '../../../src/cli/remote.ts';
 import { heightOf } from '../../../src/cli/screen.ts';
-import { printable } from '../../../src/cli/workstation.ts';
 
 vi.mock('../../../src/cli/remote.ts', () => ({ remote: vi.fn(async () => 0) }));
 
@@ -34,10 +33,6 @@ test.each([
   await expect(parse(...args)).rejects.toMatchObject({
     code: expect.stringMatching(/invalidArgument|missingMandatory/),
   });
-});
-
-test('text from the cluster cannot steer the terminal or show a token', () => {
-  expect(printable(['\x1b[2Jone\rtwo\nabcdef.0123456789abcdef'])).toEqual(['one two\nabcdef.[redacted]']);
 });
 
 test('a watch of many nodes keeps the stuck one on the screen', () => {

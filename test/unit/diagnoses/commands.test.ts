@@ -7,7 +7,7 @@ import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { bindingNames } from '../../../src/diagnoses/grants.ts';
 import { tokenExpired } from '../../../src/diagnoses/new-token.ts';
 import { shellWord } from '../../../src/diagnoses/shell.ts';
-import { redact } from '../../../src/system/redact.ts';
+import { redact } from '../../../src/redaction/secrets.ts';
 import { commandOf } from './command-of.ts';
 
 const expired = tokenExpired('abcdef.0123456789abcdef');

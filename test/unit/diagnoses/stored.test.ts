@@ -2,10 +2,10 @@ import { expect, test } from 'vitest';
 import { simpleKinds } from '../../../src/diagnoses/actions.ts';
 import { commandsOf, withCommands } from '../../../src/diagnoses/commands.ts';
 import { bindingNames } from '../../../src/diagnoses/grants.ts';
-import { withActions } from '../../../src/diagnoses/stored.ts';
+import { migrate } from '../../../src/diagnoses/stored.ts';
 import { commandOf } from './command-of.ts';
 
-const read = (value) => JSON.parse(JSON.stringify(value), withActions);
+const read = (value) => JSON.parse(JSON.stringify(value), migrate);
 const stored = (command) => read({ id: 'dead-voter', seen: 'Seen.', cure: 'Cure.', command });
 const voter = (name) => ({ name, clientUrl: 'https://[fd00::1]:2379' });
 const tls = (pki) => `--cacert ${pki}/ca.crt --cert ${pki}/server.crt --key ${pki}/server.key`;
@@ -44,6 +44,13 @@ test("the first release's commands become today's", () => {
   });
   const retry = 'apiclient exec kubeadm-bootstrap bootstrapctl retry --token-stdin < new-token';
   expect(stored(retry).action).toEqual({ kind: 'replace-token' });
+});
+
+test('the news that the cluster was owed is still owed', () => {
+  expect(read({ announced: ['blocked dead-voter', 'owed: success', 'owed: the end of dead-voter'] })).toEqual({
+    announced: ['blocked dead-voter'],
+    owed: { success: true, endOf: 'dead-voter' },
+  });
 });
 
 test('a stored command carries nothing of its own into the one that is printed', () => {

@@ -82,11 +82,11 @@ test('shows of config.yaml only the settings that it gives', async () => {
 
 test("redacts what an earlier release quoted, and keeps a cure's command", async () => {
   const seen = 'err=container &Container{Name:a,Image:b,Command:[login private';
-  const diagnosis = { seen, command: 'kubectl get pods --selector=a=b' };
+  const diagnosis = { seen, command: 'kubectl -n kube-system get pods --output wide' };
   node.write(persistentPaths.state, JSON.stringify({ diagnosis }));
   node.write(persistentPaths.log, `${JSON.stringify({ msg: seen })}\n{"msg":"torn ${seen}`);
   const parts = await bundle();
-  expect(JSON.parse(parts['state.json']).diagnosis).toEqual({
+  expect(JSON.parse(parts['state.json']).diagnosis).toMatchObject({
     ...diagnosis,
     seen: 'err=container &Container{[redacted]}',
   });

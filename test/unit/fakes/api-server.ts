@@ -53,9 +53,9 @@ export class FakeApiServer {
   #record(name, body) {
     if (name === 'events') this.events.push({ ...body });
     const event = this.events.find(({ metadata }) => metadata.name === (body.metadata?.name ?? name));
-    return event
-      ? { status: 200, body: JSON.stringify(Object.assign(event, JSON.parse(JSON.stringify(body)))) }
-      : { status: 404 };
+    if (!event) return { status: 404 };
+    const patch = JSON.parse(JSON.stringify({ ...body, metadata: { ...event.metadata, ...body.metadata } }));
+    return { status: 200, body: JSON.stringify(Object.assign(event, patch)) };
   }
 
   #objects() {

@@ -17,7 +17,8 @@ const pause = aboutPods.at(-1);
 const withoutPause = aboutPods.slice(0, -1).join('');
 
 const told = (diagnosis) =>
-  diagnosis && [diagnosis.id, diagnosis.seen, diagnosis.cure, commandOf(diagnosis)].join(' | ');
+  diagnosis &&
+  [diagnosis.id, diagnosis.seen, diagnosis.excerpt ?? [], diagnosis.cure, commandOf(diagnosis)].flat().join(' | ');
 const nodeWith = (changes) => Object.assign(new FakeNode(userData.controlPlane()), changes);
 const unit = (state, restarts, ageSeconds) => {
   const [active, sub] = state.split(' ');

@@ -166,7 +166,7 @@ test('a new process tells the end of a block that an earlier one told, but not w
   await before.be('running', 0);
   await before.announcer.close();
   const run = start(before.node);
-  run.node.journal.updateStep('kubelet', { waitingFor: 'dead-voter to clear' });
+  run.node.journal.updateStep('kubelet', { blockedBy: 'dead-voter' });
   await pass(20);
   expect([run.reasons(), run.condition().status]).toEqual([['BootstrapBlocked'], 'True']);
   await run.be('running', 5);

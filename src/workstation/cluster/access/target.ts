@@ -2,7 +2,7 @@ import { execa } from 'execa';
 import * as z from 'zod';
 import { DiagnosedError, diagnose } from '../../../diagnoses/diagnosis.ts';
 import { nearest } from '../../../input/nearest.ts';
-import { withoutUserInfo } from '../../../system/redact.ts';
+import { withoutUserInfo } from '../../../redaction/secrets.ts';
 import { type Kubectl, runKubectl } from './kubectl.ts';
 
 export type TargetFlags = { kubeconfig?: string; context?: string };

@@ -16,11 +16,12 @@ export type Session = {
   startTimeout: number;
   /** Takes what is being waited for. */
   progress(activity: string): void;
-  /** Takes something that the user must see, whatever the outcome. */
-  warn(message: string): void;
+  /** Takes something that the user must see, whatever the outcome, and perhaps a command to type. */
+  warn(message: string, command?: string): void;
 };
 
 export type NodePod = {
+  nodeName: string;
   /** Runs a command that answers soon. */
   ask(command: string[], signal?: AbortSignal): Promise<Outcome>;
   /** Runs a command for as long as it takes. */
@@ -84,6 +85,7 @@ export async function withPod<T>(
     });
     await awaitPhase(session, plan, phase, async () => podStatusSchema.parse(JSON.parse(await get(name))).status);
     return await use({
+      nodeName: plan.node.metadata.name,
       ask: (command, own = signal) => limited(own, (limit) => execInPod(kubectl, name, command, { signal: limit })),
       stream: (command, streams) => execInPod(kubectl, name, command, { ...streams, signal }),
       log: () => get(`${name}/log`),
@@ -97,7 +99,7 @@ export async function withPod<T>(
 async function remove({ kubectl, warn }: Session, name: string): Promise<void> {
   await limited(undefined, (signal) => runKubectl(kubectl, [...deletion, name], { signal })).catch((error: unknown) => {
     const cleanUp = `kubectl -n kube-system delete pods -l ${podLabel.key}=${podLabel.value}`;
-    warn(`The pod ${name} could not be deleted: ${errorMessage(error)}\nDelete it with: ${cleanUp}`);
+    warn(`The pod ${name} could not be deleted: ${errorMessage(error)}\nDelete it with:`, cleanUp);
   });
 }
 

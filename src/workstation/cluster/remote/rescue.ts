@@ -91,7 +91,7 @@ async function putBackUnlessStarted(
     tell('No run has started, so the old source is back.');
   } catch (failure) {
     const command = `apiclient ${setArguments(previous).map(shellWord).join(' ')}`;
-    warn(`The old source was not put back: ${errorMessage(failure)}\nIf no run starts, type on the node: ${command}`);
+    warn(`The old source was not put back: ${errorMessage(failure)}\nIf no run starts, type on the node:`, command);
   }
   throw error;
 }

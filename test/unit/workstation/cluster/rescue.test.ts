@@ -49,7 +49,7 @@ const rescue = (more) =>
     progress() {},
     tell() {},
     onStatus() {},
-    warn: (text) => world.warnings.push(text),
+    warn: (text, command) => world.warnings.push(`${text} ${command}`),
     ...more,
   });
 

@@ -62,7 +62,7 @@ describe("a run's own reports", () => {
   test('warnings, and IDs of a later release, are passed on', () => {
     expect(withCondition('False', 'SucceededWithWarnings', '[newer] Odd. Cure: Look.')).toMatchObject({
       state: 'finished',
-      warnings: [{ id: 'newer', seen: 'Odd.', cure: 'Look.' }],
+      warnings: [{ id: 'newer', seen: '[newer] Odd. Cure: Look.', reported: true }],
     });
   });
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { redactQuoted, rememberWithheld } from '../../../src/system/redact-quoted.ts';
+import { redactQuoted, rememberWithheld } from '../../../src/redaction/quoted.ts';
 
 test.each([
   ['run --anything=swordfish now', 'run --anything=[redacted] now'],

@@ -1,14 +1,14 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
+import { printableJson } from '../../../src/redaction/exit.ts';
 import {
   lineRedactor,
   redact,
-  redactedJson,
   rememberHostname,
   rememberKeys,
   rememberToken,
   rememberUrlPassword,
-} from '../../../src/system/redact.ts';
+} from '../../../src/redaction/secrets.ts';
 
 const base64 = (text) => Buffer.from(text).toString('base64');
 const token = 'abcdef.0123456789abcdef';
@@ -96,7 +96,7 @@ test.each([
 
 test('JSON stays valid, however a secret in it ends', () => {
   const value = { cut: '-----BEGIN PRIVATE KEY-----\nAAAA', list: [token], count: 2 };
-  expect(JSON.parse(redactedJson(value))).toEqual({ cut: '[redacted]', list: ['abcdef.[redacted]'], count: 2 });
+  expect(JSON.parse(printableJson(value))).toEqual({ cut: '[redacted]', list: ['abcdef.[redacted]'], count: 2 });
 });
 
 test("the node's own name is no token, and a known token is no host's name", () => {

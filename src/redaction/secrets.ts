@@ -77,11 +77,6 @@ function hidesSecret(run: string): boolean {
   return isUtf8(decoded) && redactPlain(decoded.toString()) !== decoded.toString();
 }
 
-/** Redacts every string in a JSON value, which stays valid JSON. */
-export function redactedJson(value: unknown, indent?: number): string {
-  return JSON.stringify(value, (_key, item: unknown) => (typeof item === 'string' ? redact(item) : item), indent);
-}
-
 /** For output that arrives line by line, in which a key spans many. */
 export function lineRedactor(redactLine = redact): (line: string) => string {
   let insideKey = false;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { publicKubeletJournal } from '../../../src/bottlerocket/kubelet-filter.ts';
+import { publicKubeletJournal } from '../../../src/redaction/kubelet-log.ts';
 
 const hash = '0f'.repeat(16);
 const uuid = '11111111-2222-3333-4444-555555555555';

@@ -1,5 +1,5 @@
-import { redacted } from '../system/redact.ts';
-import { klogHeader } from './klog.ts';
+import { klogHeader } from './klog-header.ts';
+import { redacted } from './secrets.ts';
 
 /** The controllers and admission plugins of these programs quote workloads in their errors, variables and all. */
 export const quotesWorkloads = /^kube-(?:apiserver|controller-manager|scheduler)$/;

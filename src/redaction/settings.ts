@@ -1,11 +1,11 @@
-import { isMapping } from '../system/mapping.ts';
-import { redacted, rememberUrlPassword, withoutUserInfo } from '../system/redact.ts';
-import { redactQuoted, rememberWithheld } from '../system/redact-quoted.ts';
+import { redactQuoted, rememberValues, rememberWithheld } from './quoted.ts';
+import { redacted, rememberToken, rememberUrlPassword, withoutUserInfo } from './secrets.ts';
+import { rememberSecretsInFile } from './user-files.ts';
 
 /** The dotted paths of the texts that are shown. A list adds nothing to a path. */
 const harmlessSetting = new RegExp(
   `^(?:${[
-    String.raw`motd|aws\.region|ntp\.time-servers|dns\.(?:name-servers|search-list)|kernel\.(?:lockdown|sysctl\..*)`,
+    String.raw`motd|metrics\..*|aws\.region|ntp\.time-servers|dns\.(?:name-servers|search-list)|kernel\.(?:lockdown|sysctl\..*)`,
     String.raw`network\.(?:hostname|hosts|no-proxy)|updates\.(?:version-lock|\w+-base-url)`,
     String.raw`(?:host|bootstrap)-containers\.[^.]+\.(?:source|mode)`,
     String.raw`container-registry\.(?:mirrors\.(?:registry|endpoint)|credentials\.registry)`,
@@ -16,15 +16,35 @@ const harmlessSetting = new RegExp(
   ].join('|')})$`,
 );
 
+const secretSetting = /(?:password|auth|token|secret|key|credentials)$|\.environment\./;
+
+type Withheld = { path: string; text: string }[];
+
 /**
  * The host's settings with every name, switch and number, but only the texts that are known to be harmless.
  * `redactQuoted` learns the texts that were withheld.
  */
 export function publicSettings(settings: Record<string, unknown>): unknown {
-  const withheld: string[] = [];
+  const withheld: Withheld = [];
   const shown = publicValue(settings, '', withheld);
-  for (const text of withheld) rememberWithheld(text, JSON.stringify(shown));
+  const shownText = JSON.stringify(shown);
+  for (const { text } of withheld) rememberWithheld(text, shownText);
+  rememberSecretSettings(settings);
   return shown;
+}
+
+/** A run needs other programs' words to find a cause, so it withholds only the settings that are meant to be secret. */
+export function rememberSecretSettings(settings: Record<string, unknown>): void {
+  const withheld: Withheld = [];
+  publicValue(settings, '', withheld);
+  for (const { path, text } of withheld) {
+    const decoded = (): string => Buffer.from(text, 'base64').toString();
+    if (path.endsWith('.bootstrap-token')) rememberToken(text);
+    else if (path.endsWith('.user-data')) rememberSecretsInFile(decoded());
+    // This is `user:password` in base64, and a registry's error may quote the password alone.
+    else if (path.endsWith('.credentials.auth')) rememberValues([text, decoded().replace(/^[^:]*:/, '')]);
+    else if (secretSetting.test(path)) rememberValues([text]);
+  }
 }
 
 /**
@@ -35,9 +55,9 @@ export function withoutQuotedSettings(line: string): string {
   return line.replace(/((?:^|: )\s*\d+ \| ).*/, `$1${redacted}`).replace(/\{\\*"[^"]*":.*/, redacted);
 }
 
-function publicValue(value: unknown, path: string, withheld: string[]): unknown {
+function publicValue(value: unknown, path: string, withheld: Withheld): unknown {
   if (Array.isArray(value)) return value.map((item) => publicValue(item, path, withheld));
-  if (isMapping(value)) {
+  if (typeof value === 'object' && value !== null) {
     const entries = Object.entries(value).map(([key, item]) => {
       return [key, publicValue(item, path ? `${path}.${key}` : key, withheld)];
     });
@@ -49,6 +69,6 @@ function publicValue(value: unknown, path: string, withheld: string[]): unknown 
     return withoutUserInfo(value);
   }
   if (harmlessSetting.test(path)) return redactQuoted(value);
-  withheld.push(value);
+  withheld.push({ path, text: value });
   return redacted;
 }

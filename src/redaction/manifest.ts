@@ -1,10 +1,7 @@
 import { parse, stringify } from 'yaml';
-import { unlessThrows } from '../system/errors.ts';
-import { isHarmlessFlag, isHarmlessVariable } from '../system/harmless.ts';
-import { isMapping } from '../system/mapping.ts';
-import { memoize } from '../system/memoize.ts';
-import { redact, redacted, withoutUserInfo } from '../system/redact.ts';
-import { redactQuoted, rememberWithheld } from '../system/redact-quoted.ts';
+import { isHarmlessFlag, isHarmlessVariable } from './harmless.ts';
+import { redactQuoted, rememberWithheld } from './quoted.ts';
+import { redact, redacted, withoutUserInfo } from './secrets.ts';
 
 type Withhold = (value: unknown) => string;
 
@@ -31,7 +28,9 @@ const commandField = new RegExp(String.raw`^(?:${container}\.(?:command|args)|${
 const variableField = new RegExp(String.raw`^${container}\.env$`);
 const probePathField = new RegExp(String.raw`^${handler}\.httpGet\.path$`);
 
+const unparsed = '# Withheld: it does not parse, so its secrets cannot be found.\n';
 const healthPath = /^\/?(?:(?:health|live|ready|ping|metrics)z?(?:\/[a-z-]+)?)?(?:\?|$)/;
+const harmlessQuery = /^(?:(?:verbose|exclude=[\w/-]+|serializable=\w+)(?:&|$))*$/;
 /** A short option, or a subcommand of kube-vip or of the pod that pulls etcd's image. */
 const harmlessWord = /^(?:-[a-zA-Z]|-e?xc|-ec|--|manager|version)$/;
 
@@ -39,19 +38,23 @@ const harmlessWord = /^(?:-[a-zA-Z]|-e?xc|-ec|--|manager|version)$/;
  * A pod's manifest with its whole shape, but only the values that are known to be harmless, and no comments.
  * `redactQuoted` learns the values that were withheld.
  */
-export const publicManifest = memoize((manifest: string): string => {
-  const pod: unknown = unlessThrows(() => parse(manifest, { logLevel: 'error' }));
+export function publicManifest(manifest: string): string {
   const withheld: string[] = [];
   const withhold: Withhold = (value) => {
     withheld.push(String(value));
     return redacted;
   };
-  // An alias can make a YAML document endless.
-  const shown = isMapping(pod) && unlessThrows(() => stringify(publicValue(pod, '', withhold), { lineWidth: 0 }));
-  if (!shown) return '# Withheld: it does not parse, so its secrets cannot be found.\n';
-  for (const value of withheld) rememberWithheld(value, shown);
-  return shown;
-});
+  try {
+    const pod: unknown = parse(manifest, { logLevel: 'error' });
+    if (pod?.constructor !== Object) return unparsed;
+    // This throws too, if an alias makes the document endless.
+    const shown = stringify(publicValue(pod, '', withhold), { lineWidth: 0 });
+    for (const value of withheld) rememberWithheld(value, shown);
+    return shown;
+  } catch {
+    return unparsed;
+  }
+}
 
 function publicValue(value: unknown, path: string, withhold: Withhold): unknown {
   if (value === null || typeof value === 'boolean') return value;
@@ -59,15 +62,21 @@ function publicValue(value: unknown, path: string, withhold: Withhold): unknown 
     if (commandField.test(path)) return publicCommand(value.map(String), path.endsWith('command'), withhold);
     return value.map((item) => publicValue(item, path, withhold));
   }
-  if (isMapping(value)) {
+  if (typeof value === 'object') {
+    const name = 'name' in value ? String(value.name) : '';
     const entries = Object.entries(value).map(([key, item]) => {
-      if (key === 'value' && variableField.test(path)) return [key, publicVariable(String(value.name), item, withhold)];
+      if (key === 'value' && variableField.test(path)) return [key, publicVariable(name, item, withhold)];
       return [key, publicValue(item, path ? `${path}.${key}` : key, withhold)];
     });
     return Object.fromEntries(entries);
   }
-  if (probePathField.test(path) && healthPath.test(String(value))) return redactQuoted(String(value));
+  if (probePathField.test(path) && healthPath.test(String(value))) return publicProbePath(String(value), withhold);
   return harmlessField.test(path) ? value : withhold(value);
+}
+
+function publicProbePath(given: string, withhold: Withhold): string {
+  const [path = '', query] = given.split(/\?(.*)/s);
+  return query === undefined || harmlessQuery.test(query) ? given : `${path}?${withhold(query)}`;
 }
 
 function publicVariable(name: string, value: unknown, withhold: Withhold): string {

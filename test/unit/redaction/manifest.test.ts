@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { publicManifest } from '../../../src/kubernetes/public-manifest.ts';
-import { redactQuoted } from '../../../src/system/redact-quoted.ts';
+import { publicManifest } from '../../../src/redaction/manifest.ts';
+import { redactQuoted } from '../../../src/redaction/quoted.ts';
 
 const pod = (container, more = {}) => ({
   kind: 'Pod',

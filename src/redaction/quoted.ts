@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { stripVTControlCharacters } from 'node:util';
 import { isHarmlessFlag, isHarmlessVariable } from './harmless.ts';
-import { lineRedactor, redact, redacted } from './redact.ts';
+import { lineRedactor, redact, redacted } from './secrets.ts';
 
 /** Longest first, so that a value goes before any of its parts. */
 let withheldValues: string[] = [];
@@ -20,7 +20,7 @@ const flag = new RegExp(
 const variable = new RegExp(String.raw`(?<![\w-])(?<head>(?<name>[A-Z][A-Z\d_]{2,})=)(?:${value})`, 'g');
 /** Logs are full of lower-case `key=value` pairs, so among those only the names of secrets can be picked out. */
 const secretPair = new RegExp(
-  String.raw`(?<head>(?<name>token|api[-_]?key|pass|password|passwd|pwd|secret|credentials?)(?:=|\\*":\s?))(?:${value})`,
+  String.raw`(?<head>(?<name>token|api[-_]?key|pass|password|passwd|pwd|secret|credentials?)(?:\\*["'])? ?[=:] ?)(?:${value})`,
   'gi',
 );
 const queryParameter = /(?<=\S)(?<head>[?&](?<name>[\w.-]+)=)(?<bare>[^\s"'\\&]+)/g;
@@ -45,6 +45,10 @@ export function redactQuoted(text: string): string {
   result = withhold(result, secretPair, (_name, given) => isHarmlessFlag('', given));
   result = withhold(result, queryParameter, (name) => harmlessParameter.test(name));
   return result.replace(bareLogin, `${redacted}@`);
+}
+
+export function redactQuotedLines(text: string): string {
+  return text.split('\n').map(quotedLineRedactor()).join('\n');
 }
 
 /** For output that arrives line by line, in which a key spans many. */
@@ -90,7 +94,12 @@ export function rememberWithheld(withheld: string, shown = ''): void {
   // A script or a list holds its secret among ordinary words, which must stay readable elsewhere.
   const assigned = [...withheld.matchAll(/(?:=|\s--[\w-]+\s)["']?([^\s"';&]+)/g)].map(([, part = '']) => part);
   const unusualWords = withheld.split(/[\s"'=,;:@&]+/).filter((word) => !/^[A-Z]?[a-z./_-]*$|^\$?[A-Z_]+$/.test(word));
-  const secrets = [withheld, ...withheld.split('\n'), ...assigned, ...unusualWords]
+  rememberValues([withheld, ...withheld.split('\n'), ...assigned, ...unusualWords], shown);
+}
+
+/** Teaches `redactQuoted` these values as they are. */
+export function rememberValues(values: string[], shown = ''): void {
+  const secrets = values
     .map((part) => part.trim())
     .filter((part) => part.length >= shortestDistinctive && !isIP(part) && !(shown + redacted).includes(part));
   const all = new Set([...withheldValues, ...secrets.flatMap(spellingsOf)]);

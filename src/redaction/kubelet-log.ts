@@ -1,6 +1,7 @@
-import { redacted } from '../system/redact.ts';
-import { redactQuoted, withoutGoDumps } from '../system/redact-quoted.ts';
-import { klogHeader } from './klog.ts';
+import { klogHeader } from './klog-header.ts';
+import { ownPodNames } from './own-pods.ts';
+import { redactQuoted, withoutGoDumps } from './quoted.ts';
+import { redacted } from './secrets.ts';
 
 /** The kubelet's source files whose entries are about the node, unless they name a pod or a container. */
 const nodeSource = new RegExp(
@@ -33,7 +34,9 @@ const keyAndValue = new RegExp(String.raw` (?<key>[\w.-]+)=(?<value><(?:\n\t.*)*
 
 /** A static pod's UID is a hash. The API server gives every other pod a UUID. */
 const hashUid = /\b[0-9a-f]{32}\b/;
-const controlPlanePod = /^kube-system\/(?:etcd|kube-(?:apiserver|controller-manager|scheduler|vip))-/;
+const controlPlanePod = new RegExp(`^kube-system/(?:${ownPodNames.source})-`);
+/** The error of a hook or a probe holds what the pod printed or answered. */
+const hookOrProbe = /^"[^"]*\b(?:[Hh]ook|[Pp]robe)\b|(?:PostStart|PreStop)Hook/;
 
 /**
  * The entries of the kubelet's journal that concern the node or its static pods, with only the values that are known
@@ -90,7 +93,8 @@ function withoutUnknownValues(entry: string): string {
   const rest = body.slice(title.length);
   const pairs = [...rest.matchAll(keyAndValue)];
   const shown = pairs.map(({ groups: { key = '', value = '' } = {} }) => {
-    return ` ${key}=${harmlessKey.test(key) ? withoutGoDumps(value) : `"${redacted}"`}`;
+    const isHarmless = harmlessKey.test(key) && !(hookOrProbe.test(body) && /^(?:err|error|path)$/.test(key));
+    return ` ${key}=${isHarmless ? withoutGoDumps(value) : `"${redacted}"`}`;
   });
   const isWhole = pairs.map(([pair]) => pair).join('') === rest;
   return header + title + shown.join('') + (isWhole ? '' : ` ${redacted}`);
