@@ -76,7 +76,7 @@ export class HostSettings {
     return unlessAborted(learnt, AbortSignal.timeout(secretsPatience)).catch(() => {});
   }
 
-  /** Steps look many times a second, so an answer is reused briefly. */
+  /** Steps look many times a second, so an answer is reused for a few seconds after it has come. */
   kubernetes(scope: Scope): Promise<KubernetesSettings> {
     const fresh = this.#cache && performance.now() - this.#cache.at <= freshFor ? this.#cache.value : undefined;
     return unlessAborted(fresh ?? this.#remember(this.#read(scope)), scope.signal);
@@ -186,8 +186,13 @@ export class HostSettings {
   }
 
   #remember(value: Promise<KubernetesSettings>): Promise<KubernetesSettings> {
-    this.#cache = { at: performance.now(), value };
-    value.catch(() => this.forget());
+    // On a slow host, an answer that aged from its request would be too old on arrival, and every reader would wait again.
+    const entry = { at: Number.POSITIVE_INFINITY, value };
+    this.#cache = entry;
+    value.then(
+      () => Object.assign(entry, { at: performance.now() }),
+      () => this.forget(),
+    );
     return value;
   }
 }

@@ -98,8 +98,14 @@ export const etcdDiagnoses = {
   },
   'learner-catching-up': {
     meaning: "Our learner is still copying the cluster's data.",
-    cure: 'Wait: it is not timed out while it makes progress.',
+    cure: 'Wait: it is not timed out while it gains on the voters.',
     isSymptom: true,
+  },
+  'learner-falling-behind': {
+    meaning:
+      "Our learner runs, but does not gain on the voters. It is withdrawn when etcd-join's attempts are used up, and the run fails.",
+    cure: "Give this machine a faster disk, more CPU or a faster link to the voters, or lower the cluster's rate of writes. If the run has failed, start over.",
+    action: { kind: 'retry' },
   },
   'voter-unhealthy': {
     meaning: 'Our member is a voter, but does not serve reads. A voter is never removed automatically.',

@@ -1,7 +1,7 @@
 import { sideBySide } from '../engine/step.ts';
 import { etcdImage } from '../etcd/installers/image.ts';
 import { afterMemberHasStarted } from '../etcd/membership/hold.ts';
-import { checkEtcdStep, removeLearner, resumeEtcd } from '../etcd/membership/steps.ts';
+import { checkEtcdStep, removeLearner, resumeEtcd, watchLearner } from '../etcd/membership/steps.ts';
 import { controlPlanePrepare } from '../steps/control-plane-prepare.ts';
 import { earlyApiServer } from '../steps/early-api-server.ts';
 import { etcdJoin } from '../steps/etcd-join.ts';
@@ -16,19 +16,14 @@ import { waitControlPlane } from '../steps/wait-control-plane.ts';
 import type { Role } from './role.ts';
 
 const prepare = [prerequisites, sideBySide(controlPlanePrepare, kubeletStart, startPulls)];
+const joinEtcd = sideBySide(
+  [sideBySide(etcdImage, images, checkEtcdStep), sideBySide(etcdJoin, earlyApiServer)],
+  afterMemberHasStarted(kubelet),
+);
 const startControlPlane = [staticPods, sideBySide(waitControlPlane, markOnceLive)];
 
 export const stackedEtcdControlPlaneJoin: Role = {
-  plan: [
-    files,
-    resumeEtcd,
-    prepare,
-    sideBySide(
-      [sideBySide(etcdImage, images, checkEtcdStep), sideBySide(etcdJoin, earlyApiServer)],
-      afterMemberHasStarted(kubelet),
-    ),
-    startControlPlane,
-  ],
+  plan: [sideBySide([files, resumeEtcd, prepare, joinEtcd], watchLearner), startControlPlane],
   onGivingUp: removeLearner,
 };
 

@@ -3,10 +3,11 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { assertJoined, diagnosed, joinScenario, type Lab, type LabNode, memberOf, until } from '../lab/index.ts';
 import { findCommit } from '../lab/parts/history.ts';
 
-const RELEASE = '3501896';
+const RELEASES = ['3501896', '1c56ae2'];
 
-const about = "today's image finishes a blocked and a failed control plane of the first release";
-const skip = !findCommit(RELEASE) && `this clone lacks commit ${RELEASE}; \`git fetch --unshallow\` may bring it`;
+const about = "today's image finishes a blocked and a failed control plane of each release";
+const lacking = RELEASES.find((release) => !findCommit(release));
+const skip = lacking !== undefined && `this clone lacks commit ${lacking}; \`git fetch --unshallow\` may bring it`;
 
 const FAILS_TO_MARK = `if [[ $* == *"phase control-plane-join mark-control-plane"* ]]; then
   echo 'error execution phase control-plane-join/mark-control-plane: injected' >&2
@@ -14,7 +15,16 @@ const FAILS_TO_MARK = `if [[ $* == *"phase control-plane-join mark-control-plane
 fi`;
 
 export default joinScenario({ about, skip }, async (lab, witness, first) => {
-  const failed = await addReleaseNode(lab, 'phase-attempts: 2\nlinger: 7m\n');
+  for (const release of RELEASES) {
+    const [failed, blocked] = await finishNodesOf(release, lab, first);
+    assert.ok(witness.addedBy(blocked).every(({ isLearner }) => isLearner));
+    await lab.retire(blocked);
+    await lab.retire(failed);
+  }
+});
+
+async function finishNodesOf(release: string, lab: Lab, first: LabNode): Promise<[LabNode, LabNode]> {
+  const failed = await addReleaseNode(lab, release, 'phase-attempts: 2\nlinger: 7m\n');
   const unwrap = await failed.faults.wrapKubeadm(FAILS_TO_MARK);
   await startAndKillOnce(failed);
   await until(`${failed.name} fails`, () => failed.state()?.state === 'failed', 300_000);
@@ -26,7 +36,7 @@ export default joinScenario({ about, skip }, async (lab, witness, first) => {
   await assertJoined(lab, first, failed);
   assert.deepEqual(await memberOf(lab, failed), voter);
 
-  const blocked = await addReleaseNode(lab, '# Set by an operator.\r\netcd-join-attempts: 7\r\n');
+  const blocked = await addReleaseNode(lab, release, '# Set by an operator.\r\netcd-join-attempts: 7\r\n');
   const reconnect = await blocked.faults.cut({ port: 2379 });
   await startAndKillOnce(blocked);
   await diagnosed(blocked, 'etcd-unreachable');
@@ -36,11 +46,11 @@ export default joinScenario({ about, skip }, async (lab, witness, first) => {
     await reconnect();
   });
   await assertJoined(lab, first, failed, blocked);
-  assert.ok(witness.addedBy(blocked).every(({ isLearner }) => isLearner));
-});
+  return [failed, blocked];
+}
 
-async function addReleaseNode(lab: Lab, config: string): Promise<LabNode> {
-  const node = await lab.addNode({ commit: RELEASE, entrypoint: undefined, image: undefined, restartSeconds: 0.1 });
+async function addReleaseNode(lab: Lab, commit: string, config: string): Promise<LabNode> {
+  const node = await lab.addNode({ commit, entrypoint: undefined, image: undefined, restartSeconds: 0.1 });
   writeFileSync(node.persistent('config.yaml'), config);
   return node;
 }

@@ -1,10 +1,15 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
+import { blockBehind } from '../../engine/block-behind.ts';
 import { etcdPhases, skippingAllBut } from '../../kubeadm/phases.ts';
+import { refusalIn } from '../../kubernetes/refusal.ts';
 import type { ClusterConfiguration } from '../../kubernetes/resources.ts';
 import { clusterConfiguration } from '../../node/cluster-configuration.ts';
 import { kubeadmCall, withCluster } from '../../node/kubeadm-call.ts';
 import type { Machine, Tools } from '../../node/machine.ts';
 import { errorMessage } from '../../system/errors.ts';
 import { childAbort } from '../../system/poll.ts';
+import { type Gateway, memberStatus } from '../client/gateway.ts';
 
 /** kubeadm's etcd phase is run once to write the manifest, and again to promote the learner. */
 export type Purpose = 'manifest' | 'promotion';
@@ -20,21 +25,31 @@ export type PhaseRun = {
   /** `stopped` means that we stopped it. */
   state: 'running' | 'succeeded' | 'failed' | 'stopped';
   error?: unknown;
+  /** The disk or the cluster has stopped this run or, while it is still running, the one before it. */
+  blockedBy?: Diagnosis;
 };
+
+/** kubeadm would promote a learner whenever it gets that far, so it is stopped at `promoteBy` unless it has. */
+type PromotionLimit = { promoteBy: number; learner: Gateway };
+
+type PhaseRequest = Pick<PhaseRun, 'purpose' | 'members'> & { limit?: PromotionLimit };
+
+const watchLearnerEvery = 250;
 
 /** Runs kubeadm's etcd phase in the background, because it waits for a pod that only we can hand to the host. */
 export class EtcdPhase {
   latest: Readonly<PhaseRun> | undefined;
   #stop: () => Promise<void> = async () => {};
 
-  async start(machine: Machine, { kubeadm }: Tools, purpose: Purpose, members: string): Promise<void> {
+  async start(machine: Machine, { kubeadm }: Tools, { purpose, members, limit }: PhaseRequest): Promise<void> {
     await this.stop();
     const configuration = await clusterConfiguration(machine);
     const call = await kubeadmCall(machine);
     const { signal, abort } = childAbort(machine.signal);
     const promotes = configuration?.featureGates?.EtcdLearnerMode !== false;
     const run: PhaseRun = { purpose, members, promotes, startedAt: performance.now(), state: 'running' };
-    this.latest = run;
+    this.latest = { ...run, blockedBy: this.latest?.blockedBy };
+    if (limit) void isPromotedInTime(limit, signal).then((isPromoted) => isPromoted || abort());
     const ended = kubeadm
       .joinSkipping((phases) => skippingAllBut(phases, etcdPhases), { ...call, signal })
       .then(
@@ -42,7 +57,7 @@ export class EtcdPhase {
           this.latest = { ...run, state: 'succeeded' };
         },
         (error: unknown) => {
-          this.latest = { ...run, state: signal.aborted ? 'stopped' : 'failed', error };
+          this.latest = signal.aborted ? { ...run, state: 'stopped', error } : failed(run, error);
           if (!signal.aborted) machine.log.warn(errorMessage(error));
         },
       );
@@ -55,6 +70,28 @@ export class EtcdPhase {
   /** Resolves once kubeadm is gone. */
   stop(): Promise<void> {
     return this.#stop();
+  }
+}
+
+function failed(run: PhaseRun, error: unknown): PhaseRun {
+  // A refused promotion is etcd's word about our member, and no outage of the cluster.
+  const refusal = run.purpose === 'manifest' ? refusalIn(errorMessage(error)) : undefined;
+  return { ...run, state: 'failed', error, blockedBy: blockBehind(error) ?? refusal };
+}
+
+/** False as soon as the learner stops answering. This does not wait for a look, which a slow host can hold up. */
+async function isPromotedInTime({ promoteBy, learner }: PromotionLimit, parent: AbortSignal): Promise<boolean> {
+  const { signal, abort } = childAbort(parent);
+  const timer = setTimeout(abort, Math.max(0, promoteBy - performance.now()));
+  try {
+    while ((await memberStatus({ ...learner, signal })).isLearner)
+      await sleep(watchLearnerEvery, undefined, { signal });
+    return true;
+  } catch {
+    return false;
+  } finally {
+    clearTimeout(timer);
+    abort();
   }
 }
 

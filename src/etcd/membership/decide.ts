@@ -1,7 +1,9 @@
 import type { Member, MemberList } from '../client/members.ts';
+import type { PhaseRun } from '../installers/kubeadm.ts';
 import { type Change, changeSettles, type JoinMemory } from './memory.ts';
 import type { Move } from './moves.ts';
 import type { Goal, Observation } from './observe.ts';
+import { hasStalledTooLong, remember } from './stall.ts';
 import { isHealthyVoter, namesDiffer, ownMember, standingOf } from './standing.ts';
 
 // Every move of the join is decided here, from what was observed and nothing else.
@@ -10,29 +12,25 @@ import { isHealthyVoter, namesDiffer, ownMember, standingOf } from './standing.t
 const promotionGrace = 2500;
 /** Those releases then retry for minutes. A kubeadm that has run this long beside a healthy voter is stopped. */
 const exitGrace = 12_000;
-/** Cluster API cordons a Node before it deletes the machine, so a cordon rarely ends well. */
-const longestCordon = 15_000;
 const restAfterWithdrawal = 30_000;
 const longestBackOff = 8000;
 /** Well within the 10 minutes after which MachineHealthCheck replaces a machine that has no Node. */
 export const longestHold = 180_000;
 
+/** kubeadm's etcd phase is run again this often while the disk or the cluster blocks it. */
+const blockedPhase = { retryAfter: 3000, recoveryTime: 20_000 };
+
+/** These change the members, or start a program that may. */
+const changesOfMembers: Move['do'][] = ['add-learner', 'promote', 'remove', 'run-kubeadm', 'run-etcdadm'];
+
 /** The next move, and what to remember for the look after it. */
 export function decide(goal: Goal, seen: Observation, before: JoinMemory): { move: Move; memory: JoinMemory } {
   const move = moveTowards(goal, seen, before);
-  const member = ownMember(seen);
-  const isStalled = goal === 'join' && member?.isLearner && isHoldUp(move);
-  // A learner cannot be removed without a quorum, so a look without one neither starts nor ends a stall.
-  const hasQuorum = seen.list?.linearizable;
-  const stalledSince = isStalled ? (before.stalledSince ?? seen.time) : undefined;
-  const memory = {
-    ...before,
-    listedAt: member ? seen.time : before.listedAt,
-    stalledSince: hasQuorum ? stalledSince : before.stalledSince,
-    voterIndex: seen.catchUp?.voterIndex,
-  };
-  const mustGiveWay = hasQuorum && memory.withdrawingSince === undefined && hasStalledTooLong(seen, memory);
-  return { move: mustGiveWay ? beginWithdrawal(seen) : move, memory };
+  const memory = remember(seen, move, before);
+  const holdsSlot = (goal === 'join' || goal === 'watch') && memory.withdrawingSince === undefined;
+  if (holdsSlot && hasStalledTooLong(seen, memory)) return { move: beginWithdrawal(seen), memory };
+  const isTooLate = changesOfMembers.includes(move.do) && seen.time > seen.freshUntil;
+  return { move: isTooLate ? { do: 'wait', for: 'fresh-evidence' } : move, memory };
 }
 
 /** Whether the kubelet, held in standalone mode for `heldFor` milliseconds, may now register its Node. */
@@ -52,9 +50,22 @@ function moveTowards(goal: Goal, seen: Observation, memory: JoinMemory): Move {
   if (wasRemoved) return { do: 'fail', because: 'member-removed' };
   if (goal === 'resume') return resume(seen);
   if (goal === 'check') return check(seen);
+  if (goal === 'watch') return watch(seen, memory);
   if (goal === 'join' && memory.withdrawingSince === undefined) return join(seen, memory);
   const move = withdraw(seen, memory);
   return goal === 'join' && move.do === 'finish' ? { do: 'end-withdrawal' } : move;
+}
+
+/** A learner of an earlier run holds etcd's only learner slot while the steps before `etcd-join` are at work. */
+function watch(seen: Observation, memory: JoinMemory): Move {
+  if (memory.withdrawingSince !== undefined) {
+    const move = withdraw(seen, memory);
+    // The slot is free by then, and `etcd-join` waits for the pod itself.
+    return move.do === 'wait' && move.for === 'pod-to-stop' ? { do: 'finish' } : move;
+  }
+  const hasNoLearner = seen.list?.linearizable && !ownMember(seen)?.isLearner;
+  if (hasNoLearner || seen.joinStep === 'begun') return { do: 'finish' };
+  return { do: 'wait', for: seen.joinStep === 'held-up' ? 'blocked-step' : 'earlier-steps' };
 }
 
 /** A member of ours that is not running may be what the quorum lacks, so it is started before anything else. */
@@ -120,7 +131,7 @@ function needsStarting(seen: Observation): boolean {
 }
 
 function start(seen: Observation): Move {
-  const { site, list, data, pod, kubeadm, admission } = seen;
+  const { site, list, data, pod, kubeadm, admission, time } = seen;
   // kubeadm would promote the learner as soon as it runs, without our checks, so it is stopped first.
   if (pod.ready) return stopKubeadm(seen) ?? { do: 'hand-over', manifest: pod.ready };
   if (kubeadm?.state === 'running' && !list?.linearizable) return { do: 'wait', for: 'manifest' };
@@ -133,15 +144,25 @@ function start(seen: Observation): Move {
     return data === 'none' ? (stopPod(seen) ?? { do: 'run-etcdadm' }) : { do: 'block', because: 'cannot-start' };
   }
   const ranForThese = kubeadm?.purpose === 'manifest' && kubeadm.members === memberIds(list);
+  const block = ranForThese && blockOfPhase(kubeadm, time);
+  if (block) return block;
   if (ranForThese && kubeadm.state === 'running') return { do: 'wait', for: 'manifest' };
-  if (ranForThese && kubeadm.state === 'failed') return { do: 'fail', because: 'kubeadm-failed' };
+  if (ranForThese && kubeadm.state === 'failed' && !kubeadm.blockedBy) return { do: 'fail', because: 'kubeadm-failed' };
   if (ranForThese && kubeadm.state === 'succeeded') return { do: 'fail', because: 'no-manifest' };
   if (admission?.is === 'refused') return { do: 'block', because: 'diagnosed', problem: admission.problem };
   return stopKubeadm(seen) ?? { do: 'run-kubeadm', purpose: 'manifest' };
 }
 
+/** Undefined once the phase is due to be run again, or has run for so long that it must have got past its block. */
+function blockOfPhase({ blockedBy, state, startedAt }: PhaseRun, time: number): Move | undefined {
+  const lastsFor = state === 'running' ? blockedPhase.recoveryTime : blockedPhase.retryAfter;
+  return blockedBy && time < startedAt + lastsFor
+    ? { do: 'block', because: 'diagnosed', problem: blockedBy }
+    : undefined;
+}
+
 function raiseLearner(seen: Observation, memory: JoinMemory, member: Member, list: MemberList): Move {
-  const { site, kubeadm, time } = seen;
+  const { site, kubeadm, time, freshUntil } = seen;
   // The machine was renamed after its learner had started.
   if (list.linearizable && namesDiffer(member.name, seen.nodeName)) return beginWithdrawal(seen);
   const hindrance = hindranceToPromotion(seen, memory, member, list);
@@ -149,7 +170,7 @@ function raiseLearner(seen: Observation, memory: JoinMemory, member: Member, lis
   // kubeadm gets one turn at each learner, and none if learner mode is off.
   if (site.installer === 'kubeadm' && kubeadm?.promotes !== false) {
     const hasHadItsTurn = kubeadm?.purpose === 'promotion' && kubeadm.members === memberIds(list);
-    if (!hasHadItsTurn) return { do: 'run-kubeadm', purpose: 'promotion' };
+    if (!hasHadItsTurn) return { do: 'run-kubeadm', purpose: 'promotion', promoteBy: freshUntil };
     const isItsTurn = kubeadm.state === 'running' && time < kubeadm.startedAt + promotionGrace;
     if (isItsTurn) return { do: 'wait', for: 'kubeadm-to-promote' };
   }
@@ -168,8 +189,8 @@ function hindranceToPromotion(
   if (local?.memberId !== member.id || !member.name) return { do: 'wait', for: 'learner-to-start', member };
   // etcd accepts a learner that has 90% of the log, even one that has since been cut off. We ask for all of the log
   // that a voter had at the look before.
-  const wantedIndex = memory.voterIndex ?? catchUp?.voterIndex;
-  const hearsVoters = catchUp?.voterIndex !== undefined && !catchUp.isCutOff;
+  const wantedIndex = memory.voterIndex ?? catchUp?.voter?.raftIndex;
+  const hearsVoters = catchUp?.voter !== undefined && !catchUp.isCutOff;
   const hasCaughtUp = hearsVoters && wantedIndex !== undefined && local.appliedIndex >= wantedIndex;
   if (!hasCaughtUp) return { do: 'wait', for: 'learner-to-catch-up', member };
   if (admission?.is !== 'granted') return { do: 'wait', for: 'node' };
@@ -189,12 +210,13 @@ function settleVoter(seen: Observation, member: Member): Move {
   const runAgain: Move = { do: 'run-kubeadm', purpose: 'promotion' };
   if (kubeadm?.state === 'stopped') return runAgain;
   if (allowsFallback) return { do: 'choose-fallback', member };
+  if (kubeadm?.blockedBy) return blockOfPhase(kubeadm, time) ?? runAgain;
   return kubeadm ? { do: 'fail', because: 'kubeadm-failed' } : runAgain;
 }
 
 /** Frees etcd's only learner slot. A removal must never race a promotion, or it could remove a voter. */
 function withdraw(seen: Observation, memory: JoinMemory): Move {
-  const { list, data, unanswered, time } = seen;
+  const { list, data, unanswered, askedAt } = seen;
   const { withdrawingSince } = memory;
   if (withdrawingSince === undefined) return beginWithdrawal(seen);
   const member = ownMember(seen);
@@ -202,7 +224,7 @@ function withdraw(seen: Observation, memory: JoinMemory): Move {
   if (!list?.linearizable) return { do: 'block', because: list ? 'no-quorum' : 'no-list' };
   if (member) {
     // A learner without data has acknowledged nothing, so etcd cannot have accepted its promotion.
-    const promotionMayLand = data !== 'none' && time < withdrawingSince + changeSettles;
+    const promotionMayLand = data !== 'none' && askedAt < withdrawingSince + changeSettles;
     if (promotionMayLand) return { do: 'wait', for: 'change-to-land', change: 'promote' };
     return backingOff('remove', seen, memory) ?? { do: 'remove', member };
   }
@@ -210,20 +232,6 @@ function withdraw(seen: Observation, memory: JoinMemory): Move {
   // The pod is stopped last. Had the learner been promoted after all, stopping it could have cost the quorum.
   const stopping = standingOf(seen).is === 'stuck' ? undefined : stopPod(seen);
   return stopping ?? { do: 'finish', note: 'no member of ours is left' };
-}
-
-/**
- * Whether the move can be repeated for ever without using up an attempt. The deeds are here because the host or the
- * cluster can block them. A timed wait is not: it ends in giving up, which withdraws the learner too.
- */
-function isHoldUp(move: Move): boolean {
-  if (move.do === 'wait') return move.for === 'node';
-  return ['block', 'hand-over', 'stop-pod', 'stop-kubeadm', 'run-kubeadm', 'run-etcdadm'].includes(move.do);
-}
-
-function hasStalledTooLong({ admission, longestStall, time }: Observation, { stalledSince }: JoinMemory): boolean {
-  const isCordoned = admission?.is === 'refused' && admission.problem.id === 'node-cordoned';
-  return stalledSince !== undefined && time - stalledSince >= (isCordoned ? longestCordon : longestStall);
 }
 
 function beginWithdrawal(seen: Observation): Move {

@@ -9,13 +9,15 @@ import { etcdPod } from '../client/pod.ts';
 import { makeManifest } from '../installers/etcdadm.ts';
 import type { EtcdPhase } from '../installers/kubeadm.ts';
 import { memberIds } from './decide.ts';
+import type { Observation } from './observe.ts';
 import type { Effects } from './perform.ts';
 import type { EtcdSite } from './site.ts';
 import type { EtcdView } from './view.ts';
 
-export function nodeEffects(context: Context, hands: Hands, view: EtcdView, phase: EtcdPhase): Effects {
-  const { site, list } = view;
+export function nodeEffects(context: Context, hands: Hands, view: Observation, phase: EtcdPhase): Effects {
+  const { site, list, freshUntil } = view;
   const manifest = manifestPath(etcdPod);
+  const localGateway = { ...site.access, endpoint: site.clientUrl };
   return {
     addLearner: () => addLearner(gatewayOf(view, hands), site.peerUrl),
     changeMember: (change, id) => changeMember(gatewayOf(view, hands), change, id),
@@ -25,12 +27,16 @@ export function nodeEffects(context: Context, hands: Hands, view: EtcdView, phas
     moveDataAside: () => moveDataAside(hands, site),
     moveManifestAside: () => void (hands.files.exists(manifest) && hands.disk.moveAside(manifest)),
     runEtcdadm: () => makeManifest(context, hands),
-    startKubeadm: (purpose) => phase.start(context, hands, purpose, list ? memberIds(list) : ''),
+    startKubeadm(purpose, promoteBy) {
+      const limit = promoteBy === undefined ? undefined : { promoteBy, learner: localGateway };
+      return phase.start(context, hands, { purpose, members: list ? memberIds(list) : '', limit });
+    },
     stopKubeadm: () => phase.stop().then(() => phase.latest),
     record: hands.record,
     note: hands.note,
     earlier: { unanswered: context.state.unanswered, error: context.attempt.previousError },
     time: () => performance.now(),
+    freshUntil,
     log: hands.log,
   };
 }

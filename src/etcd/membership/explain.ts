@@ -2,7 +2,6 @@ import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { blocked, done, hopeless, type Waiting, waiting, waitingUntimed } from '../../engine/step.ts';
 import type { Machine } from '../../node/machine.ts';
 import type { Verdict } from '../../node/step.ts';
-import { receivedBytes } from '../client/data-directory.ts';
 import { whyCannotStart, whyStuck, whyVoterUnhealthy } from './causes.ts';
 import { whyStillLearner } from './learner-causes.ts';
 import { type JoinMemory, lastingRefusal } from './memory.ts';
@@ -35,14 +34,13 @@ async function explainBlock(machine: Machine, seen: Observation, move: Block): P
   }
 }
 
-function explainWait(machine: Machine, seen: Observation, { setback }: JoinMemory, move: Wait): Waiting {
+function explainWait(machine: Machine, seen: Observation, { setback, closest }: JoinMemory, move: Wait): Waiting {
   switch (move.for) {
     case 'learner-to-start':
     case 'learner-to-catch-up': {
       const reason = move.for === 'learner-to-start' ? 'our learner to start' : 'our learner to catch up';
-      // This rises while the learner takes in a snapshot or applies the log.
-      const progress = receivedBytes(machine.files, seen.site.dataDir) + (seen.local?.appliedIndex ?? 0);
-      return waiting(reason, () => whyStillLearner(machine, seen, move.member), seen.catchUp?.isCutOff ? 0 : progress);
+      const why = () => whyStillLearner(machine, seen, move.member, closest && seen.time - closest.at);
+      return waiting(reason, why, closest?.closeness);
     }
     case 'voter-to-serve':
       return waiting('our voter to serve reads', () => whyVoterUnhealthy(machine, seen));
@@ -54,6 +52,11 @@ function explainWait(machine: Machine, seen: Observation, { setback }: JoinMemor
       return waiting('the etcd pod to stop');
     case 'pause-before-adding':
       return waiting('a pause before our learner is added again');
+    case 'fresh-evidence':
+      return waiting('etcd and the API server to answer quickly enough for a safe change of members');
+    case 'earlier-steps':
+    case 'blocked-step':
+      return waitingUntimed('the steps before etcd-join');
     case 'node':
       // The `kubelet` step has the time limit for this.
       return waitingUntimed('the Node to register');

@@ -1,6 +1,7 @@
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import type { Machine } from '../../node/machine.ts';
 import { whyNotRunning } from '../../node/pods.ts';
+import { formatDuration } from '../../system/duration.ts';
 import { isRunning } from '../../system/processes.ts';
 import { megabytes } from '../../system/size.ts';
 import { receivedBytes } from '../client/data-directory.ts';
@@ -10,12 +11,25 @@ import { etcdPod } from '../client/pod.ts';
 import { peerSourceProblem, unreachableQuorum } from './peer-path.ts';
 import type { EtcdView } from './view.ts';
 
-export async function whyStillLearner(machine: Machine, view: EtcdView, member: Member): Promise<Diagnosis> {
+/** A learner that copies a large database may stand still for a few seconds. */
+const longestPause = 15_000;
+
+/** `sinceGain` is how long ago the learner last gained on the voters, if earlier looks can tell. */
+export async function whyStillLearner(
+  machine: Machine,
+  view: EtcdView,
+  member: Member,
+  sinceGain = 0,
+): Promise<Diagnosis> {
   const ours = `Our learner ${member.id}`;
   const unreachable = await unreachableQuorum(view);
   if (unreachable)
     return diagnose('learner-unreachable', `${ours} cannot reach the voters at ${unreachable.join(', ')}.`);
   const progress = await describeCatchUp(machine, view, member);
+  if (progress && sinceGain > longestPause) {
+    const seen = `${ours} has not gained on the voters for ${formatDuration(sinceGain)}: ${progress}.`;
+    return diagnose('learner-falling-behind', seen);
+  }
   if (progress) return diagnose('learner-catching-up', `${ours} is catching up: ${progress}.`);
 
   const state = member.name

@@ -10,11 +10,12 @@ export type Deed =
   | { do: 'begin-withdrawal' | 'end-withdrawal' }
   | { do: 'promote' | 'remove' | 'choose-fallback'; member: Member }
   | { do: 'hand-over'; manifest: string }
-  | { do: 'run-kubeadm'; purpose: Purpose };
+  | { do: 'run-kubeadm'; purpose: Purpose; promoteBy?: number };
 
 export type Wait =
   | { do: 'wait'; for: 'pod-to-stop' | 'manifest' | 'node' | 'voter-to-serve' }
   | { do: 'wait'; for: 'kubeadm-to-promote' | 'kubeadm-to-end' | 'pause-before-adding' }
+  | { do: 'wait'; for: 'fresh-evidence' | 'earlier-steps' | 'blocked-step' }
   | { do: 'wait'; for: 'learner-to-start' | 'learner-to-catch-up'; member: Member }
   | { do: 'wait'; for: 'back-off' | 'change-to-land'; change: Change };
 

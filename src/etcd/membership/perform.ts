@@ -19,7 +19,7 @@ export type Effects = {
   moveManifestAside(): void;
   /** Returns the manifest. */
   runEtcdadm(): Promise<string>;
-  startKubeadm(purpose: Purpose): Promise<void>;
+  startKubeadm(purpose: Purpose, promoteBy: number | undefined): Promise<void>;
   /** Resolves once kubeadm is gone, with its latest run. */
   stopKubeadm(): Promise<PhaseRun | undefined>;
   /** The facts are on disk when this returns. It throws if they cannot be saved. */
@@ -29,6 +29,8 @@ export type Effects = {
   /** What was recorded before this deed, and why the attempt before this one failed. */
   earlier: Pick<Facts, 'unanswered'> & { error?: string };
   time(): number;
+  /** When the evidence for this deed becomes too old. */
+  freshUntil: number;
   log: Log;
 };
 
@@ -64,7 +66,7 @@ export async function perform(deed: Deed, effects: Effects, memory: JoinMemory):
       await startWithEtcdadm(effects);
       return memory;
     case 'run-kubeadm':
-      await effects.startKubeadm(deed.purpose);
+      await effects.startKubeadm(deed.purpose, deed.promoteBy);
       return memory;
     case 'stop-kubeadm':
       await effects.stopKubeadm();
@@ -82,7 +84,7 @@ export function describeChange(change: Change): string {
 async function changeMembers(
   change: Change,
   send: () => Promise<void>,
-  { record, note, earlier, time, log }: Effects,
+  { record, note, earlier, time, freshUntil, log }: Effects,
   memory: JoinMemory,
 ): Promise<JoinMemory> {
   // The record comes first, so that a run that follows a crash knows that the change may have landed.
@@ -90,14 +92,21 @@ async function changeMembers(
   // A full disk must not keep our learner in etcd's only learner slot.
   if (change === 'remove') note(intent);
   else record(intent);
+  // A slow disk may have taken seconds. A removal goes on, since the promotions that could make it unsafe have settled.
+  if (change !== 'remove' && time() > freshUntil) {
+    note({ unanswered: earlier.unanswered });
+    return memory;
+  }
   try {
     await send();
   } catch (error) {
     const seen = `Asked ${describeChange(change)}: ${errorMessage(error)}.`;
-    if (error instanceof RefusedError) note({ unanswered: earlier.unanswered });
-    else log.warn(`${seen} It may have taken effect.`);
+    const isRefused = error instanceof RefusedError;
+    if (!isRefused) log.warn(`${seen} It may have taken effect.`);
+    // The request may have reached etcd only just before we gave up on it.
+    note({ unanswered: isRefused ? earlier.unanswered : { change, at: now() } });
     const count = memory.setback?.change === change ? memory.setback.count + 1 : 1;
-    const diagnosis = diagnose(error instanceof RefusedError ? 'etcd-refused' : 'step-timed-out', seen);
+    const diagnosis = diagnose(isRefused ? 'etcd-refused' : 'step-timed-out', seen);
     return { ...memory, setback: { change, count, at: time(), diagnosis } };
   }
   note({ unanswered: undefined });

@@ -1,18 +1,19 @@
 import { BlockedError } from '../../diagnoses/diagnosis.ts';
-import { act, type Budget, done, type Looker, once, waiting } from '../../engine/step.ts';
+import { act, type Budget, done, type Looker, once, waiting, waitingUntimed } from '../../engine/step.ts';
 import type { Settings } from '../../input/settings/table.ts';
 import { readManifest } from '../../kubeadm/outputs.ts';
 import type { Tools } from '../../node/machine.ts';
 import type { Action, Context, Step, Verdict, World } from '../../node/step.ts';
 import { etcdPod } from '../client/pod.ts';
 import { EtcdPhase, runCheckEtcdPhase } from '../installers/kubeadm.ts';
+import type { Guard } from './admission.ts';
 import { decide } from './decide.ts';
 import { nodeEffects } from './effects.ts';
 import { deedLabels, explain } from './explain.ts';
 import { factsOf } from './facts.ts';
 import { type JoinMemory, lastingRefusal } from './memory.ts';
 import { isDeed } from './moves.ts';
-import { type Goal, type Guard, type Observation, observe } from './observe.ts';
+import { type Goal, joinStepIn, joinStepName, type Observation, observe } from './observe.ts';
 import { perform } from './perform.ts';
 import { etcdSite } from './site.ts';
 import { ownMember } from './standing.ts';
@@ -37,7 +38,8 @@ function pursue(
     return act(label, async (hands) => {
       memory = await perform(move, nodeEffects(context, hands, seen, phase), memory);
       const refusal = move.do === 'add-learner' && lastingRefusal(memory);
-      if (refusal) throw new BlockedError(refusal);
+      const lastingBlock = refusal || (move.do === 'run-kubeadm' && phase.latest?.blockedBy);
+      if (lastingBlock) throw new BlockedError(lastingBlock);
       // etcd may refuse a change, and kubeadm works on in the background, so these may rightly be asked for again.
       const mayRepeat = ['add-learner', 'promote', 'remove', 'run-kubeadm'].includes(move.do);
       return mayRepeat ? waiting(label) : undefined;
@@ -90,8 +92,39 @@ function kubeadmsOwnCheck(context: Context, seen: Observation): Action | undefin
     : undefined;
 }
 
+/** Runs beside the steps before `etcd-join`, and withdraws an earlier run's learner if one of them stays blocked. */
+export const watchLearner: Step = {
+  name: 'watch-learner',
+  begin() {
+    const pursuit = pursue('watch');
+    let hasLearner = false;
+    return {
+      look(context) {
+        const { member } = context.state;
+        hasLearner ||= member?.role === 'learner' && etcdSite(context) !== undefined;
+        if (hasLearner) return pursuit.look(context);
+        const mayFindOne = !member || member.role === 'learner';
+        return mayFindOne && joinStepIn(context.state) !== 'begun' ? waitingUntimed('a first look at etcd') : done();
+      },
+    };
+  },
+};
+
 export function guardedJoin(guard: Guard): Step {
-  return { name: 'etcd-join', budget: etcdJoinBudget, begin: () => pursue('join', guard) };
+  return {
+    name: joinStepName,
+    budget: etcdJoinBudget,
+    begin() {
+      const { look, end } = pursue('join', guard);
+      // A promotion must not race a withdrawal that `watch-learner` has begun.
+      const isWatched = ({ state }: Context): boolean =>
+        state.steps.some((step) => step.name === watchLearner.name && step.state !== 'done');
+      return {
+        end,
+        look: (context) => (isWatched(context) ? waitingUntimed(`${watchLearner.name} to end`) : look(context)),
+      };
+    },
+  };
 }
 
 /** Run on giving up, since a learner that is left behind would block every later join. */

@@ -12,6 +12,7 @@ export class FakeEtcd {
   version = '3.5.21';
   /** The message with which every change is refused. */
   refusing = undefined;
+  raftIndex = 100;
   appliedByLearner = 100;
   dbSize = 5e6;
   quota = 2 * 1024 ** 3;
@@ -44,9 +45,9 @@ export class FakeEtcd {
     if (call === 'status') {
       const { isLearner } = member;
       const leader = this.hasLeader ? this.members[0].ID : undefined;
-      const raftAppliedIndex = isLearner ? this.appliedByLearner : 100;
-      const { dbSize, version, errors } = this;
-      return ok({ leader, isLearner, raftIndex: 100, raftAppliedIndex, dbSize, version, errors });
+      const raftAppliedIndex = isLearner ? this.appliedByLearner : this.raftIndex;
+      const { raftIndex, dbSize, version, errors } = this;
+      return ok({ leader, isLearner, raftIndex, raftAppliedIndex, dbSize, version, errors });
     }
     if (call === 'metrics')
       return { status: 200, body: `etcd_server_quota_backend_bytes ${this.quota.toExponential()}\n` };

@@ -28,6 +28,17 @@ async function joined(node, seconds = 30) {
   return run;
 }
 
+/** Runs the join from a large lag, while the voters' log and the learner's grow at these rates. */
+async function whileEachSecond(node, seconds, rates) {
+  node.etcd.raftIndex = 10_000;
+  const run = start(node);
+  for (let second = 0; second < seconds; second++) {
+    for (const [index, rate] of Object.entries(rates)) node.etcd[index] += rate;
+    await pass(1);
+  }
+  return run;
+}
+
 describe('etcd-join', () => {
   test('adds a learner, and lets kubeadm promote it', async () => {
     const node = registered();
@@ -191,6 +202,35 @@ describe('etcd-join', () => {
       await pass(1);
     }
     expect([run.outcome, node.commands.filter((line) => line.includes('--skip-phases')).length]).toEqual(['done', 2]);
+  });
+
+  test('times out and names a learner that falls further behind, although it applies entries', async () => {
+    const node = registered().runMember({ isLearner: true });
+    Object.assign(node.settings, { etcdJoinTimeout: 20_000, etcdJoinAttempts: 2 });
+    const run = await whileEachSecond(node, 50, { raftIndex: 200, appliedByLearner: 100 });
+    expect(run.step()).toMatchObject({ state: 'failed', attempts: 2, diagnosis: { id: 'learner-falling-behind' } });
+  });
+
+  test('gives a learner all the time it needs while it gains on the voters', async () => {
+    const node = registered().runMember({ isLearner: true });
+    Object.assign(node.settings, { etcdJoinTimeout: 20_000, etcdJoinAttempts: 1 });
+    const run = await whileEachSecond(node, 50, { raftIndex: 100, appliedByLearner: 101 });
+    expect(run.step()).toMatchObject({ state: 'running', attempts: 1, diagnosis: { id: 'learner-catching-up' } });
+  });
+
+  test('stays blocked while a full disk stops kubeadm, and withdraws its learner in time', async () => {
+    const node = registered();
+    node.refusals = [{ phase: '--skip-phases', error: 'error: write etcd.yaml: no space left on device' }];
+    const run = await joined(node, 5);
+    for (let second = 0; second < 170; second += 2) {
+      expect(run.step()).toMatchObject({ state: 'blocked', attempts: 1, diagnosis: { id: 'disk-full' } });
+      await pass(2);
+    }
+    await pass(20);
+    expect(node.etcd.changes.map(({ call }) => call)).toEqual(['add', 'remove']);
+    node.refusals = [];
+    await pass(40);
+    expect(run.step()).toMatchObject({ state: 'done', attempts: 1 });
   });
 
   test('fails for good when its voter has been removed', async () => {
