@@ -9,6 +9,7 @@ rules:
     verbs: [list]
 ---
 # Whoever may exec in an etcd pod can read and change all of the cluster's data.
+# A forwarded port reaches etcd's metrics, which say whether the other members have lost a silent one.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -19,7 +20,7 @@ rules:
     resources: [pods]
     verbs: [get]
   - apiGroups: [""]
-    resources: [pods/exec]
+    resources: [pods/exec, pods/portforward]
     verbs: [get, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,4 +1,4 @@
-import type { Survey } from '../etcd/client/survey.ts';
+import type { EtcdHealth } from '../etcd/health/judge.ts';
 import type { Api } from '../kubernetes/api.ts';
 import type { Machine } from '../node/machine.ts';
 import type { DryRun } from './cluster/admission.ts';
@@ -8,6 +8,7 @@ import type { ClusterCertificates } from './cluster/expiry.ts';
 import type { ControlPlane, Join } from './cluster/nodes.ts';
 import type { ClusterVersions } from './cluster/skew.ts';
 import type { Check, Findings } from './finding.ts';
+import type { EtcdLook } from './node/etcd-look.ts';
 
 /** What a check can ask for. */
 export type Evidence = {
@@ -17,7 +18,9 @@ export type Evidence = {
   api: { api: Api };
   /** The cluster's API, with the right to ask what others may do. */
   adminApi: { api: Api };
-  etcd: Survey;
+  etcd: EtcdHealth;
+  /** The machine, with the look at etcd that `etcd` comes from. */
+  etcdFromNode: Machine & { etcdLook: EtcdLook };
   etcdAndNodes: EtcdAndNodes;
   etcdAuth: { isEnabled: boolean };
   joins: Join[];

@@ -1,9 +1,9 @@
 import { DiagnosedError, type Diagnosis } from '../diagnoses/diagnosis.ts';
-import type { Survey } from '../etcd/client/survey.ts';
+import type { EtcdHealth } from '../etcd/health/judge.ts';
 import { errorMessage, ranOutOfTime } from '../system/errors.ts';
 
-/** A check's answer. A check that has asked etcd's members about themselves adds the `survey`. */
-export type Finding = { evidence: string; survey?: Survey } & (
+/** A check's answer. A check that has judged etcd's members adds their `health`. */
+export type Finding = { evidence: string; health?: EtcdHealth } & (
   | { result: 'fine' | 'skipped' }
   | { result: 'problem' | 'warning'; problem: Diagnosis }
   | CouldNotTell

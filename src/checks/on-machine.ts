@@ -5,12 +5,23 @@ import { formatDuration } from '../system/duration.ts';
 import { childAbort, startDeadline, unlessAborted } from '../system/poll.ts';
 import type { Entry, Sources } from './evidence.ts';
 import { skipped, tooLate } from './finding.ts';
+import { type EtcdLook, lookAtEtcd } from './node/etcd-look.ts';
 import { type NamedFinding, runChecks } from './runner.ts';
 
 /** The evidence that the run and `doctor` can supply. */
 export function sourcesOn(machine: Machine): Sources {
+  let etcdLook: Promise<EtcdLook> | undefined;
+  const lookOnce = (): Promise<EtcdLook> => {
+    etcdLook ??= lookAtEtcd(machine);
+    return etcdLook;
+  };
   return {
     machine: (check) => check(machine),
+    etcdFromNode: async (check) => check({ ...machine, etcdLook: await lookOnce() }),
+    async etcd(check) {
+      const { health } = await lookOnce();
+      return health ? check(health) : skipped('See etcd.');
+    },
     async api(check) {
       const api = await clusterApi(machine);
       return api ? check({ api }) : skipped('No cluster endpoint and credentials are known here.');

@@ -61,7 +61,7 @@ export const checks: Entry[] = [
   { name: 'kubelet-access', needs: 'machine', check: checkApiServerRights, atFinish: checkApiServerRights },
   { name: 'kubelet-serving', needs: 'machine', check: checkKubeletServing, atFinish: checkKubeletServing },
   { name: 'static-pods', needs: 'machine', check: checkStaticPods, atFinish: checkPodsWithoutProbe },
-  { name: 'etcd', needs: 'machine', check: checkEtcdFromNode },
+  { name: 'etcd', needs: 'etcdFromNode', check: checkEtcdFromNode },
   { name: 'joins', needs: 'joins', check: checkJoins },
   { name: 'etcd-voters', needs: 'etcd', check: etcd.checkVoters },
   { name: 'etcd-learners', needs: 'etcd', check: etcd.checkLearners },

@@ -14,12 +14,12 @@ export function describeCheck({ name, result, evidence, diagnosis }: CheckResult
 
 /** Two lines for each member, since machine names are long. */
 export function describeMembers(members: MemberRow[]): string[] {
-  const row = (id: string, role: string, health: string, lag: string, url: string) =>
-    `${id.padEnd(17)}${role.padEnd(8)}${health.padEnd(10)}${lag.padStart(6)}  ${url}`;
+  const row = (id: string, role: string, health: string, standing: string, lag: string, url: string) =>
+    `${id.padEnd(17)}${role.padEnd(8)}${health.padEnd(10)}${standing.padEnd(11)}${lag.padStart(5)} ${url}`;
   return [
-    paint('bold', row('ETCD MEMBER', 'ROLE', 'HEALTH', 'LAG', 'PEER URL')),
-    ...members.flatMap(({ id, name, role, health, lag, peerUrl }) => [
-      row(id, role, health, String(lag ?? '-'), asOneWord(peerUrl)),
+    paint('bold', row('ETCD MEMBER', 'ROLE', 'HEALTH', 'STANDING', 'LAG', 'PEER URL')),
+    ...members.flatMap(({ id, name, role, health, standing, lag, peerUrl }) => [
+      row(id, role, health, standing, String(lag ?? '-'), asOneWord(peerUrl)),
       ...(name ? [`  ${asOneWord(name)}`] : []),
     ]),
   ];

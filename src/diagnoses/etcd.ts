@@ -1,18 +1,33 @@
 export const etcdDiagnoses = {
   'foreign-learner': {
     meaning: "Another machine's learner is in etcd, which allows only one.",
-    cure: 'If that machine is gone or will not finish joining, remove its member. The join then goes on by itself.',
+    cure: 'Let that machine finish its join; if it is stuck, its own diagnosis has the cure. The command that removes a learner is given only once it is seen to be dead.',
     patience: 10,
   },
   'dead-voter': {
     meaning:
       'A voting member does not answer. etcd adds no member meanwhile, unless it is 3.5.30, 3.6.11 or later and the voters that answer would still be a quorum with one voter more.',
-    cure: 'Bring that member back, or remove it if its machine is gone for good. The join then goes on by itself.',
+    cure: 'Bring that member back, or open the way to its port 2379. The command that removes it is given only once the other members have lost it too and keep their quorum; after a power loss, that takes them some minutes.',
     patience: 2,
+  },
+  'voter-slow': {
+    meaning: 'A voting member is running, but answers late or is far behind the others. No member is added meanwhile.',
+    cure: 'Do not remove it. Look at the disk, the processors and the network of its machine. The join then goes on by itself.',
+    patience: 5,
+  },
+  'voter-cut-off': {
+    meaning: 'A voting member answers, but has no leader, while the others have one. No member is added meanwhile.',
+    cure: 'Do not remove it. Open port 2380 between it and the other members, in both directions. The join then goes on by itself.',
+    patience: 5,
+  },
+  'etcd-client-certificate-missing': {
+    meaning:
+      "This node uses etcd, but lacks the client certificate or the key with which we ask it. etcd's health is not known.",
+    cure: "Put the files back: healthcheck-client.crt, its key and ca.crt in /var/lib/kubeadm/pki/etcd, etcdctl-etcd-client.crt, its key and ca.crt in /var/lib/etcd/pki on an etcd machine, or the API server's for external etcd. Otherwise replace the machine.",
   },
   'reused-address': {
     meaning: "A started member holds this machine's peer URL, and the data here is not that member's.",
-    cure: 'It belongs to an earlier machine with this address. If that machine is gone, remove its member; if not, give this one another address.',
+    cure: 'If the earlier machine with this address still runs, give this one another address. If it is gone, the command that removes its member is given once the other members have lost it too.',
   },
   'wrong-address': {
     meaning: 'The address this node would advertise is not its own, or the other members cannot reach it.',
@@ -21,7 +36,7 @@ export const etcdDiagnoses = {
   },
   'address-changed': {
     meaning: "This machine's etcd data belongs to a member that is listed at another address.",
-    cure: 'Give the machine its old address back. Otherwise remove that member: an unfinished machine then joins afresh, and a finished one must be replaced.',
+    cure: 'Give the machine its old address back. Otherwise the command that removes that member is given once the other members have lost it. An unfinished machine then joins afresh, and a finished one must be replaced.',
   },
   'foreign-etcd-data': {
     meaning: 'The etcd data directory holds data of another cluster, or data that cannot be identified.',

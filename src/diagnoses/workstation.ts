@@ -37,7 +37,7 @@ export const workstationDiagnoses = {
   },
   'orphaned-member': {
     meaning: 'A voting member of etcd has no Node. Cluster API starts no rollout while members and Nodes differ.',
-    cure: 'If its machine is gone for good, remove the member. If the machine still runs, restart its kubelet, which registers the Node again.',
+    cure: 'The member is running, so do not remove it. Restart the kubelet on its machine, which registers the Node again.',
   },
   'member-missing': {
     meaning: 'A control plane that had joined no longer has an etcd member.',

@@ -41,12 +41,12 @@ export async function examine(senses: Senses, timeout = defaultTimeout, entries 
   const findings = await checkMachine(entries, machine, timeout);
 
   const results = withoutEchoes(findings.map(resultOnNode));
-  const survey = findings.find((finding) => finding.survey)?.survey;
+  const health = findings.find((finding) => finding.health)?.health;
   return {
     ok: results.every(({ result }) => result !== 'problem' && result !== 'unknown'),
     complete: results.every(({ result }) => result !== 'unknown'),
     checks: results,
-    members: survey ? memberRows(survey) : [],
+    members: health ? memberRows(health) : [],
   };
 }
 
@@ -68,7 +68,8 @@ function withoutEchoes(results: CheckResult[]): CheckResult[] {
 
 /** The check that reports the cause of this one's problem. */
 function originOf({ name, evidence, diagnosis }: CheckResult, results: CheckResult[]): CheckResult | undefined {
-  if (!diagnosis) return undefined;
+  const summary = name.startsWith('etcd-') && results.find((other) => other.name === 'etcd');
+  if (!diagnosis) return summary && summary.result === 'unknown' && summary.evidence === evidence ? summary : undefined;
   const root = results.find((other) => other.diagnosis && explainsCheck(other.diagnosis.id, name));
   const alike = results.filter((other) => other.diagnosis?.id === diagnosis.id);
   const home = alike.find((other) => other.name === homes[diagnosis.id]);

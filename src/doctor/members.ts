@@ -1,36 +1,27 @@
-import type { Member } from '../etcd/client/members.ts';
-import type { Survey } from '../etcd/client/survey.ts';
+import type { EtcdHealth, JudgedMember, Standing } from '../etcd/health/judge.ts';
 
 export type MemberRow = {
   id: string;
   name: string;
   peerUrl: string;
   role: 'leader' | 'voter' | 'learner';
+  /** Whether it answered us. */
   health: 'answers' | 'slow' | 'silent' | 'unstarted';
-  /** Log entries behind the member that is furthest on. */
+  standing: Standing;
   lag?: number;
 };
 
-export function memberRows(survey: Survey): MemberRow[] {
-  const { list, statuses } = survey;
-  const furthest = Math.max(...[...statuses.values()].map(({ raftIndex }) => raftIndex));
-  return list.members.map((member) => {
-    const { id, name, peerUrls, isLearner } = member;
-    const status = statuses.get(id);
+export function memberRows({ members }: EtcdHealth): MemberRow[] {
+  return members.map((member) => {
+    const { id, name, peerUrls, isLearner, status, standing, lag } = member;
     const voterRole = status?.isLeader ? 'leader' : 'voter';
-    return {
-      id,
-      name,
-      peerUrl: peerUrls.join(),
-      role: isLearner ? 'learner' : voterRole,
-      health: healthOf(member, survey),
-      lag: status && furthest - status.appliedIndex,
-    };
+    const role = isLearner ? 'learner' : voterRole;
+    return { id, name, peerUrl: peerUrls.join(), role, health: answerOf(member), standing, lag };
   });
 }
 
-function healthOf({ id, name }: Member, { statuses, slow }: Survey): MemberRow['health'] {
-  if (statuses.has(id)) return 'answers';
-  if (slow.includes(id)) return 'slow';
+function answerOf({ name, status, standing }: JudgedMember): MemberRow['health'] {
+  if (status) return 'answers';
+  if (standing === 'slow') return 'slow';
   return name ? 'silent' : 'unstarted';
 }

@@ -1,6 +1,8 @@
 import { persistentPaths } from '../bottlerocket/paths.ts';
+import { checkAction } from '../diagnoses/actions.ts';
 import { latestStatePath, readState, type State, stepWarnings } from '../engine/state.ts';
 import { FileReader } from '../system/files.ts';
+import { isMapping } from '../system/mapping.ts';
 import { tellRun } from './control-socket.ts';
 import { type Deletion, deletionOf } from './deletion.ts';
 
@@ -20,7 +22,21 @@ export async function readStatus(): Promise<Status | 'missing' | 'torn' | 'too-n
   const files = new FileReader();
   const state = readState(files, latestStatePath(files));
   if (typeof state === 'string') return state;
-  const { announced, owed, preparedFrom, hasOutdatedEtcd, etcdEndpoints, voterId, unanswered, ...shown } = state;
-  const warnings = [...stepWarnings(state), ...state.warnings];
-  return { ...shown, warnings, alive, deletion: deletionOf(state, files) };
+  // Only a run that is at work keeps its evidence fresh.
+  const isCurrent = alive && (state.state === 'running' || state.state === 'blocked');
+  const current: State = isCurrent ? state : JSON.parse(JSON.stringify(state), withoutRemovals);
+  const { announced, owed, preparedFrom, hasOutdatedEtcd, etcdEndpoints, voterId, unanswered, ...shown } = current;
+  const warnings = [...stepWarnings(current), ...current.warnings];
+  return { ...shown, warnings, alive, deletion: deletionOf(state, files, isCurrent) };
+}
+
+/** A reviver for `JSON.parse`. A member that was dead at the run's last look may have come back. */
+function withoutRemovals(key: string, value: unknown): unknown {
+  if (key === 'removal') return undefined;
+  if (!isMapping(value) || checkAction(value.action)?.kind !== 'remove-member') return value;
+  return {
+    ...value,
+    action: undefined,
+    cure: 'Remove no member on this old report. `bootstrapctl doctor` looks afresh.',
+  };
 }

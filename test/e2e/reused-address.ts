@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
-import { assertJoined, diagnosed, joinScenario, memberOf, unblock } from '../lab/index.ts';
+import { assertJoined, diagnosed, joinScenario, memberOf, runCure, unblock, until } from '../lab/index.ts';
 
 export default joinScenario({ about: 'an old, started member holds our peer URL' }, async (lab, witness, first) => {
   const [second, old] = [await lab.joinControlPlane(), await lab.joinControlPlane()];
@@ -21,7 +21,11 @@ export default joinScenario({ about: 'an old, started member holds our peer URL'
   assert.equal(node.state()?.fallback, undefined);
 
   witness.release(member.hexId);
-  await unblock(lab, node, () => lab.etcdctl('member', 'remove', member.hexId));
+  const cure = await until('the others have lost the old member', async () => {
+    const diagnosis = await diagnosed(node, 'reused-address');
+    return diagnosis.command?.endsWith(`member remove ${member.hexId}`) && diagnosis;
+  });
+  await unblock(lab, node, () => runCure(lab, cure));
   await assertJoined(lab, first, second, node);
   assert.notEqual((await memberOf(lab, node))?.id, member.id);
   assert.equal(node.state()?.fallback, undefined);

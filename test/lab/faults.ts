@@ -90,6 +90,11 @@ export class Faults {
     return this.#flag(`crash-${program}`, `${line}\n`);
   }
 
+  /** The etcdctl in the etcd pod is killed whenever its arguments hold this text. */
+  killEtcdctl(args: string): Promise<Undo> {
+    return this.#flag('kill-etcdctl', args);
+  }
+
   /**
    * From the container's next start, /opt/bin/kubeadm is this bash script, followed by the real kubeadm unless it
    * exits. In it, `$KUBEADM` is the real one and `$FAULTS` is the node's /var/lib/lab/faults.

@@ -12,6 +12,7 @@ const layers = [
   ['checks'],
   ['etcd/membership'],
   ['etcd/installers'],
+  ['etcd/health'],
   ['node'],
   ['engine'],
   ['input'],

@@ -91,10 +91,10 @@ export async function memberStatus(gateway: Gateway): Promise<MemberStatus> {
   return { ...rest, ...leadership, memberId, clusterId, appliedIndex, revision };
 }
 
-/** Before etcd 3.6, only a member's metrics give its quota. */
-export async function quotaFromMetrics({ network, endpoint, tls, signal }: Gateway): Promise<number | undefined> {
-  const { body } = await network.request({ url: `${endpoint}/metrics`, tls, signal, timeout: readTimeout });
-  return Number(/^etcd_server_quota_backend_bytes (\S+)/m.exec(body)?.[1]) || undefined;
+/** Empty if the member gives none. */
+export async function readMetrics({ network, endpoint, tls, signal }: Gateway): Promise<string> {
+  const answer = network.request({ url: `${endpoint}/metrics`, tls, signal, timeout: readTimeout });
+  return answer.then(({ body }) => body).catch(() => '');
 }
 
 export function servesLinearizableRead(gateway: Gateway): Promise<boolean> {

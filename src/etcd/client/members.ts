@@ -38,6 +38,11 @@ export function memberAt(list: MemberList | undefined, peerUrl: string): Member 
   return list?.members.find(({ peerUrls }) => peerUrls.includes(peerUrl));
 }
 
+/** A member that has never started has no client URL yet, so the usual port on its machine stands in. */
+export function clientUrlOf({ clientUrls, peerUrls }: Member): string {
+  return clientUrls[0] ?? peerUrls[0]?.replace(/:\d+$/, ':2379') ?? '';
+}
+
 export function votersOf({ members }: MemberList): Member[] {
   return members.filter(({ isLearner }) => !isLearner);
 }

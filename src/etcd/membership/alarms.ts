@@ -1,14 +1,14 @@
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { megabytes } from '../../system/size.ts';
-import { type EtcdAccess, quotaFromMetrics } from '../client/gateway.ts';
 import { describeMember, type MemberList, votersOf } from '../client/members.ts';
-import type { Survey } from '../client/survey.ts';
-import { asVoter, type Installer, voterOtherThan } from './site.ts';
+import type { Statuses } from '../client/survey.ts';
+import type { Installer } from '../health/evidence.ts';
+import { asVoter } from '../health/judge.ts';
 
 const nearlyFull = 0.9;
 
 /** An alarm, or another error that a member reports. Every member lists the alarms of all. */
-export function troubleIn(installer: Installer, { list, statuses }: Survey): Diagnosis | undefined {
+export function troubleIn(installer: Installer, { list, statuses }: Statuses): Diagnosis | undefined {
   const reports = [...statuses.values()].flatMap((status) => status.errors.map((error) => ({ ...status, error })));
   const corrupt = reports.find(({ error }) => error.includes('alarm:CORRUPT'));
   if (corrupt) return diagnose('etcd-corrupt', `etcd has a CORRUPT alarm for ${raiserOf(corrupt.error, list)}.`);
@@ -16,8 +16,9 @@ export function troubleIn(installer: Installer, { list, statuses }: Survey): Dia
   const full = reports.find(({ error }) => error.includes('alarm:NOSPACE'));
   if (full) {
     const seen = `etcd has a NOSPACE alarm from ${raiserOf(full.error, list)}. The database has ${megabytes(full.dbSize)}.`;
-    const silent = list.members.map(({ id }) => id).filter((id) => !statuses.has(id));
-    const through = voterOtherThan(list, silent);
+    const [through] = votersOf(list)
+      .filter(({ id }) => statuses.has(id))
+      .map(asVoter);
     const voters = votersOf(list).map(asVoter);
     const action = { kind: 'free-etcd-space', installer, revision: full.revision, through, voters } as const;
     return diagnose('etcd-no-space', seen, { action });
@@ -34,17 +35,11 @@ function raiserOf(alarm: string, { members }: MemberList): string {
 }
 
 /** How full the fullest member is. One member at its quota stops the writes of all. */
-export async function nearQuota(
-  { list, statuses }: Survey,
-  access?: EtcdAccess,
-): Promise<{ evidence: string; problem?: Diagnosis }> {
-  const measured = list.members.map(async ({ id, clientUrls: [endpoint] }) => {
-    const status = statuses.get(id);
-    if (!status || !endpoint) return [];
-    const quota = status.dbSizeQuota ?? (access && (await quotaFromMetrics({ ...access, endpoint }).catch(() => 0)));
-    return quota && quota > 0 ? [{ id, size: status.dbSize, quota, share: status.dbSize / quota }] : [];
-  });
-  const [fullest] = (await Promise.all(measured)).flat().sort((a, b) => b.share - a.share);
+export function nearQuota({ statuses }: Statuses): { evidence: string; problem?: Diagnosis } {
+  const measured = [...statuses].flatMap(([id, { dbSize: size, dbSizeQuota: quota = 0 }]) =>
+    quota > 0 ? [{ id, size, quota, share: size / quota }] : [],
+  );
+  const [fullest] = measured.sort((a, b) => b.share - a.share);
   if (!fullest) return { evidence: 'Their quota could not be read.' };
   const { id, size, quota, share } = fullest;
   const evidence = `The database of member ${id} has ${megabytes(size)}, of a quota of ${megabytes(quota)}.`;

@@ -2,27 +2,29 @@ import { hostView } from '../../bottlerocket/paths.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import type { Machine } from '../../node/machine.ts';
 import { whyNotRunning } from '../../node/pods.ts';
-import { describeMember, votersOf } from '../client/members.ts';
+import { describeMember } from '../client/members.ts';
 import { etcdPod } from '../client/pod.ts';
-import { surveyMembers } from '../client/survey.ts';
-import { deadVoter, noList } from './obstacles.ts';
-import { removal } from './site.ts';
+import type { EtcdHealth } from '../health/judge.ts';
+import { diagnoseMember, voterProblem } from '../health/problems.ts';
+import { healthFromNode } from './health-from-node.ts';
+import { noList } from './obstacles.ts';
 import { type Impasse, ownMember } from './standing.ts';
 import type { EtcdView } from './view.ts';
 
 // Why our member is not a healthy voter. Finding out takes further requests.
 
-export async function whyStuck(view: EtcdView, impasse: Impasse): Promise<Diagnosis> {
+export async function whyStuck(view: EtcdView, impasse: Impasse, judged?: EtcdHealth): Promise<Diagnosis> {
   const { site, list, data } = view;
-  if ('member' in impasse) {
+  if ('member' in impasse && list) {
     const member = describeMember(impasse.member);
     const seen =
       impasse.because === 'reused-address'
         ? `Member ${member} has started before and holds our peer URL, but this machine does not have its data.`
         : `The data here belongs to member ${member}, but our peer URL is now ${site.peerUrl}.`;
-    // A member is removed through another voter, and only while there is a quorum.
-    const isRemovable = list?.linearizable && votersOf(list).some(({ id }) => id !== impasse.member.id);
-    return diagnose(impasse.because, seen, isRemovable ? removal(site.installer, list, impasse.member.id) : {});
+    const health = judged ?? (await healthFromNode(view, list));
+    const { id } = impasse.member;
+    const reason = health.members.find((other) => other.id === id)?.reason ?? 'has just been removed';
+    return diagnoseMember(impasse.because, `${seen} That member ${reason}.`, health, id);
   }
   if (impasse.because !== 'foreign-etcd-data') return whyNoCurrentList(view);
   const whose =
@@ -32,9 +34,8 @@ export async function whyStuck(view: EtcdView, impasse: Impasse): Promise<Diagno
 
 async function whyNoCurrentList(view: EtcdView): Promise<Diagnosis> {
   if (!view.list) return noList(view.silence);
-  const { installer, access } = view.site;
-  const dead = deadVoter(installer, await surveyMembers(view.list, access));
-  return dead ?? diagnose('etcd-no-quorum', 'Every voter answers, but none gives a linearizable member list.');
+  const problem = voterProblem(await healthFromNode(view, view.list));
+  return problem ?? diagnose('etcd-no-quorum', 'Every voter answers, but none gives a linearizable member list.');
 }
 
 /** Without a quorum, neither kubeadm nor etcdadm can write a manifest. */

@@ -1,7 +1,7 @@
 import type { Facts } from '../../engine/state.ts';
 import { votersOf } from '../client/members.ts';
+import { removalOf } from '../health/judge.ts';
 import type { Observation } from './observe.ts';
-import { removal } from './site.ts';
 import { ownMember } from './standing.ts';
 
 /** What `status`, and a run after this one, need to know of a look at etcd. */
@@ -17,11 +17,14 @@ export function factsOf(seen: Observation): Facts {
     return isSurelyAbsent ? { etcdEndpoints, member: { role: 'none' } } : { etcdEndpoints };
   }
   const { id, isLearner, name } = own;
+  // Our voter is alive, so its removal is never advised. A learner that is being promoted may be a voter by now.
+  const isSurelyLearner = isLearner && list.linearizable && unanswered !== 'promote';
+  const through = voters.find(({ clientUrls }) => clientUrls.includes(seen.gateway?.endpoint ?? ''));
   const member = {
     role: isLearner ? ('learner' as const) : ('voter' as const),
     id,
     voters: voters.length,
-    removal: removal(site.installer, list, id).action,
+    removal: isSurelyLearner ? removalOf(own, site.installer, through) : undefined,
   };
   return { etcdEndpoints, member, ...(!isLearner && name && { voterId: id }) };
 }

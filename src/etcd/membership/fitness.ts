@@ -9,7 +9,7 @@ import type { Machine } from '../../node/machine.ts';
 import { megabytes } from '../../system/size.ts';
 import { receivedBytes } from '../client/data-directory.ts';
 import { etcdPod, parseEtcdManifest } from '../client/pod.ts';
-import type { Survey } from '../client/survey.ts';
+import type { Statuses } from '../client/survey.ts';
 import { troubleIn } from './alarms.ts';
 import { ownMember } from './standing.ts';
 import type { EtcdView } from './view.ts';
@@ -22,7 +22,7 @@ const defaultQuota = 2 * 1024 ** 3;
 type Limits = { dataDir: string; quota?: number };
 
 /** Why a member on this machine would harm the cluster. Undefined for a voter, since it is too late to keep one out. */
-export async function whyUnfit(machine: Machine, view: EtcdView, survey: Survey): Promise<Diagnosis | undefined> {
+export async function whyUnfit(machine: Machine, view: EtcdView, survey: Statuses): Promise<Diagnosis | undefined> {
   const member = ownMember(view);
   if (member && !member.isLearner) return undefined;
   const trouble = troubleIn(view.site.installer, survey);

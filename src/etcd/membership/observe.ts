@@ -99,7 +99,7 @@ async function whyLearnerIsUnfit(context: Context, reading: EtcdReading): Promis
   const { list, catchUp } = reading;
   if (!list || !catchUp) return undefined;
   const statuses = new Map(catchUp.voter && [[catchUp.voter.memberId, catchUp.voter]]);
-  return whyUnfit(context, reading, { list, statuses, slow: [] });
+  return whyUnfit(context, reading, { list, statuses });
 }
 
 async function admissionOf(context: Context, problem: Diagnosis | undefined): Promise<Admission> {

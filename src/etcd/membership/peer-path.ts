@@ -1,6 +1,6 @@
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { quorumOf, votersOf } from '../client/members.ts';
-import type { Survey } from '../client/survey.ts';
+import type { Statuses } from '../client/survey.ts';
 import type { EtcdSite } from './site.ts';
 import type { EtcdView } from './view.ts';
 
@@ -8,7 +8,7 @@ import type { EtcdView } from './view.ts';
  * A connection from the advertised address completes only if the peer can answer to that address. That tells a wrong
  * address from a closed port before any member is added.
  */
-export async function peerPathProblem(site: EtcdSite, { list, statuses }: Survey): Promise<Diagnosis | undefined> {
+export async function peerPathProblem(site: EtcdSite, { list, statuses }: Statuses): Promise<Diagnosis | undefined> {
   const { address, access } = site;
   const liveVoters = votersOf(list).filter(({ id }) => statuses.has(id));
   const urls = liveVoters.flatMap(({ peerUrls }) => peerUrls).filter((url) => url !== site.peerUrl);

@@ -1,6 +1,5 @@
 import { etcdadmPkiPath, hostPaths, hostView, onHost } from '../../bottlerocket/paths.ts';
 import { renderedManifest } from '../../bottlerocket/static-pods.ts';
-import type { Action, Voter } from '../../diagnoses/actions.ts';
 import { pkiPath, readManifest } from '../../kubeadm/outputs.ts';
 import type { Machine } from '../../node/machine.ts';
 import { requireAddress } from '../../node/profile.ts';
@@ -9,11 +8,9 @@ import type { FileReader } from '../../system/files.ts';
 import type { Tls } from '../../system/http.ts';
 import { isKeyPair } from '../../system/pki.ts';
 import type { EtcdAccess } from '../client/gateway.ts';
-import { type Member, type MemberList, votersOf } from '../client/members.ts';
 import { etcdPod, parseEtcdManifest } from '../client/pod.ts';
+import type { Installer } from '../health/evidence.ts';
 import { etcdadmData } from '../installers/etcdadm.ts';
-
-export type Installer = 'kubeadm' | 'etcdadm';
 
 /** Where this machine's etcd member is, or will be. */
 export type EtcdSite = {
@@ -63,18 +60,4 @@ export function requireSite(machine: Machine): EtcdSite {
   const site = etcdSite(machine);
   if (!site) throw new Error('This node has no etcd client certificate.');
   return site;
-}
-
-/** A removal goes through a voter that is neither that member nor among the `silent`. */
-export function removal(installer: Installer, list: MemberList, id: string, silent: string[] = []): { action: Action } {
-  return { action: { kind: 'remove-member', installer, memberId: id, through: voterOtherThan(list, [id, ...silent]) } };
-}
-
-export function voterOtherThan(list: MemberList, avoided: string[]): Voter | undefined {
-  const voter = votersOf(list).find(({ id, name }) => name && !avoided.includes(id));
-  return voter && asVoter(voter);
-}
-
-export function asVoter({ name, clientUrls }: Member): Voter {
-  return { name, clientUrl: clientUrls[0] };
 }

@@ -1,9 +1,10 @@
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
 import type { Machine } from '../../node/machine.ts';
 import type { MemberList } from '../client/members.ts';
-import { surveyMembers } from '../client/survey.ts';
+import { ailingVoters } from '../health/problems.ts';
 import { whyUnfit } from './fitness.ts';
-import { obstacleTo, silentVoters } from './obstacles.ts';
+import { healthFromNode } from './health-from-node.ts';
+import { obstacleTo } from './obstacles.ts';
 import type { EtcdView } from './view.ts';
 
 /** What stands in the way of adding our learner, in the cluster or on this machine. */
@@ -12,7 +13,7 @@ export async function wayToAdding(
   view: EtcdView,
   list: MemberList,
 ): Promise<{ obstacle?: Diagnosis; hasSilentVoter: boolean }> {
-  const survey = await surveyMembers(list, view.site.access);
-  const obstacle = (await obstacleTo(view.site, survey)) ?? (await whyUnfit(machine, view, survey));
-  return { obstacle, hasSilentVoter: silentVoters(survey).length > 0 };
+  const health = await healthFromNode(view, list);
+  const obstacle = (await obstacleTo(view.site, health)) ?? (await whyUnfit(machine, view, health.evidence));
+  return { obstacle, hasSilentVoter: ailingVoters(health).length > 0 };
 }

@@ -62,3 +62,13 @@ async function listAll<T>(management: Cluster, resource: string, schema: z.ZodTy
 export const listClusters = (management: Cluster) => listAll(management, 'clusters', clusterSchema);
 export const listMachines = (management: Cluster) => listAll(management, 'machines', machineSchema);
 export const listHealthChecks = (management: Cluster) => listAll(management, 'machinehealthchecks', healthCheckSchema);
+
+/** For each control-plane Machine of a cluster, the name of its Node if it has one. */
+export type MachineNodes = (string | undefined)[];
+
+export function machineNodesOf({ metadata: cluster }: CapiCluster, machines: Machine[]): MachineNodes {
+  return machines
+    .filter(({ metadata, spec }) => metadata.namespace === cluster.namespace && spec.clusterName === cluster.name)
+    .filter(({ metadata }) => 'cluster.x-k8s.io/control-plane' in metadata.labels)
+    .map(({ status }) => status.nodeRef?.name);
+}

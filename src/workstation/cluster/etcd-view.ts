@@ -1,21 +1,35 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
-import type { Member, MemberList, MemberStatus } from '../../etcd/client/members.ts';
-import type { Survey } from '../../etcd/client/survey.ts';
+import { clientUrlOf, type Member, type MemberList } from '../../etcd/client/members.ts';
+import { type Surveyor, takeSurvey } from '../../etcd/client/survey.ts';
+import type { MachineState } from '../../etcd/health/evidence.ts';
+import { type EtcdHealth, judgeEtcd } from '../../etcd/health/judge.ts';
 import { bareHost } from '../../system/addresses.ts';
-import { childAbort } from '../../system/poll.ts';
+import { childAbort, startDeadline } from '../../system/poll.ts';
 import type { Cluster } from './access/cluster.ts';
-import { type Etcdctl, EtcdctlError, isAuthRefusal, listMembers, memberStatus } from './etcdctl.ts';
-import { isReady, listStaticPods, podFlag, podsOf, type StaticPod } from './objects.ts';
+import { getFromPod } from './access/port-forward.ts';
+import type { MachineNodes } from './cluster-api.ts';
+import { type Etcdctl, EtcdctlError, isAuthRefusal, listMembers, memberStatus, silenceIn } from './etcdctl.ts';
+import {
+  belongsTo,
+  type ClusterNode,
+  conditionOf,
+  isReady,
+  listNodes,
+  listStaticPods,
+  podFlag,
+  podsOf,
+  type StaticPod,
+} from './objects.ts';
 
-export type StackedEtcd = { kind: 'stacked'; survey: Survey; etcdctl: Etcdctl };
+export type StackedEtcd = { kind: 'stacked'; health: EtcdHealth; etcdctl: Etcdctl };
 export type EtcdView = StackedEtcd | { kind: 'external' };
 
 const defaultQuota = 2 * 1024 ** 3;
 const headStart = 600;
 
 /** What a workstation can see of etcd. Throws if that is nothing. */
-export async function viewEtcd(cluster: Cluster): Promise<EtcdView> {
+export async function viewEtcd(cluster: Cluster, machineNodes?: MachineNodes): Promise<EtcdView> {
   const staticPods = await listStaticPods(cluster);
   const pods = podsOf(staticPods, 'etcd');
   if (pods.length === 0) {
@@ -24,10 +38,33 @@ export async function viewEtcd(cluster: Cluster): Promise<EtcdView> {
     throw new DiagnosedError(diagnose('etcd-not-found', seen));
   }
 
-  const { list, etcdctl } = await firstList(cluster, pods);
-  const statuses = await Promise.all(list.members.map((member) => statusOf(etcdctl, member, pods)));
-  const answers = statuses.flatMap((status) => (status ? [[status.memberId, status] as const] : []));
-  return { kind: 'stacked', etcdctl, survey: { list, statuses: new Map(answers), slow: [] } };
+  const [{ list, etcdctl, askedAt }, nodes] = await Promise.all([firstList(cluster, pods), listNodes(cluster)]);
+  const podOf = ({ name }: Member) => pods.find((pod) => podFlag(pod, 'name') === name);
+  const surveyor: Surveyor = {
+    status: (member) => statusOf(etcdctl, member, podOf(member)),
+    metrics: (member) => metricsOf(cluster, podOf(member)),
+  };
+  const survey = await takeSurvey(list, surveyor, askedAt);
+  const machines = machineStates(list.members, nodes, machineNodes);
+  const health = judgeEtcd({ ...survey, installer: 'kubeadm', machines }, performance.now());
+  return { kind: 'stacked', etcdctl, health };
+}
+
+export function machineStates(
+  members: Member[],
+  nodes: ClusterNode[],
+  machineNodes: MachineNodes = [],
+): Map<string, MachineState> {
+  const states = new Map<string, MachineState>();
+  // A Machine that has no Node yet could be any member's.
+  const areAllMatched = machineNodes.length > 0 && machineNodes.every(Boolean);
+  for (const member of members) {
+    const node = nodes.find((candidate) => belongsTo(member, candidate));
+    const kubeletReports = node && ['True', 'False'].includes(conditionOf(node, 'Ready')?.status ?? '');
+    if (kubeletReports) states.set(member.id, 'up');
+    if (!node && member.name && areAllMatched && !machineNodes.includes(member.name)) states.set(member.id, 'gone');
+  }
+  return states;
 }
 
 export function externalEndpoints(staticPods: StaticPod[]): string[] {
@@ -38,13 +75,17 @@ export function externalEndpoints(staticPods: StaticPod[]): string[] {
 }
 
 /** A pod on a machine that has just died still looks ready, so each pod has only a head start over the next. */
-async function firstList(cluster: Cluster, pods: StaticPod[]): Promise<{ list: MemberList; etcdctl: Etcdctl }> {
+async function firstList(
+  cluster: Cluster,
+  pods: StaticPod[],
+): Promise<{ list: MemberList; etcdctl: Etcdctl; askedAt: number }> {
   const race = childAbort(cluster.signal);
   const readyFirst = pods.toSorted((a, b) => Number(isReady(b)) - Number(isReady(a)));
   const attempts = readyFirst.map(async (pod, position) => {
     await sleep(position * headStart, undefined, { signal: race.signal });
+    const askedAt = performance.now();
     const list = await listMembers({ cluster, pod, signal: race.signal });
-    return { list, etcdctl: { cluster, pod, signal: cluster.signal } };
+    return { list, askedAt, etcdctl: { cluster, pod, signal: cluster.signal } };
   });
   try {
     return await Promise.any(attempts);
@@ -60,16 +101,23 @@ async function firstList(cluster: Cluster, pods: StaticPod[]): Promise<{ list: M
   }
 }
 
-/** Undefined for a member that is silent, or at whose address another etcd answers. */
-async function statusOf(etcdctl: Etcdctl, member: Member, pods: StaticPod[]): Promise<MemberStatus | undefined> {
-  const [endpoint] = member.clientUrls;
-  if (!endpoint) return undefined;
-  const status = await memberStatus(etcdctl, endpoint).catch((error: unknown) => {
-    if (error instanceof EtcdctlError) return undefined;
-    throw error;
-  });
-  if (status?.memberId !== member.id) return undefined;
-  const pod = pods.find((candidate) => podFlag(candidate, 'name') === member.name);
+async function statusOf(etcdctl: Etcdctl, member: Member, pod?: StaticPod): ReturnType<Surveyor['status']> {
   const configured = pod && (Number(podFlag(pod, 'quota-backend-bytes')) || defaultQuota);
-  return { ...status, dbSizeQuota: status.dbSizeQuota || configured };
+  return memberStatus(etcdctl, clientUrlOf(member)).then(
+    (status) => ({ ...status, dbSizeQuota: status.dbSizeQuota || configured }),
+    silenceIn,
+  );
+}
+
+/** etcdctl cannot read metrics, and etcd's image has no other client. kubeadm has etcd serve them on the loopback. */
+async function metricsOf({ kubectl, signal, timeout }: Cluster, pod?: StaticPod): Promise<string> {
+  const listeners = (pod && podFlag(pod, 'listen-metrics-urls')?.split(',')) ?? [];
+  const base = listeners.find((url) => url.startsWith('http://') && URL.canParse(url));
+  if (!pod || !base) return '';
+  const limit = childAbort(signal);
+  const cancelDeadline = startDeadline(timeout / 3, limit.abort);
+  const metrics = await getFromPod(kubectl, pod.metadata.name, new URL('/metrics', base), limit.signal).catch(() => '');
+  cancelDeadline();
+  limit.abort();
+  return metrics;
 }

@@ -1,6 +1,7 @@
 import { parse } from 'yaml';
 import * as z from 'zod';
 import type { MemberList, MemberStatus } from '../../etcd/client/members.ts';
+import type { NoAnswer } from '../../etcd/client/survey.ts';
 import type { Cluster } from './access/cluster.ts';
 import { execInPod } from './access/kubectl.ts';
 import { podFlag, type StaticPod } from './objects.ts';
@@ -8,8 +9,19 @@ import { podFlag, type StaticPod } from './objects.ts';
 /** The etcdctl in one etcd pod. A workstation has no certificate for etcd, but that pod has. */
 export type Etcdctl = { cluster: Cluster; pod: StaticPod; signal: AbortSignal };
 
-/** etcdctl ran, and etcd refused it or did not answer. */
-export class EtcdctlError extends Error {}
+/** etcdctl was started, and failed. */
+export class EtcdctlError extends Error {
+  /** All that etcdctl logged. Only that says why a connection failed. */
+  readonly log: string;
+
+  constructor(log: string) {
+    super(log.split('\n').findLast((line) => !line.startsWith('{')));
+    this.log = log;
+  }
+}
+
+/** The members are near each other, so a slow link to the cluster is no reason to wait longer for one. */
+const longestPatience = 5000;
 
 const id = z.bigint().transform((number) => number.toString(16));
 const count = z.coerce.number().default(0);
@@ -32,7 +44,7 @@ const statusSchema = z.object({
 });
 
 async function ask({ cluster, pod, signal }: Etcdctl, args: string[], endpoint?: string): Promise<unknown> {
-  const patience = `${Math.round(cluster.timeout / 4)}ms`;
+  const patience = `${Math.round(Math.min(longestPatience, cluster.timeout / 4))}ms`;
   const flags = {
     endpoints: endpoint ?? podFlag(pod, 'advertise-client-urls'),
     cacert: podFlag(pod, 'trusted-ca-file'),
@@ -44,7 +56,7 @@ async function ask({ cluster, pod, signal }: Etcdctl, args: string[], endpoint?:
   };
   const command = ['etcdctl', ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`), ...args];
   const { exitCode, stdout, stderr } = await execInPod(cluster.kubectl, pod.metadata.name, command, { signal });
-  if (exitCode !== 0) throw new EtcdctlError(stderr.split('\n').findLast((line) => !line.startsWith('{')));
+  if (exitCode !== 0) throw new EtcdctlError(stderr || `etcdctl ended with exit code ${exitCode}.`);
   // IDs are bare numbers beyond 2^53, which JSON.parse would round.
   return parse(stdout, { intAsBigInt: true });
 }
@@ -71,6 +83,20 @@ export async function memberStatus(etcdctl: Etcdctl, endpoint: string): Promise<
     isLeader: leader === header.member_id,
     hasLeader: leader !== undefined,
   };
+}
+
+/** What etcdctl saw of a member that gave no status. Undefined if the failure says nothing of the member. */
+export function silenceIn(error: unknown): NoAnswer | undefined {
+  if (!(error instanceof EtcdctlError) || !/Failed to get the status of endpoint/.test(error.log)) return undefined;
+  const signs: [RegExp, NoAnswer][] = [
+    [/connection refused/, 'refused'],
+    [/no route to host|network is unreachable/, 'unreachable'],
+    [/certificate has expired|expired certificate/, 'certificate-dates'],
+    [/x509:|bad certificate|unknown certificate/, 'certificate-trust'],
+    [/handshake failed/, 'slow'],
+    [/deadline exceeded/, 'timed-out'],
+  ];
+  return signs.find(([pattern]) => pattern.test(error.log))?.[1];
 }
 
 export function isAuthRefusal(error: unknown): boolean {

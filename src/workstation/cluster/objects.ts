@@ -1,6 +1,8 @@
 import { parse } from 'yaml';
 import * as z from 'zod';
+import type { Member } from '../../etcd/client/members.ts';
 import { nodeSchema as basicNodeSchema, configMapSchema } from '../../kubernetes/resources.ts';
+import { bareHost, canonicalAddress } from '../../system/addresses.ts';
 import { unlessThrows } from '../../system/errors.ts';
 import { type Cluster, list, read } from './access/cluster.ts';
 
@@ -91,4 +93,12 @@ export function podsOf(pods: StaticPod[], component: string): StaticPod[] {
 export function podFlag({ spec }: StaticPod, name: string): string | undefined {
   const prefix = `--${name}=`;
   return spec.containers[0]?.command.findLast((word) => word.startsWith(prefix))?.slice(prefix.length);
+}
+
+/** A member has its Node's name once it has started. Until then, only its address tells whose it is. */
+export function belongsTo({ name, peerUrls }: Member, { metadata, status }: ClusterNode): boolean {
+  if (name) return name === metadata.name;
+  const provided = metadata.annotations['alpha.kubernetes.io/provided-node-ip']?.split(',') ?? [];
+  const addresses = [...status.addresses.map(({ address }) => address), ...provided].map(canonicalAddress);
+  return peerUrls.some((url) => addresses.includes(bareHost(url)));
 }

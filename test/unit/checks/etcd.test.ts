@@ -21,10 +21,7 @@ const trouble = (kind, ...hosts) =>
 describe('on one of three voters', () => {
   test.each([
     [/^fine All 3 members/, () => {}],
-    [
-      /^problem dead-voter .*voter 1 .*margin is 0\. etcd takes no.*exec etcd-at-10.0.0.2 .*member remove 1$/,
-      trouble('down', 1),
-    ],
+    [/^problem dead-voter .*voter 1 .*margin is 0\. .*exec etcd-at-10.0.0.2 .*member remove 1$/, trouble('down', 1)],
     [
       /^problem dead-voter .*margin is -1[^-]*$/,
       (node) => Object.assign(trouble('down', 1, 2)(node), { hasQuorum: false }),
@@ -38,7 +35,7 @@ describe('on one of three voters', () => {
     ],
     [/^problem etcd-corrupt .*a member that is not listed/, etcd({ errors: ['alarm:NOSPACE ', 'alarm:CORRUPT '] })],
     [/^problem etcd-member-error .*reports: novel/, etcd({ errors: ['etcdserver: no leader', 'novel'] })],
-    [/^could-not-tell No answer in time from member 1/, trouble('slow', 1)],
+    [/^could-not-tell .*voter 1 .*no answer in time/, trouble('slow', 1)],
     [/^could-not-tell etcd took the connection/, trouble('slow', 1, 2, 12)],
     [/^problem etcd-unreachable/, trouble('down', 1, 2, 12)],
     [/^problem etcd-auth-enabled/, trouble('user-auth', 1, 2, 12)],
@@ -55,8 +52,10 @@ describe('on one of three voters', () => {
       (node) => Object.assign(node, { route: (_, from) => !from && '10.9.9.9' }),
     ],
     [/^problem foreign-etcd-data .*belongs to cluster 7, not 63/, (node) => node.giveData(12, 7)],
-    [/^problem address-changed .*member remove 2$/, (node) => node.giveData(2)],
-    [/^problem reused-address .*member remove c$/, (node) => node.giveData(50)],
+    [/^problem address-changed .*That member answers\.$/, (node) => node.giveData(2)],
+    [/^problem address-changed .*member remove 2$/, (node) => trouble('down', 2)(node.giveData(2))],
+    [/^problem reused-address .*is connected to it\.$/, (node) => trouble('firewalled', 12)(node.giveData(50))],
+    [/^problem reused-address .*member remove c$/, (node) => trouble('down', 12)(node.giveData(50))],
   ])('gives %s', async (expected, arrange) => {
     const node = new FakeNode(userData.controlPlane());
     node.etcd.add('10.0.0.2');

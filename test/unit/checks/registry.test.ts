@@ -27,7 +27,7 @@ test('one line in the registry makes a check serve both a step and doctor', asyn
 
 test("every one of a node's checks is in the registry", () => {
   const ofNodes = sources.filter(({ path }) => path.startsWith('checks/node/'));
-  const exported = ofNodes.flatMap(({ text }) => text.match(/(?<=^export (?:async )?function )check\w+/gm));
+  const exported = ofNodes.flatMap(({ text }) => text.match(/(?<=^export (?:async )?function )check\w+/gm) ?? []);
   expect(checks.flatMap(({ check, atFinish }) => [check.name, atFinish?.name])).toEqual(
     expect.arrayContaining(exported),
   );

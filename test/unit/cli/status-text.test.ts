@@ -18,7 +18,7 @@ function lines({ state = 'blocked', step = {}, alive = true, machine = new FakeN
   const record = { name: 'etcd-join', state, attempts: 2, maxAttempts: 3, startedAt: '2026-12-01T10:00:00Z', ...step };
   const node = { name: 'cp-2', registered: true };
   const whole = { ...freshState(), state, role: 'ControlPlaneJoin', node, diagnosis, steps: [record], ...changes };
-  return describeStatus({ ...whole, alive, deletion: deletionOf(whole, machine.files) }, time);
+  return describeStatus({ ...whole, alive, deletion: deletionOf(whole, machine.files, alive) }, time);
 }
 const text = (status) => lines(status).join(' ').replace(/\s+/g, ' ');
 
@@ -52,6 +52,8 @@ test.each([
   [{ member: { role: 'learner' } }, /machine: NO/],
   [{ member: { role: 'learner', id: 'ff', removal } }, /machine: NO.*later join.*Run: kubectl .* remove ff/],
   [{ member: { role: 'voter', id: 'ff', voters: 2 } }, /machine: NO.*loses its quorum/],
+  [{ member: { role: 'voter', id: 'ff', voters: 3, removal } }, /machine: NO(?!.*remove ff).*while it runs/],
+  [{ member: { role: 'learner', id: 'ff', removal }, alive: false }, /machine: NO(?!.*remove ff).*promoted since/],
   [{ role: 'ControlPlaneInit' }, /machine: NO.*first node/],
 ])('advises on deletion for %j', (status, advice) => {
   expect(text(status)).toMatch(advice);

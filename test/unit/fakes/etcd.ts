@@ -5,7 +5,7 @@ const refusal = (message) => ({ status: 400, body: JSON.stringify({ message }) }
 /** Stands in for the JSON gateways of an etcd cluster. A member's ID is the last number of its address. */
 export class FakeEtcd {
   members = [];
-  /** By address: `down`, `slow` or `user-auth`. */
+  /** By address: `down`, `slow`, `user-auth`, `cut-off` from its peers, or `firewalled` from us alone. */
   troubles = {};
   hasQuorum = true;
   hasLeader = true;
@@ -36,7 +36,7 @@ export class FakeEtcd {
     if (trouble === 'user-auth')
       return { status: 400, body: 'CommonName of client sending a request will be ignored\n' };
     if (trouble === 'slow') throw new SlowAnswerError('no answer in time');
-    if (trouble === 'down' || !member?.name) throw new Error('connect ECONNREFUSED');
+    if (trouble === 'down' || trouble === 'firewalled' || !member?.name) throw new Error('connect ECONNREFUSED');
     const ok = (body) => ({
       status: 200,
       body: JSON.stringify({ header: { cluster_id: '99', member_id: member.ID }, ...body }),
@@ -47,10 +47,10 @@ export class FakeEtcd {
       const leader = this.hasLeader ? this.members[0].ID : undefined;
       const raftAppliedIndex = isLearner ? this.appliedByLearner : this.raftIndex;
       const { raftIndex, dbSize, version, errors } = this;
+      if (trouble === 'cut-off') return ok({ raftIndex: 3, raftAppliedIndex: 3, errors: ['etcdserver: no leader'] });
       return ok({ leader, isLearner, raftIndex, raftAppliedIndex, dbSize, version, errors });
     }
-    if (call === 'metrics')
-      return { status: 200, body: `etcd_server_quota_backend_bytes ${this.quota.toExponential()}\n` };
+    if (call === 'metrics') return { status: 200, body: this.#metrics(member) };
     if (call === 'list' && !sent.linearizable) return ok({ members: this.members });
     if (member.isLearner) return refusal('etcdserver: rpc not supported for learner');
     if (!this.hasQuorum) throw new SlowAnswerError('no answer in time');
@@ -63,6 +63,16 @@ export class FakeEtcd {
     if (call === 'promote') target.isLearner = false;
     if (call === 'remove') this.members = this.members.filter((other) => other !== target);
     return ok({});
+  }
+
+  #metrics(own) {
+    const hex = ({ ID }) => BigInt(ID).toString(16);
+    const peers = this.members.filter((other) => other !== own && other.name);
+    const series = peers.map((peer) => {
+      const isLost = this.troubles[new URL(peer.peerURLs[0]).hostname] === 'down';
+      return `etcd_network_active_peers{Local="${hex(own)}",Remote="${hex(peer)}"} ${isLost ? 0 : 1}`;
+    });
+    return [...series, `etcd_server_quota_backend_bytes ${this.quota.toExponential()}`].join('\n');
   }
 
   #newId() {

@@ -84,9 +84,17 @@ export async function read<T>({ send }: Cluster, path: string, schema: z.ZodType
   return schema.parse(JSON.parse(response.body));
 }
 
+/** An empty collection is an empty list, so a 404 says nothing of what exists, and is thrown. */
 export async function list<T>(cluster: Cluster, path: string, item: z.ZodType<T>): Promise<T[]> {
-  const answer = await read(cluster, path, z.object({ items: z.array(item).nullish() }));
-  return answer?.items ?? [];
+  const items = await listIfServed(cluster, path, item);
+  if (items) return items;
+  throw new DiagnosedError(diagnose('request-failed', `The API server answered 404 for ${path}.`));
+}
+
+/** For a kind that only some versions have. */
+export async function listIfServed<T>(cluster: Cluster, path: string, item: z.ZodType<T>): Promise<T[] | undefined> {
+  const answer = await read(cluster, path, z.object({ items: z.array(item).nullable() }));
+  return answer && (answer.items ?? []);
 }
 
 export function diagnosisOf(error: unknown): Diagnosis {

@@ -1,7 +1,8 @@
 import type { Diagnosis } from '../../../diagnoses/diagnosis.ts';
 import { type Cluster, diagnosisOf, type Limits, visit } from '../access/cluster.ts';
 import type { Target } from '../access/target.ts';
-import { listHealthChecks, listMachines } from '../cluster-api.ts';
+import { listHealthChecks, listMachines, type MachineNodes, machineNodesOf } from '../cluster-api.ts';
+import { viewEtcd } from '../etcd-view.ts';
 import { asTarget, listWorkloads, severalAtOnce } from '../fleet.ts';
 import { lookAtNodes, type Unseen } from './look.ts';
 import { type WaitingMachine, waitingMachines } from './machines.ts';
@@ -17,8 +18,15 @@ export type NodesReport = {
   problem?: Diagnosis;
 };
 
-export async function reportNodes(target: Target, limits: Limits, machines?: WaitingMachine[]): Promise<NodesReport> {
-  const { rows, unseen } = await visit(target, limits, (cluster) => lookAtNodes(cluster, { machines }));
+export async function reportNodes(
+  target: Target,
+  limits: Limits,
+  machines?: WaitingMachine[],
+  machineNodes?: MachineNodes,
+): Promise<NodesReport> {
+  const { rows, unseen } = await visit(target, limits, (cluster) =>
+    lookAtNodes(cluster, { machines, etcdView: viewEtcd(cluster, machineNodes) }),
+  );
   return { cluster: target.name, ok: !rows.some(({ diagnosis }) => diagnosis), nodes: rows, unseen };
 }
 
@@ -39,8 +47,9 @@ export async function reportFleetNodes(
   let done = 0;
   return severalAtOnce(workloads, async (workload) => {
     const machines = waitingMachines(workload.object, inventory.machines, inventory.checks);
-    const report = await asTarget(workload, (target) => reportNodes(target, limits, machines)).catch((error: unknown) =>
-      unreadCluster(workload.name, error, machines),
+    const machineNodes = machineNodesOf(workload.object, inventory.machines);
+    const report = await asTarget(workload, (target) => reportNodes(target, limits, machines, machineNodes)).catch(
+      (error: unknown) => unreadCluster(workload.name, error, machines),
     );
     onProgress(++done, workloads.length);
     return { ...report, unseen: [...report.unseen, ...inventory.unseen] };

@@ -1,13 +1,14 @@
 import type { Diagnosis } from '../../../diagnoses/diagnosis.ts';
-import type { Member } from '../../../etcd/client/members.ts';
+import type { JudgedMember, Standing } from '../../../etcd/health/judge.ts';
+import { wasAsked } from '../../../etcd/health/problems.ts';
 import { providerProblem } from '../../../node/own-node.ts';
 import { bareHost } from '../../../system/addresses.ts';
 import { formatDuration } from '../../../system/duration.ts';
-import { type ClusterNode, isReady } from '../objects.ts';
+import { belongsTo, type ClusterNode, isReady } from '../objects.ts';
 import type { WaitingMachine } from './machines.ts';
+import { withoutOutdatedCure } from './member-faults.ts';
 import { type RunReport, reportInCondition } from './reports.ts';
 import {
-  belongsTo,
   isControlPlane,
   judgeUnfinishedJoin,
   memberOf,
@@ -28,8 +29,9 @@ type Progress = {
 export type NodeRow = Progress & {
   name: string;
   role: Role;
-  etcd: 'voter' | 'learner' | 'unstarted' | 'silent' | 'none' | 'external' | 'unknown';
+  etcd: 'voter' | 'learner' | 'unstarted' | 'silent' | 'slow' | 'cut-off' | 'none' | 'external' | 'unknown';
   memberId?: string;
+  standing?: Standing;
   /** Missing for a machine that has no Node. */
   node?: { ready: boolean; cordoned: boolean; version: string };
   /** Only for a Machine that Cluster API has not matched to a Node. */
@@ -64,7 +66,8 @@ export function nodeRows(sight: Sight, events: Map<string, RunReport>, machines:
   });
 
   const order = ({ role, name }: NodeRow): string => `${role} ${name}`;
-  return [...registered, ...unregistered].sort((a, b) => order(a).localeCompare(order(b), 'en', { numeric: true }));
+  const rows = [...registered, ...unregistered].map((row) => withoutOutdatedCure(row, sight));
+  return rows.sort((a, b) => order(a).localeCompare(order(b), 'en', { numeric: true }));
 }
 
 function rowOfNode(node: ClusterNode, sight: Sight, event?: RunReport, machine?: WaitingMachine): NodeRow {
@@ -85,13 +88,15 @@ function rowOfNode(node: ClusterNode, sight: Sight, event?: RunReport, machine?:
   };
 }
 
-function membership(role: Role, member: Member | undefined, { etcd }: Sight): NodeRow['etcd'] {
+function membership(role: Role, member: JudgedMember | undefined, { etcd }: Sight): NodeRow['etcd'] {
   if (role === 'worker') return 'none';
   if (etcd?.kind !== 'stacked') return etcd?.kind ?? 'unknown';
   if (!member) return 'none';
   if (!member.name) return 'unstarted';
   if (member.isLearner) return 'learner';
-  return etcd.survey.statuses.has(member.id) ? 'voter' : 'silent';
+  if (member.standing === 'healthy') return 'voter';
+  if (member.standing === 'slow' || member.standing === 'cut-off') return member.standing;
+  return wasAsked(etcd.health, member) ? 'silent' : 'unknown';
 }
 
 function progressOf(node: ClusterNode, role: Role, sight: Sight, event?: RunReport): Progress {
@@ -120,24 +125,14 @@ function progressSeenFromOutside(node: ClusterNode, role: Role, sight: Sight): P
 function progressIn(report: RunReport, sight: Sight): Progress {
   const { state, diagnosis, warnings } = report;
   if (!isFresh(report, sight)) return dated(report, sight);
-  return { state, diagnosis: diagnosis && withoutStaleRemoval(diagnosis, sight), warnings };
+  return { state, diagnosis, warnings };
 }
 
 /** For a report whose run may be gone, or whose machine may have been deleted since. */
 function dated({ state, diagnosis, warnings, at }: RunReport, sight: Sight): Progress {
   if (!diagnosis) return { state, warnings };
   const seen = `${diagnosis.seen} That was ${formatDuration(sight.time - at)} ago, and no run has reported since.`;
-  return { state, diagnosis: withoutStaleRemoval({ ...diagnosis, seen }, sight), warnings };
-}
-
-/** Removing a voter that has come back could cost the quorum, so a reported removal must hold at this look too. */
-function withoutStaleRemoval(diagnosis: Diagnosis, sight: Sight): Diagnosis {
-  const id = diagnosis.action?.kind === 'remove-member' && diagnosis.action.memberId;
-  if (!id) return diagnosis;
-  const member = membersOf(sight).find((listed) => listed.id === id);
-  if (member && membership('control-plane', member, sight) !== 'voter') return diagnosis;
-  const cure = `Do not remove member ${id} on this report alone: it is not seen to be down now. \`doctor\` on that node looks afresh.`;
-  return { id: diagnosis.id, seen: diagnosis.seen, cure };
+  return { state, diagnosis: { ...diagnosis, seen }, warnings };
 }
 
 function isFresh({ at }: RunReport, { time }: Sight): boolean {

@@ -1,27 +1,22 @@
 import { type Diagnosis, diagnose } from '../../../diagnoses/diagnosis.ts';
-import type { Member } from '../../../etcd/client/members.ts';
+import type { EtcdHealth, JudgedMember } from '../../../etcd/health/judge.ts';
 import { marksOf } from '../../../node/own-node.ts';
-import { bareHost, canonicalAddress } from '../../../system/addresses.ts';
 import { formatDuration } from '../../../system/duration.ts';
 import type { EtcdView } from '../etcd-view.ts';
-import { type ClusterNode, podsOf, type StaticPod } from '../objects.ts';
+import { belongsTo, type ClusterNode, podsOf, type StaticPod } from '../objects.ts';
 
 /** One look at a cluster. `etcd` is missing if it could not be seen. */
 export type Sight = { nodes: ClusterNode[]; pods: StaticPod[]; etcd?: EtcdView; time: number };
 
-/** A member has its Node's name once it has started. Until then, only its address tells whose it is. */
-export function belongsTo({ name, peerUrls }: Member, { metadata, status }: ClusterNode): boolean {
-  if (name) return name === metadata.name;
-  const provided = metadata.annotations['alpha.kubernetes.io/provided-node-ip']?.split(',') ?? [];
-  const addresses = [...status.addresses.map(({ address }) => address), ...provided].map(canonicalAddress);
-  return peerUrls.some((url) => addresses.includes(bareHost(url)));
+export function healthIn({ etcd }: Sight): EtcdHealth | undefined {
+  return etcd?.kind === 'stacked' ? etcd.health : undefined;
 }
 
-export function membersOf({ etcd }: Sight): Member[] {
-  return etcd?.kind === 'stacked' ? etcd.survey.list.members : [];
+export function membersOf(sight: Sight): JudgedMember[] {
+  return healthIn(sight)?.members ?? [];
 }
 
-export function memberOf(node: ClusterNode, sight: Sight): Member | undefined {
+export function memberOf(node: ClusterNode, sight: Sight): JudgedMember | undefined {
   return membersOf(sight).find((member) => belongsTo(member, node));
 }
 
@@ -55,7 +50,7 @@ export function signsOfUnfinishedJoin(node: ClusterNode, sight: Sight): string[]
 }
 
 /** The stock entrypoint gives up within about eight minutes, and never tries again. */
-const longestStockJoin = 10 * 60_000;
+export const longestJoin = 10 * 60_000;
 
 export function judgeUnfinishedJoin(
   { metadata }: ClusterNode,
@@ -63,7 +58,7 @@ export function judgeUnfinishedJoin(
   time: number,
 ): { state: 'half-joined' | 'stranded'; diagnosis: Diagnosis } {
   const age = time - Date.parse(metadata.creationTimestamp);
-  const isStranded = age > longestStockJoin;
+  const isStranded = age > longestJoin;
   const registered = `Control plane ${metadata.name} registered ${formatDuration(age)} ago`;
   const outlook = isStranded
     ? 'The stock entrypoint leaves a node like this, and does not try again.'

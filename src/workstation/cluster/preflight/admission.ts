@@ -5,7 +5,7 @@ import type { DryRun } from '../../../checks/cluster/admission.ts';
 import { admissionRefusalIn } from '../../../kubernetes/refusal.ts';
 import { controlPlaneRole, marksOf } from '../../../node/own-node.ts';
 import type { HttpResponse } from '../../../system/http.ts';
-import { type Cluster, diagnosisOf, list, refusalOf } from '../access/cluster.ts';
+import { type Cluster, diagnosisOf, list, listIfServed, refusalOf } from '../access/cluster.ts';
 import { type ClusterNode, listNodes } from '../objects.ts';
 
 const groupPath = '/apis/admissionregistration.k8s.io/v1';
@@ -70,10 +70,10 @@ async function awaitDryRun(
 }
 
 async function gatesForNodes(cluster: Cluster, operation: Operation): Promise<string[]> {
-  const [validating, mutating, policies] = await Promise.all([
+  const [validating, mutating, policies = []] = await Promise.all([
     list(cluster, `${groupPath}/validatingwebhookconfigurations`, webhooksSchema),
     list(cluster, `${groupPath}/mutatingwebhookconfigurations`, webhooksSchema),
-    list(cluster, `${groupPath}/validatingadmissionpolicies`, policySchema),
+    listIfServed(cluster, `${groupPath}/validatingadmissionpolicies`, policySchema),
   ]);
   const matches = (rule: Rule): boolean => matchesNodes(rule, operation);
   const applying = [

@@ -3,6 +3,7 @@ import { type CheckResult, resultOf, runChecks } from '../../../checks/runner.ts
 import { type MemberRow, memberRows } from '../../../doctor/members.ts';
 import { type Cluster, diagnosisOf, type Limits, visit } from '../access/cluster.ts';
 import type { Target } from '../access/target.ts';
+import { listMachines, type MachineNodes, machineNodesOf } from '../cluster-api.ts';
 import { viewEtcd } from '../etcd-view.ts';
 import { asTarget, listWorkloads, severalAtOnce } from '../fleet.ts';
 import { sourcesFor } from './sources.ts';
@@ -17,10 +18,10 @@ export type PreflightReport = {
   members: MemberRow[];
 };
 
-export type PreflightRequest = Limits & { targetMinor?: number };
+export type PreflightRequest = Limits & { targetMinor?: number; machineNodes?: MachineNodes };
 
 export function reportPreflight(target: Target, request: PreflightRequest): Promise<PreflightReport> {
-  return visit(target, request, (cluster) => examine(cluster, request.targetMinor));
+  return visit(target, request, (cluster) => examine(cluster, request));
 }
 
 export function unexamined(cluster: string, error: unknown): PreflightReport {
@@ -34,17 +35,22 @@ export async function reportFleetPreflight(
   request: PreflightRequest,
   onProgress: (done: number, total: number) => void,
 ): Promise<PreflightReport[]> {
-  const workloads = await visit(management, request, listWorkloads);
+  const [workloads, machines] = await visit(management, request, (cluster) =>
+    // Without the Machines, the other members can still tell that one is dead.
+    Promise.all([listWorkloads(cluster), listMachines(cluster).catch(() => [])]),
+  );
   let done = 0;
   return severalAtOnce(workloads, (workload) =>
-    asTarget(workload, (target) => reportPreflight(target, request))
+    asTarget(workload, (target) =>
+      reportPreflight(target, { ...request, machineNodes: machineNodesOf(workload.object, machines) }),
+    )
       .catch((error: unknown) => unexamined(workload.name, error))
       .finally(() => onProgress(++done, workloads.length)),
   );
 }
 
-async function examine(cluster: Cluster, targetMinor?: number): Promise<PreflightReport> {
-  const etcdView = viewEtcd(cluster);
+async function examine(cluster: Cluster, { targetMinor, machineNodes }: PreflightRequest): Promise<PreflightReport> {
+  const etcdView = viewEtcd(cluster, machineNodes);
   const [view, findings] = await Promise.all([
     etcdView.catch(() => undefined),
     runChecks(checks, sourcesFor(cluster, etcdView, targetMinor)),
@@ -60,7 +66,7 @@ async function examine(cluster: Cluster, targetMinor?: number): Promise<Prefligh
     version: cluster.version,
     etcd: view?.kind,
     checks: results,
-    members: view?.kind === 'stacked' ? memberRows(view.survey) : [],
+    members: view?.kind === 'stacked' ? memberRows(view.health) : [],
   };
 }
 

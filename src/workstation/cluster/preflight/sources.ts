@@ -13,7 +13,6 @@ import type { EtcdView, StackedEtcd } from '../etcd-view.ts';
 import { hasUserAuth } from '../etcdctl.ts';
 import { lookAtNodes } from '../nodes/look.ts';
 import {
-  belongsTo,
   isControlPlane,
   memberOf,
   membersOf,
@@ -22,7 +21,16 @@ import {
   signsOfUnfinishedJoin,
   wasMarkedByKubeadm,
 } from '../nodes/standing.ts';
-import { conditionOf, configuredVersion, isReady, listNodes, listStaticPods, podFlag, podsOf } from '../objects.ts';
+import {
+  belongsTo,
+  conditionOf,
+  configuredVersion,
+  isReady,
+  listNodes,
+  listStaticPods,
+  podFlag,
+  podsOf,
+} from '../objects.ts';
 import { tryAdmission } from './admission.ts';
 import { readCertificates } from './certificates.ts';
 
@@ -36,14 +44,14 @@ export function sourcesFor(cluster: Cluster, etcdView: Promise<EtcdView>, target
   return {
     api: (check) => runNodeCheck(cluster, check),
     adminApi: (check) => runNodeCheck(cluster, check),
-    etcd: (check) => withStackedEtcd(({ survey }) => check(survey)),
+    etcd: (check) => withStackedEtcd(({ health }) => check(health)),
     etcdAuth: (check) => withStackedEtcd(async ({ etcdctl }) => check({ isEnabled: await hasUserAuth(etcdctl) })),
     etcdAndNodes: (check) => withStackedEtcd(async () => check(compareWithNodes((await look).sight))),
     async joins(check) {
-      const { rows } = await look;
+      const { joins } = await look;
       // Without etcd's members, a control plane may be a learner. This throws the reason why they are not known.
-      if (rows.some(({ state }) => state === 'unknown')) await etcdView;
-      return check(rows);
+      if (joins.some(({ state }) => state === 'unknown')) await etcdView;
+      return check(joins);
     },
     controlPlanes: async (check) => check(joinedControlPlanes((await look).sight)),
     clusterCertificates: async (check) => check(await readCertificates(cluster)),
@@ -55,6 +63,7 @@ export function sourcesFor(cluster: Cluster, etcdView: Promise<EtcdView>, target
 
 /** Learners have a check of their own, and so have control planes that are still joining. */
 export function compareWithNodes(sight: Sight): EtcdAndNodes {
+  if (sight.nodes.length === 0) throw new Error('The cluster lists no Node at all.');
   const voters = membersOf(sight).filter(({ isLearner }) => !isLearner);
   const joined = sight.nodes.filter((node) => isControlPlane(node, sight) && wasMarkedByKubeadm(node));
   return {

@@ -297,7 +297,9 @@ describe('resume-etcd', () => {
     node.journal.update({ member: { role: 'learner' } });
     node.etcd.hasQuorum = false;
     arrange(node);
-    expect(await look(node, resumeEtcd)).toMatchObject({ kind: 'blocked', diagnosis: { id } });
+    const verdict = look(node, resumeEtcd);
+    await pass(2);
+    expect(await verdict).toMatchObject({ kind: 'blocked', diagnosis: { id } });
   });
 });
 

@@ -1,3 +1,6 @@
+import { judgeEtcd } from '../../../../src/etcd/health/judge.ts';
+import { statusOf } from '../../etcd/health/evidence.ts';
+
 export const now = Date.parse('2026-06-01T12:00:00Z');
 export const minutesAgo = (minutes) => new Date(now - minutes * 60_000).toISOString();
 
@@ -30,7 +33,17 @@ export function member(name, { isLearner = false, address = '10.0.0.1' } = {}) {
   return { id: `id-${name}`, name, isLearner, peerUrls: [`https://${address}:2380`], clientUrls: [] };
 }
 
+/** Nothing is at the addresses of the `silent` members, and the others have lost them. */
 export function stacked(members, silent = []) {
   const answering = members.filter(({ name }) => name && !silent.includes(name));
-  return { kind: 'stacked', survey: { list: { members }, statuses: new Map(answering.map(({ id }) => [id, {}])) } };
+  const silenceOf = ({ name }) => (silent.includes(name) ? 'unreachable' : 'refused');
+  const evidence = {
+    installer: 'kubeadm',
+    askedAt: 0,
+    list: { members, linearizable: true },
+    statuses: new Map(answering.map(({ id }) => [id, statusOf()])),
+    silences: new Map(members.filter((one) => !answering.includes(one)).map((one) => [one.id, silenceOf(one)])),
+    peers: new Map(answering.map(({ id }) => [id, []])),
+  };
+  return { kind: 'stacked', health: judgeEtcd(evidence, 0) };
 }

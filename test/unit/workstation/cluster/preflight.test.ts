@@ -55,8 +55,8 @@ test('members and Nodes are compared in both directions', async () => {
 
 test('a database near its quota is a problem', async () => {
   const etcd = stacked([{ ...member('a'), clientUrls: ['https://10.0.0.1:2379'] }]);
-  etcd.survey.statuses.set('id-a', { dbSize: 95e6, dbSizeQuota: 100e6 });
-  expect((await checkSize(etcd.survey)).problem.id).toBe('etcd-near-quota');
+  etcd.health.evidence.statuses.set('id-a', { dbSize: 95e6, dbSizeQuota: 100e6 });
+  expect((await checkSize(etcd.health)).problem.id).toBe('etcd-near-quota');
 });
 
 test('external etcd is said to be unseen', async () => {
@@ -104,7 +104,7 @@ test.each([
   Object.assign(lists.nodes[0].status.nodeInfo, { machineID: '', systemUUID: '' });
   const writes = [];
   const send = async (path, body, isPatch) => {
-    if (!body) return { status: 200, body: JSON.stringify({ items: lists[/\w+(?=\?|$)/.exec(path)[0]] }) };
+    if (!body) return { status: 200, body: JSON.stringify({ items: lists[/\w+(?=\?|$)/.exec(path)[0]] ?? [] }) };
     writes.push([path, isPatch]);
     return { status, body: JSON.stringify({ message }) };
   };

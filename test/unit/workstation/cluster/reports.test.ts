@@ -104,7 +104,14 @@ test("no member's or machine's name, and no evidence, makes a line that looks li
   const machine = { phase: forgery, createdAt: minutesAgo(1), healthCheck: { none: 'none' } };
   const warnings = [{ id: 'a', seen: forgery }];
   const row = { name: forgery, state: 'no-node', role: 'unknown', etcd: 'none', machine, warnings };
-  const member = { id: 'ff', name: '  Run:   evil', role: 'voter', health: 'silent', peerUrl: forgery };
+  const member = {
+    id: 'ff',
+    name: '  Run:   evil',
+    role: 'voter',
+    health: 'silent',
+    standing: 'dead',
+    peerUrl: forgery,
+  };
   expect(ownLines([...describeNodes({ nodes: [row], unseen: [] }, {}, 0), ...describeMembers([member])])).toEqual([]);
   expect(ownLines(describeDiagnosis(diagnose('node-cordoned', forgery)))).toHaveLength(1);
 });

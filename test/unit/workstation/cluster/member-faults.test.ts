@@ -1,0 +1,46 @@
+import { expect, test } from 'vitest';
+import { withMemberFault, withoutOutdatedCure } from '../../../../src/workstation/cluster/nodes/member-faults.ts';
+import { nodeRows } from '../../../../src/workstation/cluster/nodes/rows.ts';
+import { marked, member, minutesAgo, node, now, stacked } from './fixtures.ts';
+
+const voters = [member('a'), member('b')];
+const learner = member('new', { isLearner: true });
+const running = (minutes) => {
+  const times = { lastHeartbeatTime: minutesAgo(1), lastTransitionTime: minutesAgo(minutes) };
+  return node('new', {
+    conditions: [{ type: 'BootstrapStalled', status: 'False', reason: '', message: '', ...times }],
+  });
+};
+
+test.each([
+  ['a learner whose run began lately', learner, running(1), [], undefined, undefined],
+  ['a learner whose run has gone on for an hour', learner, running(60), [], 'foreign-learner', undefined],
+  ['a learner without a Node', learner, undefined, [], 'foreign-learner', undefined],
+  ['a stranded learner', learner, node('new'), [], 'half-joined', 'rescue-node'],
+  ['a stranded learner that is dead', learner, node('new'), ['new'], 'foreign-learner', 'remove-member'],
+  ['a dead voter', member('new'), node('new', { labels: marked }), ['new'], 'dead-voter', 'remove-member'],
+])('%s has one cure at most', (_, newMember, newNode, silent, id, kind) => {
+  const sight = { nodes: newNode ? [newNode] : [], pods: [], etcd: stacked([...voters, newMember], silent), time: now };
+  const rows = nodeRows(sight, new Map()).map((row) => withMemberFault(row, sight));
+  const cures = rows.flatMap(({ name, diagnosis }) =>
+    diagnosis ? [[name, diagnosis.id, diagnosis.action?.kind]] : [],
+  );
+  expect(cures).toEqual(id ? [['new', id, kind]] : []);
+});
+
+test.each(['dead-voter', 'reused-address', 'any-other'])(
+  'a removal that was reported as %s is never passed on',
+  (id) => {
+    const diagnosis = {
+      id,
+      seen: 'No answer.',
+      cure: 'Remove it.',
+      action: { kind: 'remove-member', memberId: 'id-b' },
+    };
+    expect(withoutOutdatedCure({ diagnosis }, { etcd: stacked(voters) }).diagnosis).toEqual({
+      id,
+      seen: 'No answer.',
+      cure: expect.stringMatching(/^Remove no member/),
+    });
+  },
+);
