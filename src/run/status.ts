@@ -24,19 +24,18 @@ export async function readStatus(): Promise<Status | 'missing' | 'torn' | 'too-n
   if (typeof state === 'string') return state;
   // Only a run that is at work keeps its evidence fresh.
   const isCurrent = alive && (state.state === 'running' || state.state === 'blocked');
-  const current: State = isCurrent ? state : JSON.parse(JSON.stringify(state), withoutRemovals);
+  const current = isCurrent ? state : withoutRemovals(state);
   const { announced, owed, preparedFrom, hasOutdatedEtcd, etcdEndpoints, voterId, unanswered, ...shown } = current;
   const warnings = [...stepWarnings(current), ...current.warnings];
   return { ...shown, warnings, alive, deletion: deletionOf(state, files, isCurrent) };
 }
 
-/** A reviver for `JSON.parse`. A member that was dead at the run's last look may have come back. */
-function withoutRemovals(key: string, value: unknown): unknown {
-  if (key === 'removal') return undefined;
-  if (!isMapping(value) || checkAction(value.action)?.kind !== 'remove-member') return value;
-  return {
-    ...value,
-    action: undefined,
-    cure: 'Remove no member on this old report. `bootstrapctl doctor` looks afresh.',
-  };
+/** A member that was dead at the run's last look may have come back. */
+export function withoutRemovals(state: State): State {
+  const cure = 'Remove no member on this old report. `bootstrapctl doctor` looks afresh.';
+  return JSON.parse(JSON.stringify(state), (key, value: unknown) => {
+    if (key === 'removal') return undefined;
+    const isRemoval = isMapping(value) && checkAction(value.action)?.kind === 'remove-member';
+    return isRemoval ? { ...value, action: undefined, cure } : value;
+  });
 }

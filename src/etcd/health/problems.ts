@@ -11,11 +11,7 @@ const removalCures = {
 };
 
 /** The faults that the removal of a member may cure. */
-export type MemberFault = keyof typeof removalCures;
-
-export function isMemberFault(id: string): id is MemberFault {
-  return Object.hasOwn(removalCures, id);
-}
+type MemberFault = keyof typeof removalCures;
 
 const vetoes = {
   'no-quorum': 'No member can be removed until a quorum of the voters is healthy.',

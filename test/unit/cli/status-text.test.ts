@@ -7,6 +7,7 @@ import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { tokenExpired } from '../../../src/diagnoses/new-token.ts';
 import { freshState } from '../../../src/engine/state.ts';
 import { deletionOf } from '../../../src/run/deletion.ts';
+import { withoutRemovals } from '../../../src/run/status.ts';
 import { commandOf } from '../diagnoses/command-of.ts';
 import { etcdManifest } from '../fakes/manifests.ts';
 import { FakeNode } from '../fakes/node.ts';
@@ -125,4 +126,11 @@ test('a last check that could not tell is mentioned', () => {
   const steps = [{ name: 'final-checks', state: 'done', attempts: 1, note: 'could not tell: node' }];
   const status = { ...freshState(), state: 'succeeded', succeededAt: '2026-12-01T10:00:00Z', steps };
   expect(describeStatus(status, time).join('\n')).toContain('The last checks could not tell: node.');
+});
+
+test('a removal that a run once advised is not advised after it has stopped looking', () => {
+  const advised = { ...diagnosis, action: removal };
+  const recorded = { diagnosis: advised, findings: [{ ...advised, id: 'foreign-learner' }] };
+  expect(text(recorded).match(/member remove ff/g)).toHaveLength(2);
+  expect(text(withoutRemovals(recorded))).not.toContain('member remove');
 });

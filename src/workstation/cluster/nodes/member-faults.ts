@@ -1,19 +1,13 @@
-import { isMemberFault, learnerProblem, voterProblem } from '../../../etcd/health/problems.ts';
+import { learnerProblem, voterProblem } from '../../../etcd/health/problems.ts';
 import { stalledCondition } from '../../../kubernetes/node-reports.ts';
 import { conditionOf } from '../objects.ts';
 import type { NodeRow } from './rows.ts';
 import { healthIn, longestJoin, membersOf, type Sight } from './standing.ts';
 
-/** A report can be minutes old, and removing a voter that has come back could cost the quorum. */
+/** A dead member's one cure is the judgement's. It is not a rescue, nor what its machine last reported. */
 export function withoutOutdatedCure(row: NodeRow, sight: Sight): NodeRow {
-  if (!row.diagnosis) return row;
-  // A dead member's cure is not a rescue, nor what its machine last reported.
   const isDead = membersOf(sight).some(({ id, standing }) => id === row.memberId && standing === 'dead');
-  if (isDead) return { ...row, diagnosis: undefined };
-  const { id, action } = row.diagnosis;
-  if (action?.kind !== 'remove-member' && !isMemberFault(id)) return row;
-  const cure = 'Remove no member on this report. A member that is seen to be dead now has a diagnosis of its own.';
-  return { ...row, diagnosis: { ...row.diagnosis, cure, action: undefined } };
+  return isDead ? { ...row, diagnosis: undefined } : row;
 }
 
 /** Gives a row that has no diagnosis what this look finds of its member. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { withMemberFault, withoutOutdatedCure } from '../../../../src/workstation/cluster/nodes/member-faults.ts';
+import { withMemberFault } from '../../../../src/workstation/cluster/nodes/member-faults.ts';
 import { nodeRows } from '../../../../src/workstation/cluster/nodes/rows.ts';
 import { marked, member, minutesAgo, node, now, stacked } from './fixtures.ts';
 
@@ -27,20 +27,3 @@ test.each([
   );
   expect(cures).toEqual(id ? [['new', id, kind]] : []);
 });
-
-test.each(['dead-voter', 'reused-address', 'any-other'])(
-  'a removal that was reported as %s is never passed on',
-  (id) => {
-    const diagnosis = {
-      id,
-      seen: 'No answer.',
-      cure: 'Remove it.',
-      action: { kind: 'remove-member', memberId: 'id-b' },
-    };
-    expect(withoutOutdatedCure({ diagnosis }, { etcd: stacked(voters) }).diagnosis).toEqual({
-      id,
-      seen: 'No answer.',
-      cure: expect.stringMatching(/^Remove no member/),
-    });
-  },
-);

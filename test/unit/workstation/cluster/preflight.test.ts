@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { checkAdmission } from '../../../../src/checks/cluster/admission.ts';
+import { checkBindings } from '../../../../src/checks/cluster/bindings.ts';
 import { checkClusterInfo } from '../../../../src/checks/cluster/cluster-info.ts';
 import { checkMembersAgainstNodes, checkSize, checkVoters } from '../../../../src/checks/cluster/etcd-members.ts';
 import { checkExpiry } from '../../../../src/checks/cluster/expiry.ts';
@@ -120,4 +121,21 @@ test.each([
   [{ data: { kubeconfig: 'x' }, closedOn: 'a' }, /on a has --anonymous-auth=false/],
 ])('cluster-info of %j', (info, evidence) => {
   expect(checkClusterInfo(info).evidence).toMatch(evidence);
+});
+
+test.each([
+  ['nothing', ['A joining machine has all 7 rights that it needs.']],
+  ['"nodeclient"', [expect.stringContaining('may not create certificatesigningrequests/nodeclient')]],
+  ['"kubelet-config"', [expect.stringContaining('may not get configmaps/kubelet-config')]],
+])('an authorizer that denies %s', async (denied, expected) => {
+  const request = async ({ body }) => {
+    return { status: 201, body: JSON.stringify({ status: { allowed: !JSON.stringify(body).includes(denied) } }) };
+  };
+  const findings = await checkBindings({ api: { server: 'https://api', network: { request } } });
+  expect(findings.map(({ evidence }) => evidence)).toEqual(expected);
+});
+
+test('a dry run that gets no answer could not tell, and no gate needs no dry run', () => {
+  const [late] = checkAdmission([{ what: 'a new Node', gates: ['gate'], outcome: 'no-answer', waited: 5000 }]);
+  expect([late.result, checkAdmission([]).result]).toEqual(['could-not-tell', 'fine']);
 });

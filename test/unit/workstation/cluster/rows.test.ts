@@ -76,7 +76,7 @@ describe("a run's own reports", () => {
     const events = [event('cp', 'BootstrapBlocked', 'blocked: [dead-voter] No answer.', 2)];
     expect(only({}, { etcd: voter, events }).diagnosis).toMatchObject({
       id: 'dead-voter',
-      cure: expect.stringContaining('Remove no member'),
+      cure: expect.stringContaining('Bring'),
     });
     expect(only({ labels: marked }, { etcd: voter, events }).state).toBe('joined');
   });
