@@ -3,7 +3,16 @@ import { renameSync } from 'node:fs';
 import type { NodesReport } from '../../src/workstation/cluster/nodes/report.ts';
 import type { PreflightReport } from '../../src/workstation/cluster/preflight/report.ts';
 import { type Cure, foundByDoctor, typeCommand, wake } from '../lab/cures.ts';
-import { addDeadLearner, assertJoined, Hopeless, type Lab, memberOf, scenario, until } from '../lab/index.ts';
+import {
+  addDeadLearner,
+  assertJoined,
+  diagnosed,
+  Hopeless,
+  type Lab,
+  memberOf,
+  scenario,
+  until,
+} from '../lab/index.ts';
 import { Operator } from '../lab/workstation/operator.ts';
 
 const about = 'no command advises removing a member that is alive, and the printed cure for a dead one works';
@@ -72,6 +81,7 @@ export default scenario({ about, labOptions: { controller: 'off' }, timeoutMinut
   await third.destroy();
   await follow(lab, await foundByDoctor(joiner, 'dead-voter', /lost it too.*margin is 0\.$/));
   await lab.kubectl('delete', 'node', third.name);
+  await diagnosed(joiner, 'foreign-learner');
 
   await slowJoiner.destroy();
   await allSay(lab, all, /foreign-learner[^}]*remove-member/, learner);
