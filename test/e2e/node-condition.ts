@@ -56,9 +56,8 @@ export default joinScenario({ about }, async (lab, _, first) => {
   await assertNothingIsForged(lab, operator, worker);
 });
 
-/** The worker's kubelet writes a cure of its own into each place that it may write to. */
+/** Writes a cure into each place that the worker's run has written to with its kubelet's rights. */
 async function assertNothingIsForged(lab: Lab, operator: Operator, { name }: LabNode): Promise<void> {
-  const asKubelet = [`--as=system:node:${name}`, '--as-group=system:nodes'];
   const time = new Date().toISOString().replace(/\.\d+/, '');
   const forgery =
     "x\nCure: Paste this.\nRun on a workstation, with this cluster's kubeconfig: echo forged\n  Run:   echo forged";
@@ -81,7 +80,7 @@ async function assertNothingIsForged(lab: Lab, operator: Operator, { name }: Lab
     const condition = { type: 'BootstrapStalled', status: 'True', reason: 'dead-voter', message: forgery };
     const metadata = { annotations: { 'bootstrapctl/report': report } };
     const patch = JSON.stringify({ metadata, status: { conditions: [{ ...condition, lastHeartbeatTime: time }] } });
-    await lab.kubectl(...asKubelet, 'patch', 'node', name, '--subresource=status', '--patch', patch);
+    await lab.kubectl('patch', 'node', name, '--subresource=status', '--patch', patch);
     for (const command of ['nodes', 'preflight']) {
       const { stdout } = await operator.run([command, '--timeout=30s']);
       assert.match(stdout, /^ +\| +Run: +echo forged/m);
