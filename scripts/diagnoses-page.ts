@@ -9,6 +9,7 @@ import { clusterDiagnoses } from '../src/diagnoses/cluster.ts';
 import { commandsOf } from '../src/diagnoses/commands.ts';
 import { endpointDiagnoses } from '../src/diagnoses/endpoint.ts';
 import { etcdDiagnoses } from '../src/diagnoses/etcd.ts';
+import { fitnessDiagnoses } from '../src/diagnoses/fitness.ts';
 import { hostDiagnoses } from '../src/diagnoses/host.ts';
 import { imageDiagnoses } from '../src/diagnoses/images.ts';
 import { inputDiagnoses } from '../src/diagnoses/input.ts';
@@ -20,6 +21,7 @@ export const pagePath = fileURLToPath(new URL('../docs/diagnoses.md', import.met
 
 const subjects: Record<string, Record<string, CatalogueEntry>> = {
   etcd: etcdDiagnoses,
+  'A machine that would harm the cluster': fitnessDiagnoses,
   'The endpoint, and access to it': endpointDiagnoses,
   'The cluster': clusterDiagnoses,
   'The kubelet and its Node': kubeletDiagnoses,

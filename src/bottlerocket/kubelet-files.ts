@@ -9,7 +9,16 @@ const currentCredential = `${pkiFolder}/kubelet-client-current.pem`;
 
 /** Deleting the current certificate is the usual cure for an expired one, so an older one counts too. */
 export function kubeletHasEverJoined(files: FileReader): boolean {
-  return files.list(onHost(pkiFolder)).some((name) => /^kubelet-client-.*\.pem$/.test(name));
+  return kubeletCertifiedAt(files) !== undefined;
+}
+
+/** When the oldest of the kubelet's certificates was written, by this machine's clock. */
+export function kubeletCertifiedAt(files: FileReader): number | undefined {
+  const names = files.list(onHost(pkiFolder)).filter((name) => /^kubelet-client-.*\.pem$/.test(name));
+  const paths = names.map((name) => onHost(`${pkiFolder}/${name}`));
+  const times = paths.flatMap((path) => files.stat(path)?.mtimeMs ?? []);
+  if (names.length === 0) return undefined;
+  return times.length > 0 ? Math.min(...times) : 0;
 }
 
 /** The kubelet's own certificate and key, once it has them. */
@@ -46,10 +55,14 @@ export function holdsStaticPodWith(files: FileReader, container: string): boolea
 }
 
 /** What the kubelet reports in its Node's `nodeInfo`. */
-export function machineIdentity(files: FileReader): { machineId?: string; systemUuid?: string } {
+export function machineIdentity(files: FileReader): { machineId?: string; systemUuid?: string; bootId?: string } {
   const read = (path: string): string | undefined => {
     const text = unlessThrows(() => files.text(path)) ?? '';
     return text.trim().toLowerCase() || undefined;
   };
-  return { machineId: read(onHost('/etc/machine-id')), systemUuid: read('/sys/class/dmi/id/product_uuid') };
+  return {
+    machineId: read(onHost('/etc/machine-id')),
+    systemUuid: read('/sys/class/dmi/id/product_uuid'),
+    bootId: read('/proc/sys/kernel/random/boot_id'),
+  };
 }

@@ -39,8 +39,11 @@ export type Source<Kind extends Need> = (check: Check<Evidence[Kind], Findings>)
 /** The evidence that a caller can supply. */
 export type Sources = { [Kind in Need]?: Source<Kind> };
 
-/** `prerequisites` is before kubeadm's first phase. `membership` is before a member is added, and before it is promoted. */
-export type Stage = 'prerequisites' | 'membership';
+/**
+ * `prerequisites` is before kubeadm's first phase. `membership` is before a member is added, and before it is promoted.
+ * `control-plane` is before a joining control plane gets its pods. `endpoint` is before a new cluster takes its endpoint.
+ */
+export type Stage = 'prerequisites' | 'membership' | 'control-plane' | 'endpoint';
 
 export type Entry<Needs extends Need = Need> = {
   [Kind in Needs]: {

@@ -1,4 +1,4 @@
-import { DiagnosedError, type Diagnosis } from '../diagnoses/diagnosis.ts';
+import { DiagnosedError, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import type { EtcdHealth } from '../etcd/health/judge.ts';
 import { errorMessage, ranOutOfTime } from '../system/errors.ts';
 
@@ -31,6 +31,9 @@ export const warning = (problem: Diagnosis): Finding => ({ result: 'warning', ev
 export function tooLate(evidence: string, cause?: Diagnosis): Finding {
   return { result: 'could-not-tell', evidence, cause, isLate: true };
 }
+
+/** For a guard whose evidence is late. The run waits for it, and names no fault. */
+export const unanswered = (evidence: string): Finding => tooLate(evidence, diagnose('fitness-unknown', evidence));
 
 /** For an input that could not be read. */
 export function couldNotTell(error: unknown): Finding {

@@ -11,18 +11,23 @@ import { checkJoinConfig } from './cluster/join-config.ts';
 import { checkControlPlanes, checkJoins } from './cluster/nodes.ts';
 import { checkSkew } from './cluster/skew.ts';
 import type { Entry, Stage } from './evidence.ts';
+import { checkAddressOwner } from './node/address-owner.ts';
 import { checkAddresses } from './node/addresses.ts';
 import { checkCertificates, checkClock } from './node/clock.ts';
 import { checkDisks } from './node/disks.ts';
+import { checkEndpointOwner } from './node/endpoint-owner.ts';
 import { checkEtcdFromNode } from './node/etcd.ts';
 import { checkEtcdRoom, startsFirstMember } from './node/etcd-room.ts';
 import { checkKubelet, checkKubeletIsUp } from './node/kubelet.ts';
+import { checkPeerPort, checkSyncTime } from './node/learner.ts';
 import { checkPrivileges } from './node/privileges.ts';
 import { checkProxy } from './node/proxy.ts';
 import { checkNode, checkPressure } from './node/registration.ts';
 import { checkApiServerRights, checkKubeletEndpoint, checkKubeletServing } from './node/serving.ts';
 import { checkSettings } from './node/settings.ts';
+import { checkSharedKeys } from './node/shared-keys.ts';
 import { checkLocalApiServer, checkPodsWithoutProbe, checkStaticPods } from './node/static-pods.ts';
+import { checkStoredSecrets } from './node/stored-secrets.ts';
 import { checkToken } from './node/token.ts';
 import { checkUserData } from './node/user-data.ts';
 import { checkVersions } from './node/versions.ts';
@@ -43,6 +48,7 @@ export const checks: Entry[] = [
   { name: 'clock', needs: 'machine', check: checkClock, guards: ['prerequisites'] },
   { name: 'addresses', needs: 'machine', check: checkAddresses, guards: ['prerequisites'] },
   { name: 'proxy', needs: 'machine', check: checkProxy },
+  { name: 'endpoint-owner', needs: 'machine', check: checkEndpointOwner, guards: ['endpoint'] },
   { name: 'endpoint', needs: 'api', check: checkEndpoint },
   { name: 'local-api-server', needs: 'machine', check: checkLocalApiServer },
   { name: 'token', needs: 'machine', check: checkToken, guards: ['prerequisites', 'membership'] },
@@ -57,6 +63,11 @@ export const checks: Entry[] = [
     atFinish: checkPressure,
   },
   { name: 'versions', needs: 'machine', check: checkVersions, guards: ['prerequisites'], when: needsKubeadm },
+  { name: 'address-owner', needs: 'machine', check: checkAddressOwner, guards: ['membership', 'control-plane'] },
+  { name: 'shared-keys', needs: 'machine', check: checkSharedKeys, guards: ['membership', 'control-plane'] },
+  { name: 'stored-secrets', needs: 'machine', check: checkStoredSecrets, guards: ['membership', 'control-plane'] },
+  { name: 'peer-port', needs: 'machine', check: checkPeerPort, guards: ['membership'] },
+  { name: 'sync-time', needs: 'machine', check: checkSyncTime, guards: ['membership'] },
   { name: 'kubelet-endpoint', needs: 'machine', check: checkKubeletEndpoint, atFinish: checkKubeletEndpoint },
   { name: 'kubelet-access', needs: 'machine', check: checkApiServerRights, atFinish: checkApiServerRights },
   { name: 'kubelet-serving', needs: 'machine', check: checkKubeletServing, atFinish: checkKubeletServing },

@@ -4,6 +4,7 @@ import { bundlesDiagnoses } from './bundles.ts';
 import { clusterDiagnoses } from './cluster.ts';
 import { endpointDiagnoses } from './endpoint.ts';
 import { etcdDiagnoses } from './etcd.ts';
+import { fitnessDiagnoses } from './fitness.ts';
 import { hostDiagnoses } from './host.ts';
 import { imageDiagnoses } from './images.ts';
 import { inputDiagnoses } from './input.ts';
@@ -28,6 +29,7 @@ export type CatalogueEntry = {
 /** IDs are part of the public interface: add, never rename. docs/diagnoses.md is generated from this. */
 export const catalogue = {
   ...etcdDiagnoses,
+  ...fitnessDiagnoses,
   ...endpointDiagnoses,
   ...clusterDiagnoses,
   ...kubeletDiagnoses,

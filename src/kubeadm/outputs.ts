@@ -1,10 +1,10 @@
 import { join, parse as parsePath } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod';
-import { hostPaths } from '../bottlerocket/paths.ts';
+import { hostPaths, onHost } from '../bottlerocket/paths.ts';
 import type { Manifests } from '../bottlerocket/static-pods.ts';
 import { type Kubeconfig, parseKubeconfig } from '../kubernetes/kubeconfig.ts';
-import { parsePod } from '../kubernetes/manifest.ts';
+import { hostPathOf, type Pod, parsePod } from '../kubernetes/manifest.ts';
 import { bareHost } from '../system/addresses.ts';
 import { unlessThrows } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
@@ -29,6 +29,16 @@ export function readKubeconfig(files: FileReader, name: string): Kubeconfig | un
 export function readManifest(files: FileReader, name: string): string | undefined {
   const text = files.text(manifestPath(name));
   return text?.endsWith('\nstatus: {}\n') && parsePod(text) ? text : undefined;
+}
+
+export const apiServerManifest = (files: FileReader): Pod | undefined =>
+  parsePod(readManifest(files, 'kube-apiserver'));
+
+/** The text of a file, by the path at which the API server sees it. */
+export function apiServerFile(files: FileReader, path: string | undefined): string | undefined {
+  const pod = apiServerManifest(files);
+  const source = pod && path && hostPathOf(pod, path);
+  return source ? files.text(onHost(source)) : undefined;
 }
 
 /** The address that kubeadm made the API server's or etcd's manifest for. It notes that in an annotation. */

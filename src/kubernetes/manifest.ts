@@ -1,3 +1,4 @@
+import { join, relative } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod';
 import { httpsUrl } from '../system/addresses.ts';
@@ -15,12 +16,16 @@ const probeSchema = z.object({
     .optional(),
 });
 
+const mountSchema = z.object({ name: z.string(), mountPath: z.string(), subPath: z.string().default('') });
+const volumeSchema = z.object({ name: z.string(), hostPath: z.object({ path: z.string() }).optional() });
+
 const containerSchema = z.object({
   name: z.string().optional(),
   image: z.string(),
   command: z.array(z.string()).nullish(),
   env: z.array(z.object({ name: z.string(), value: z.string().optional() })).nullish(),
   ports: z.array(z.object({ name: z.string().optional(), containerPort: z.number() })).nullish(),
+  volumeMounts: z.array(mountSchema).catch([]),
   readinessProbe: probeSchema.optional(),
   livenessProbe: probeSchema.optional(),
 });
@@ -31,6 +36,7 @@ const podSchema = z.object({
     hostNetwork: z.boolean().optional(),
     initContainers: z.array(z.object({ image: z.string() })).nullish(),
     containers: z.tuple([containerSchema], containerSchema),
+    volumes: z.array(volumeSchema).catch([]),
   }),
 });
 
@@ -46,9 +52,24 @@ export function imagesOf({ spec }: Pod): string[] {
   return [...new Set([...(spec.initContainers ?? []), ...spec.containers].map(({ image }) => image))];
 }
 
-export function flagOf(pod: Pod | undefined, name: string): string | undefined {
+/** Every value of a flag that may be repeated. */
+export function flagsOf(pod: Pod | undefined, name: string): string[] {
   const prefix = `--${name}=`;
-  return pod?.spec.containers[0].command?.findLast((argument) => argument.startsWith(prefix))?.slice(prefix.length);
+  const given = pod?.spec.containers[0].command?.filter((argument) => argument.startsWith(prefix)) ?? [];
+  return given.map((argument) => argument.slice(prefix.length));
+}
+
+export function flagOf(pod: Pod | undefined, name: string): string | undefined {
+  return flagsOf(pod, name).at(-1);
+}
+
+/** Where the host has a file that the pod's first container sees at `path`. */
+export function hostPathOf({ spec }: Pod, path: string): string | undefined {
+  const [innermost] = spec.containers[0].volumeMounts
+    .filter(({ mountPath }) => !relative(mountPath, path).startsWith('..'))
+    .sort((a, b) => b.mountPath.length - a.mountPath.length);
+  const source = spec.volumes.find(({ name }) => name === innermost?.name)?.hostPath;
+  return innermost && source && join(source.path, innermost.subPath, relative(innermost.mountPath, path));
 }
 
 export type ProbeKind = 'ready' | 'live';

@@ -1,5 +1,6 @@
 import { parse } from 'yaml';
 import * as z from 'zod';
+import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
 import { type Api, call, get, type WritableApi, write } from './api.ts';
 
 const strings = z.record(z.string(), z.string()).default({});
@@ -26,10 +27,11 @@ export const nodeSchema = z.object({
           status: z.string(),
           message: z.string().default(''),
           lastTransitionTime: z.string().nullish(),
+          lastHeartbeatTime: z.string().nullish(),
         }),
       )
       .default([]),
-    nodeInfo: z.object({ machineID: z.string(), systemUUID: z.string() }),
+    nodeInfo: z.object({ machineID: z.string(), systemUUID: z.string(), bootID: z.string().optional() }),
   }),
 });
 
@@ -44,15 +46,33 @@ export function getCachedNode(api: Api, name: string): Promise<KubeNode | undefi
   return get(api, `/api/v1/nodes/${encodeURIComponent(name)}?resourceVersion=0`, nodeSchema);
 }
 
+export function readyCondition({ status }: KubeNode): KubeNode['status']['conditions'][number] | undefined {
+  return status.conditions.find(({ type }) => type === 'Ready');
+}
+
+const nodePageSchema = z.object({
+  metadata: z.object({ continue: z.string().optional() }),
+  items: z.array(nodeSchema),
+});
+
+/** In pages, since the Nodes of a large cluster are too much for one answer. */
+export async function listNodes(api: Api, from = ''): Promise<KubeNode[]> {
+  const page = await get(api, `/api/v1/nodes?limit=100&continue=${encodeURIComponent(from)}`, nodePageSchema);
+  if (!page) throw new BlockedError(diagnose('endpoint-not-kubernetes', `${api.server} has no list of Nodes.`));
+  const next = page.metadata.continue;
+  return next ? [...page.items, ...(await listNodes(api, next))] : page.items;
+}
+
 export const configMapSchema = z.object({ data: strings });
 
 const imageSource = { imageRepository: z.string().optional(), imageTag: z.string().optional() };
 const namedValues = z.array(z.object({ name: z.string(), value: z.string().optional() }));
+// v1beta3 has a mapping here, and v1beta4 a list.
+const extraArgsSchema = z.union([z.record(z.string(), z.string()), namedValues]).nullish();
 const localEtcdSchema = z.looseObject({
   ...imageSource,
   dataDir: z.string().optional(),
-  // v1beta3 has a mapping here, and v1beta4 a list.
-  extraArgs: z.union([z.record(z.string(), z.string()), namedValues]).nullish(),
+  extraArgs: extraArgsSchema,
   extraEnvs: namedValues.nullish(),
 });
 const clusterConfigurationSchema = z.looseObject({
@@ -70,6 +90,19 @@ export type ClusterConfiguration = z.infer<typeof clusterConfigurationSchema>;
 export async function getClusterConfiguration(api: Api): Promise<ClusterConfiguration | undefined> {
   const text = (await get(api, `${system}/configmaps/kubeadm-config`, configMapSchema))?.data.ClusterConfiguration;
   return text ? clusterConfigurationSchema.parse(parse(text)) : undefined;
+}
+
+/** The values that kubeadm-config gives a component for one flag. */
+export function extraArgs(component: unknown, flag: string): string[] {
+  const given = z.object({ extraArgs: extraArgsSchema }).safeParse(component).data?.extraArgs;
+  if (!Array.isArray(given)) return [given?.[flag] ?? []].flat();
+  return given.flatMap(({ name, value = '' }) => (name === flag ? value : []));
+}
+
+/** The CAs by which aggregated API servers know the control planes. */
+export async function getFrontProxyCas(api: Api): Promise<string | undefined> {
+  const configMap = await get(api, `${system}/configmaps/extension-apiserver-authentication`, configMapSchema);
+  return configMap?.data['requestheader-client-ca-file'];
 }
 
 /** The DNS addresses that kubeadm gives every kubelet of the cluster. */

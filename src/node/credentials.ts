@@ -19,12 +19,18 @@ export async function knownCa(machine: Machine): Promise<string | undefined> {
   return parseCertificate(fromSettings) && fromSettings;
 }
 
-/** The strongest credentials that this node has so far, if it has any. */
-export async function clusterApi(machine: Machine): Promise<Api | undefined> {
-  const { files, network, signal, profile } = machine;
+/** The cluster as its administrator, on a control plane that has its kubeconfigs. */
+export function adminApi({ files, network, signal }: Machine): Api | undefined {
   // On the first node, admin.conf has no rights until kubeadm has granted them.
   const admin = readKubeconfig(files, 'super-admin') ?? readKubeconfig(files, 'admin');
-  if (admin) return { ...admin, network, signal };
+  return admin && { ...admin, network, signal };
+}
+
+/** The strongest credentials that this node has so far, if it has any. */
+export async function clusterApi(machine: Machine): Promise<Api | undefined> {
+  const { files, profile } = machine;
+  const admin = adminApi(machine);
+  if (admin) return admin;
   const ofKubelet = kubeletCredential(files) && (await kubeletApi(machine));
   return ofKubelet || (profile.join && tokenApi(machine, profile.join));
 }

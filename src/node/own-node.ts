@@ -1,6 +1,6 @@
-import { kubeletCredential, machineIdentity } from '../bottlerocket/kubelet-files.ts';
+import { kubeletCertifiedAt, kubeletCredential, machineIdentity } from '../bottlerocket/kubelet-files.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
-import { getNode, type KubeNode } from '../kubernetes/resources.ts';
+import { getNode, type KubeNode, readyCondition } from '../kubernetes/resources.ts';
 import type { FileReader } from '../system/files.ts';
 import { requireApi } from './credentials.ts';
 import type { Machine } from './machine.ts';
@@ -8,25 +8,50 @@ import { nodeName, type Profile } from './profile.ts';
 
 export const controlPlaneRole = 'node-role.kubernetes.io/control-plane';
 
-/** This machine's Node if it has registered, or else the `conflict` if another machine's Node has its name. */
-export type NodeLookup = { name: string; node?: KubeNode; conflict?: Diagnosis };
+export type NodeLookup = {
+  name: string;
+  /** Set only if this machine's kubelet has registered it. */
+  node?: KubeNode;
+  /** Another machine's Node has the name. */
+  conflict?: Diagnosis;
+  /** The Node is from before this machine was reimaged. Our kubelet takes it over when it registers. */
+  isLeftOver?: boolean;
+};
 
 export async function lookUpNode(machine: Machine): Promise<NodeLookup> {
   const name = await nodeName(machine);
   const node = await getNode(await requireApi(machine), name);
-  if (!node || isOurs(machine.files, node)) return { name, node };
+  if (!node) return { name };
+  if (describesThisMachine(machine.files, node)) {
+    return hasHeardFromOurKubelet(machine.files, node) ? { name, node } : { name, isLeftOver: true };
+  }
   const addresses = node.status.addresses.map(({ address }) => address).join(', ') || 'no address';
   const seen = `Node ${name} belongs to another machine (ID ${node.status.nodeInfo.machineID}; ${addresses}).`;
   return { name, conflict: diagnose('duplicate-name', seen, { action: { kind: 'delete-node', node: name } }) };
 }
 
-export function isOurs(files: FileReader, node: { status: Pick<KubeNode['status'], 'nodeInfo'> }): boolean {
+export function describesThisMachine(
+  files: FileReader,
+  node: { status: Pick<KubeNode['status'], 'nodeInfo'> },
+): boolean {
   const { nodeInfo } = node.status;
   const { machineId, systemUuid } = machineIdentity(files);
   if (nodeInfo.machineID.toLowerCase() === machineId) return true;
   // /etc is volatile, so a reboot may change the machine ID. Only a kubelet that has a certificate can own a Node.
   const sameHardware = nodeInfo.systemUUID.toLowerCase() === systemUuid;
   return (sameHardware || !machineId) && kubeletCredential(files) !== undefined;
+}
+
+/** A reimaged machine keeps its name, its IDs and its providerID, so those do not show which kubelet made the Node. */
+function hasHeardFromOurKubelet(files: FileReader, node: KubeNode): boolean {
+  const certifiedAt = kubeletCertifiedAt(files);
+  if (certifiedAt === undefined) return false;
+  const ready = readyCondition(node);
+  // The kubelet dates its heartbeat in whole seconds, by the clock that dated its certificate's file.
+  const isOlderThanCertificate = Date.parse(ready?.lastHeartbeatTime ?? '') + 1000 < certifiedAt;
+  // That clock may have been set back, or the certificate renewed. A live Node of this boot is ours all the same.
+  const isOfThisBoot = node.status.nodeInfo.bootID === machineIdentity(files).bootId;
+  return !isOlderThanCertificate || (isOfThisBoot && ready?.status !== 'Unknown');
 }
 
 export function nodeDeleted(name: string): Diagnosis {

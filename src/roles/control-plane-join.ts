@@ -10,7 +10,7 @@ import { images, startPulls } from '../steps/images.ts';
 import { kubelet } from '../steps/kubelet.ts';
 import { kubeletStart } from '../steps/kubelet-start.ts';
 import { markOnceLive } from '../steps/mark-control-plane.ts';
-import { prerequisites } from '../steps/prerequisites.ts';
+import { guardedBy, prerequisites } from '../steps/prerequisites.ts';
 import { staticPods } from '../steps/static-pods.ts';
 import { waitControlPlane } from '../steps/wait-control-plane.ts';
 import type { Role } from './role.ts';
@@ -28,5 +28,5 @@ export const stackedEtcdControlPlaneJoin: Role = {
 };
 
 export const externalEtcdControlPlaneJoin: Role = {
-  plan: [files, prepare, sideBySide(kubelet, images), startControlPlane],
+  plan: [files, prepare, sideBySide(guardedBy('control-plane', kubelet), images), startControlPlane],
 };

@@ -33,13 +33,13 @@ export const kubelet = {
     // Every write restarts the kubelet, even one that changes nothing.
     if (!holdsChanges(current, wanted) || !isRendered()) return write(false);
 
-    const { name, node, conflict } = await lookUpNode(context);
+    const { name, node, conflict, isLeftOver } = await lookUpNode(context);
     if (conflict) return blocked(conflict);
     if (!node) {
       await assertTokenIfNeeded(context);
       // The host may have rendered the files and failed to restart the kubelet.
       const again = attempt.number > 1 && once(context, write(true));
-      return again || waiting('the Node to register', () => explainNoNode(context, name));
+      return again || waiting('the Node to register', () => explainNoNode(context, name, isLeftOver));
     }
     // A Node from before the write proves nothing about the kubelet that is only now starting.
     if (isRestartingService(context.files)) return waiting('the kubelet to restart');
@@ -95,11 +95,11 @@ function showsInFiles({ files }: Context, wanted: KubernetesSettings): boolean {
   return hasToken && hasCa && hasDns && !isStandalone;
 }
 
-async function explainNoNode(context: Context, name: string): Promise<Diagnosis> {
+async function explainNoNode(context: Context, name: string, isLeftOver?: boolean): Promise<Diagnosis> {
   const refusal = await registrationRefusal(context);
   if (refusal) return refusal;
   const finding = await runCheck(checkKubelet, context);
   if (finding.result === 'problem') return finding.problem;
-  const cause = await whyNoNode(context, name);
+  const cause = await whyNoNode(context, name, isLeftOver);
   return cause.id === 'node-not-registered' ? { ...cause, seen: `${cause.seen}\n${finding.evidence}` } : cause;
 }

@@ -1,6 +1,8 @@
+import type { Stage } from '../checks/evidence.ts';
 import { problemAt } from '../checks/registry.ts';
-import { blocked, done } from '../engine/step.ts';
-import type { Step } from '../node/step.ts';
+import { blocked, done, type Looker } from '../engine/step.ts';
+import type { Tools } from '../node/machine.ts';
+import type { Step, World } from '../node/step.ts';
 
 export const prerequisites: Step = {
   name: 'prerequisites',
@@ -9,3 +11,21 @@ export const prerequisites: Step = {
     return problem ? blocked(problem) : { ...done(), facts: { address: context.profile.address } };
   },
 };
+
+/** The step, which starts its work only once the checks that guard the stage have passed. */
+export function guardedBy(stage: Stage, step: Step & Looker<World, Tools>): Step {
+  return {
+    name: step.name,
+    begin() {
+      let hasPassed = false;
+      return {
+        async look(context) {
+          const problem = !hasPassed && (await problemAt(stage, context));
+          if (problem) return blocked(problem);
+          hasPassed = true;
+          return step.look(context);
+        },
+      };
+    },
+  };
+}

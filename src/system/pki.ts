@@ -1,4 +1,4 @@
-import { createPrivateKey, createPublicKey, X509Certificate } from 'node:crypto';
+import { createPrivateKey, createPublicKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import { unlessThrows } from './errors.ts';
 import { memoize } from './memoize.ts';
@@ -21,6 +21,12 @@ export function isKeyPair(publicPem: string | undefined, keyPem: string | undefi
 export function holdsPartnerOf(text: string | undefined, keyPem: string | undefined): boolean {
   const blocks = text?.match(/-----BEGIN (CERTIFICATE|[A-Z ]*PUBLIC KEY)-----[^-]+-----END \1-----/g) ?? [];
   return blocks.some((block) => isKeyPair(`${block}\n`, keyPem));
+}
+
+/** The public half of each key and certificate in a file. */
+export function publicKeysIn(text: string | undefined): KeyObject[] {
+  const blocks = text?.match(/-----BEGIN ([A-Z ]+)-----[^-]+-----END \1-----/g) ?? [];
+  return blocks.flatMap((block) => unlessThrows(() => createPublicKey(`${block}\n`)) ?? []);
 }
 
 /** Whether the certificate lists this address or DNS name. A wildcard must be listed as it is. */

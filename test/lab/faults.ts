@@ -1,8 +1,10 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { isIPv6 } from 'node:net';
-import { basename, dirname } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
 import type { Machine } from './machine/machine.ts';
 import { run } from './machine/sandbox.ts';
+import { cacheRoot } from './parts/cache.ts';
+import { LIBRARIES, straceRoot } from './parts/debian.ts';
 import { stageImages } from './parts/pod-images.ts';
 import { setKubeletRestart } from './stand-ins/bottlerocket.ts';
 import { type ApiMode, DATASTORE, type HostApi } from './stand-ins/host-api.ts';
@@ -77,12 +79,29 @@ export class Faults {
   }
 
   /** Another program listens on this TCP port. A reboot ends this. */
-  async takePort(port: number): Promise<Undo> {
+  takePort(port: number): Promise<Undo> {
+    return this.#service(`port-${port}`, ['socat', `TCP-LISTEN:${port},fork`, '/dev/null']);
+  }
+
+  /** Each sync of the etcd that is running or held takes this much longer. A restart of etcd ends this. */
+  async slowEtcdSyncs(milliseconds: number): Promise<Undo> {
+    const root = join('/usr/lib/lab/cache', relative(cacheRoot(), await straceRoot()));
+    const { stdout: pids } = await this.#context.machine.exec(['busybox', 'pidof', 'etcd']);
+    const calls = 'fsync,fdatasync';
+    return this.#service('slow-syncs', [
+      `--setenv=LD_LIBRARY_PATH=${join(root, LIBRARIES)}`,
+      ...[join(root, 'usr/bin/strace'), '--follow-forks', '--output=/dev/null', `--attach=${pids}`],
+      ...[`--trace=${calls}`, `--inject=${calls}:delay_enter=${milliseconds}ms`],
+    ]);
+  }
+
+  /** The whole machine gets this share of one core, and a busy loop competes for it. A reboot ends this. */
+  async overload(cores: number): Promise<Undo> {
     const { machine } = this.#context;
-    const unit = `port-${port}`;
-    const listener = ['socat', `TCP-LISTEN:${port},fork`, '/dev/null'];
-    await machine.exec(['systemd-run', `--unit=${unit}`, '--property=DefaultDependencies=no', ...listener]);
-    return async () => void (await machine.exec(['systemctl', 'stop', unit]));
+    const setQuota = (quota: number) => writeFile(`/sys/fs/cgroup/cpu/${machine.cgroup}/cpu.cfs_quota_us`, `${quota}`);
+    await setQuota(cores * 100_000);
+    const stop = await this.#service('busy-loop', ['sh', '-c', 'while :; do :; done']);
+    return () => setQuota(-1).then(stop);
   }
 
   /** The program logs this line and exits at each start. `--version` still works. */
@@ -143,6 +162,12 @@ export class Faults {
     const [synced, datastore] = [machine.path('/var/lib/lab/synced-settings.tar'), machine.path(DATASTORE)];
     await rm(datastore, { recursive: true });
     await run([], ['tar', '--extract', '--file', synced, '--directory', dirname(datastore)]);
+  }
+
+  async #service(unit: string, command: string[]): Promise<Undo> {
+    const { machine } = this.#context;
+    await machine.exec(['systemd-run', `--unit=${unit}`, '--property=DefaultDependencies=no', ...command]);
+    return async () => void (await machine.exec(['systemctl', 'stop', unit]));
   }
 
   async #flag(name: string, content: string): Promise<Undo> {

@@ -1,7 +1,7 @@
 import { kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { missingBinding } from '../../kubernetes/bindings.ts';
-import { getCachedNode, type KubeNode } from '../../kubernetes/resources.ts';
+import { getCachedNode, type KubeNode, readyCondition } from '../../kubernetes/resources.ts';
 import { clusterApi, requireApi } from '../../node/credentials.ts';
 import type { Machine } from '../../node/machine.ts';
 import { lookUpNode, marksOf, nodeDeleted, providerProblem } from '../../node/own-node.ts';
@@ -15,23 +15,26 @@ const notReadyForLong = 180_000;
 
 export async function checkNode(machine: Machine): Promise<Finding> {
   if (!(await clusterApi(machine))) return skipped('No cluster is known here.');
-  const { name, node, conflict } = await lookUpNode(machine);
+  const { name, node, conflict, isLeftOver } = await lookUpNode(machine);
   if (conflict) return found(conflict);
   const refusal = !node && (await registrationRefusal(machine));
   if (refusal) return found(refusal);
   if (!node && !kubeletCredential(machine.files)) {
-    return skipped(`The kubelet has not joined yet; the name ${name} is free.`);
+    const state = isLeftOver ? `it will take over this machine's earlier Node ${name}` : `the name ${name} is free`;
+    return skipped(`The kubelet has not joined yet; ${state}.`);
   }
-  if (!node) return found(await whyNoNode(machine, name));
+  if (!node) return found(await whyNoNode(machine, name, isLeftOver));
   const problem = providerProblem(node) ?? conditionProblem(node);
   const role = marksOf(node).hasRole ? 'with' : 'without';
   return problem ? found(problem) : fine(`${name} is registered, ${role} the control-plane role.`);
 }
 
 /** For a kubelet that runs and has its certificate. */
-export async function whyNoNode(machine: Machine, name: string): Promise<Diagnosis> {
+export async function whyNoNode(machine: Machine, name: string, isLeftOver = false): Promise<Diagnosis> {
   const { files, kubelet } = machine;
-  const seen = `The cluster has no Node ${name}.`;
+  const seen = isLeftOver
+    ? `Node ${name} is left from an earlier install, and this kubelet has not taken it over.`
+    : `The cluster has no Node ${name}.`;
   const errors = await kubelet.recentErrors(machine);
   const last = errors.findLast(({ message }) => message.includes('Unable to register node'));
   if (last && /is forbidden|is invalid/.test(last.message)) {
@@ -39,7 +42,9 @@ export async function whyNoNode(machine: Machine, name: string): Promise<Diagnos
     return missingBinding(refusal) ?? diagnose('node-refused', refusal);
   }
   const wasRegistered = isRecordedAsFinished(files) || recordedState(files)?.node?.registered;
-  return wasRegistered ? nodeDeleted(name) : diagnose('node-not-registered', last ? `${seen}\n${last.quote}` : seen);
+  return wasRegistered && !isLeftOver
+    ? nodeDeleted(name)
+    : diagnose('node-not-registered', last ? `${seen}\n${last.quote}` : seen);
 }
 
 export async function checkPressure(machine: Machine): Promise<Finding> {
@@ -56,7 +61,7 @@ function pressureProblem({ metadata, status }: KubeNode): Diagnosis | undefined 
 }
 
 function conditionProblem(node: KubeNode): Diagnosis | undefined {
-  const ready = node.status.conditions.find(({ type }) => type === 'Ready');
+  const ready = readyCondition(node);
   const since = ready?.lastTransitionTime ?? '';
   const hasLasted = Date.now() - Date.parse(since) > notReadyForLong;
   if (!ready || ready.status === 'True' || !hasLasted) return pressureProblem(node);

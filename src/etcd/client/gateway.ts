@@ -57,6 +57,7 @@ const statusSchema = z.object({
   errors: z.array(z.string()).default([]),
   version: z.string().default(''),
 });
+const valuesSchema = z.object({ kvs: z.array(z.object({ value: z.string() })).default([]) });
 
 async function ask({ network, endpoint, tls, signal }: Gateway, path: string, body: object): Promise<unknown> {
   return answerIn(await network.request({ url: `${endpoint}/v3/${path}`, tls, signal, body, timeout: readTimeout }));
@@ -100,6 +101,13 @@ export async function readMetrics({ network, endpoint, tls, signal }: Gateway): 
 export function servesLinearizableRead(gateway: Gateway): Promise<boolean> {
   const key = Buffer.from('health').toString('base64');
   return ask(gateway, 'kv/range', { key }).then(Boolean, () => false);
+}
+
+/** The value of the first key that has the prefix, from the member's own copy. */
+export async function firstValueUnder(gateway: Gateway, prefix: string): Promise<Buffer | undefined> {
+  const range = { key: btoa(prefix), range_end: btoa(`${prefix}\xff`), limit: 1, serializable: true };
+  const { kvs } = valuesSchema.parse(await ask(gateway, 'kv/range', range));
+  return kvs[0] && Buffer.from(kvs[0].value, 'base64');
 }
 
 export function addLearner(gateway: WritableGateway, peerUrl: string): Promise<void> {

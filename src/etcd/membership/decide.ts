@@ -28,7 +28,10 @@ export function decide(goal: Goal, seen: Observation, before: JoinMemory): { mov
   const move = moveTowards(goal, seen, before);
   const memory = remember(seen, move, before);
   const holdsSlot = (goal === 'join' || goal === 'watch') && memory.withdrawingSince === undefined;
-  if (holdsSlot && hasStalledTooLong(seen, memory)) return { move: beginWithdrawal(seen), memory };
+  if (holdsSlot && hasStalledTooLong(seen, memory)) {
+    const withdrawnFor = move.do === 'block' && move.because === 'diagnosed' ? move.problem : undefined;
+    return { move: beginWithdrawal(seen), memory: { ...memory, withdrawnFor } };
+  }
   const isTooLate = changesOfMembers.includes(move.do) && seen.time > seen.freshUntil;
   return { move: isTooLate ? { do: 'wait', for: 'fresh-evidence' } : move, memory };
 }

@@ -14,6 +14,11 @@ export async function explain(machine: Machine, seen: Observation, memory: JoinM
   if (move.do === 'finish') return done(move.note);
   const refusal = move.do === 'wait' && move.for === 'back-off' && lastingRefusal(memory);
   if (refusal) return blocked(refusal);
+  const { withdrawnFor } = memory;
+  if (move.do === 'wait' && withdrawnFor) {
+    const cause = { ...withdrawnFor, seen: `Our last learner had to give way. ${withdrawnFor.seen}` };
+    return { ...explainWait(machine, seen, memory, move), explain: () => cause };
+  }
   if (move.do === 'wait') return explainWait(machine, seen, memory, move);
   if (move.do === 'block') return blocked(await explainBlock(machine, seen, move));
   if (move.because === 'kubeadm-failed') throw seen.kubeadm?.error;

@@ -1,11 +1,13 @@
 import { join } from 'node:path';
 import { hostView, onHost } from '../../bottlerocket/paths.ts';
+import { lastLines } from '../../bottlerocket/pod-logs.ts';
 import { renderedManifest } from '../../bottlerocket/static-pods.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
-import type { ClusterConfiguration } from '../../kubernetes/resources.ts';
+import { type ClusterConfiguration, extraArgs } from '../../kubernetes/resources.ts';
 import { clusterConfiguration } from '../../node/cluster-configuration.ts';
 import { readOnlyDisk, roomIn } from '../../node/disks.ts';
 import type { Machine } from '../../node/machine.ts';
+import { logsOf } from '../../node/pods.ts';
 import { megabytes } from '../../system/size.ts';
 import { receivedBytes } from '../client/data-directory.ts';
 import { etcdPod, parseEtcdManifest } from '../client/pod.ts';
@@ -16,6 +18,8 @@ import type { EtcdView } from './view.ts';
 
 /** etcd keeps five segments of its write-ahead log, and sets the next one aside beforehand. */
 export const logSegments = { count: 6, bytes: 64_000_000 };
+/** A busy disk may stall now and then, but not this often. */
+const slowSyncsPerMinute = 5;
 const defaultQuota = 2 * 1024 ** 3;
 
 /** What our member runs with, or will. The quota is unset if it cannot be known yet. */
@@ -36,6 +40,16 @@ export async function whyUnfit(machine: Machine, view: EtcdView, survey: Statuse
     return diagnose('etcd-quota-too-small', seen);
   }
   return readOnlyDisk(machine.files, dataDir) ?? lackOfRoom(machine, dataDir, dbSize, member !== undefined);
+}
+
+/** A slow disk can keep a learner from answering for minutes. Until it gives its metrics, only its log tells. */
+export async function slowSyncsInLog(machine: Machine): Promise<Diagnosis | undefined> {
+  const [log] = await logsOf(machine, etcdPod);
+  const lines = log ? lastLines(machine.files, log, 200) : [];
+  const times = lines.flatMap((line) => /"ts":"([^"]+)".*"msg":"slow fdatasync"/.exec(line)?.[1] ?? []);
+  const count = times.filter((time) => Date.now() - Date.parse(time) < 60_000).length;
+  if (count < slowSyncsPerMinute) return undefined;
+  return diagnose('etcd-disk-slow', `Our learner has logged ${count} syncs of over a second within the last minute.`);
 }
 
 export function lackOfRoom(
@@ -72,12 +86,8 @@ async function limitsOf(machine: Machine, { site }: EtcdView): Promise<Limits> {
 }
 
 function configuredQuota(local: NonNullable<ClusterConfiguration['etcd']['local']>): string | undefined {
-  const { extraArgs, extraEnvs } = local;
-  const flag = 'quota-backend-bytes';
-  const fromFlag = Array.isArray(extraArgs)
-    ? extraArgs.findLast(({ name }) => name === flag)?.value
-    : extraArgs?.[flag];
-  return fromFlag ?? extraEnvs?.findLast(({ name }) => name === 'ETCD_QUOTA_BACKEND_BYTES')?.value;
+  const fromVariable = local.extraEnvs?.findLast(({ name }) => name === 'ETCD_QUOTA_BACKEND_BYTES')?.value;
+  return extraArgs(local, 'quota-backend-bytes').at(-1) ?? fromVariable;
 }
 
 /** etcd takes 0 for its default, and a negative number for no quota. */

@@ -8,7 +8,8 @@ import { receivedBytes } from '../client/data-directory.ts';
 import { memberStatus } from '../client/gateway.ts';
 import type { Member } from '../client/members.ts';
 import { etcdPod } from '../client/pod.ts';
-import { peerSourceProblem, unreachableQuorum } from './peer-path.ts';
+import { slowSyncsInLog } from './fitness.ts';
+import { closedPeerPort, peerSourceProblem, unreachableQuorum } from './peer-path.ts';
 import type { EtcdView } from './view.ts';
 
 /** A learner that copies a large database may stand still for a few seconds. */
@@ -25,6 +26,11 @@ export async function whyStillLearner(
   const unreachable = await unreachableQuorum(view);
   if (unreachable)
     return diagnose('learner-unreachable', `${ours} cannot reach the voters at ${unreachable.join(', ')}.`);
+  // A learner that needs a snapshot gets it through its own port, and answers nobody until then.
+  const closed = await closedPeerPort(machine.files, view.site);
+  if (closed?.id === 'peer-port-closed') return closed;
+  const slowDisk = !view.local && (await slowSyncsInLog(machine));
+  if (slowDisk) return slowDisk;
   const progress = await describeCatchUp(machine, view, member);
   if (progress && sinceGain > longestPause) {
     const seen = `${ours} has not gained on the voters for ${formatDuration(sinceGain)}: ${progress}.`;

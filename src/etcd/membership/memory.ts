@@ -41,4 +41,6 @@ export type JoinMemory = {
   setback?: { change: Change; count: number; at: number; diagnosis: Diagnosis };
   withdrawingSince?: number;
   withdrawnAt?: number;
+  /** What blocked the last learner that was withdrawn. Some causes can be seen only while there is a learner. */
+  withdrawnFor?: Diagnosis;
 };

@@ -1,5 +1,11 @@
+import { renderedManifest } from '../../bottlerocket/static-pods.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { bareHost, httpsUrl } from '../../system/addresses.ts';
+import type { FileReader } from '../../system/files.ts';
+import { clientsOfPort } from '../../system/sockets.ts';
+import { memberStatus } from '../client/gateway.ts';
 import { quorumOf, votersOf } from '../client/members.ts';
+import { etcdPod, parseEtcdManifest } from '../client/pod.ts';
 import type { Statuses } from '../client/survey.ts';
 import type { EtcdSite } from './site.ts';
 import type { EtcdView } from './view.ts';
@@ -45,6 +51,48 @@ export async function unreachableQuorum(view: EtcdView): Promise<string[] | unde
   const sources = await Promise.all(urls.map((url) => network.tryConnect(url, signal)));
   const unreachable = urls.filter((_, index) => !sources[index]);
   return urls.length - unreachable.length < quorumOf(urls.length) ? unreachable : undefined;
+}
+
+/** The hosts of the voters that there were when our learner was added. While it is listed, no other can join. */
+export function peersInManifest(files: FileReader, ownPeerUrl: string): string[] {
+  const urls = parseEtcdManifest(renderedManifest(files, etcdPod))?.initialPeerUrls ?? [];
+  return urls.filter((url) => url !== ownPeerUrl).map(bareHost);
+}
+
+/**
+ * A member reads the log over connections that it opens itself, so catching up proves nothing about its own port.
+ * But every peer that can reach that port keeps streams open to it, and the kernel lists those.
+ */
+export async function closedPeerPort(files: FileReader, site: EtcdSite): Promise<Diagnosis | undefined> {
+  const { access, peerUrl, address } = site;
+  const peers = peersInManifest(files, peerUrl);
+  const clients = clientsOfPort(files, 2380);
+  if (!clients) return undefined;
+  const missing = peers.filter((host) => !clients.includes(host));
+  // A peer that is listed by name, or is behind NAT, connects from an address that we do not know.
+  const strangers = clients.filter((client) => client !== address && !peers.includes(client)).length;
+  if (missing.length <= strangers) return undefined;
+
+  const states = await Promise.all(missing.map((host) => peerState(access, host)));
+  const up = missing.filter((_, index) => states[index] === 'up');
+  if (up.length > strangers) {
+    const seen = `etcd at ${up.join(' and ')} is up and we reach it, but it has no connection to ${peerUrl}.`;
+    return diagnose('peer-port-closed', seen);
+  }
+  const connected = peers.length - missing.length + strangers;
+  if (!states.includes('silent') || connected >= quorumOf(peers.length)) return undefined;
+  const seen = `etcd at ${missing.join(' and ')} gives no answer, and has not yet connected to ${peerUrl}.`;
+  return diagnose('fitness-unknown', seen);
+}
+
+/** A peer that we cannot reach either is down or cut off, and other checks report that. */
+async function peerState(access: EtcdSite['access'], host: string): Promise<'up' | 'silent' | 'unreachable'> {
+  const [source, status] = await Promise.all([
+    access.network.tryConnect(httpsUrl(host, 2380), access.signal),
+    memberStatus({ ...access, endpoint: httpsUrl(host, 2379) }).catch(() => undefined),
+  ]);
+  if (!source) return 'unreachable';
+  return status ? 'up' : 'silent';
 }
 
 function voterPeerUrls({ list }: EtcdView): string[] {

@@ -48,7 +48,7 @@ export async function perform(deed: Deed, effects: Effects, memory: JoinMemory):
       effects.log.warn("Withdrawing our learner, which holds etcd's only learner slot.");
       return { ...memory, withdrawingSince: effects.time() };
     case 'end-withdrawal':
-      return { adds: 0, withdrawnAt: effects.time() };
+      return { adds: 0, withdrawnAt: effects.time(), withdrawnFor: memory.withdrawnFor };
     case 'hand-over':
       await effects.handOver(deed.manifest);
       return memory;
@@ -113,7 +113,7 @@ async function changeMembers(
   log.info(`got ${describeChange(change)}`);
   if (change !== 'add') return { ...memory, setback: undefined };
   // Cluster API may remove the learner before any look has seen it.
-  return { ...memory, setback: undefined, adds: memory.adds + 1, listedAt: time() };
+  return { ...memory, setback: undefined, adds: memory.adds + 1, listedAt: time(), withdrawnFor: undefined };
 }
 
 async function startWithEtcdadm(effects: Effects): Promise<void> {

@@ -9,7 +9,7 @@ import {
 import { clusterApi } from '../../node/credentials.ts';
 import { readNodeUserData } from '../../node/input.ts';
 import type { Senses, Tools } from '../../node/machine.ts';
-import { isOurs } from '../../node/own-node.ts';
+import { describesThisMachine } from '../../node/own-node.ts';
 import { profileOf } from '../../node/profile.ts';
 import { signedApi, signedLifetime } from '../../node/signed-credentials.ts';
 import type { Scope } from '../../system/command.ts';
@@ -49,7 +49,7 @@ export class Messenger {
   async sendCondition(name: string, condition: Condition): Promise<void> {
     const api = await this.#api(name);
     const node = await getCachedNode(api, name);
-    if (!node || !isOurs(this.#senses.files, node)) throw new Error(`This machine has no Node ${name}.`);
+    if (!node || !describesThisMachine(this.#senses.files, node)) throw new Error(`This machine has no Node ${name}.`);
     await setStalledCondition(api, node, condition);
   }
 

@@ -57,6 +57,13 @@ export class Machine {
     return this.#sandbox.outside(`/proc/${this.#running?.pid}/root`);
   }
 
+  /** The cgroup that holds all of the running machine's processes, under the root of the `cpu` hierarchy. */
+  get cgroup(): string {
+    const name = `${this.#sandbox.cgroup}/${this.spec.id}`;
+    const own = /:cpu(?:,cpuacct)?:(.*)/.exec(readFileSync('/proc/self/cgroup', 'utf8'))?.[1] ?? '/';
+    return join(own, name);
+  }
+
   async create(): Promise<void> {
     for (const path of [...PERSISTENT, ...FOLDERS]) await mkdir(this.path(path), { recursive: true });
     await symlink('../run', this.path('var/run'));

@@ -66,6 +66,11 @@ export function registryTools(): Promise<string> {
   return cached('registry-tools', packages, async (folder) => void (await extract('bookworm', packages, folder)));
 }
 
+/** strace and its libraries, which only a lab with a slow disk fetches. */
+export function straceRoot(): Promise<string> {
+  return cached('strace', [], async (folder) => void (await extract('bookworm', ['strace'], folder)));
+}
+
 /** The command line that runs one of the node root's programs outside a node. */
 export function fromRoot(root: string, program: string): string[] {
   const libraries = join(root, LIBRARIES);

@@ -44,7 +44,7 @@ test('a check that runs out of time could not tell, holds up no other, and gets 
   const hurried = await examined(node);
   expect(hurried).toMatchObject({
     complete: false,
-    unknown: ['endpoint', 'node', 'versions', 'kubelet-endpoint', 'kubelet-access', 'config-maps'],
+    unknown: ['endpoint', 'node', 'versions', 'address-owner', 'kubelet-endpoint', 'kubelet-access', 'config-maps'],
     problems: ['etcd'],
   });
   expect(hurried.text).toMatch(/could not tell: endpoint, node, versions.*--timeout/);

@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { stringify } from 'yaml';
 import { SlowAnswerError } from '../../../src/system/errors.ts';
-import { kubeconfig } from './credentials.ts';
+import { address, kubeconfig } from './credentials.ts';
 
 export const token = 'abcdef.0123456789abcdef';
 export const roleLabel = 'node-role.kubernetes.io/control-plane';
@@ -15,6 +15,7 @@ export class FakeApiServer {
   trouble = undefined;
   failingCheck = undefined;
   node = undefined;
+  otherNodes = [];
   token = token;
   hasDnsService = true;
   configuration = {
@@ -65,6 +66,8 @@ export class FakeApiServer {
     const signature = createHmac('sha256', secret).update(signed).digest('base64url');
     return {
       readyz: 'ok',
+      api: { serverAddressByClientCIDRs: [{ serverAddress: `${address}:6443` }] },
+      nodes: { metadata: {}, items: [...this.otherNodes, ...(this.node ? [this.node] : [])] },
       services: { items: [] },
       certificatesigningrequests: { items: [] },
       subjectaccessreviews: { status: { allowed: true } },

@@ -2,6 +2,13 @@ import { SlowAnswerError } from '../../../src/system/errors.ts';
 
 const refusal = (message) => ({ status: 400, body: JSON.stringify({ message }) });
 
+function syncMetrics(syncs = [0.001]) {
+  const bucket = (bound, count) => `etcd_disk_wal_fsync_duration_seconds_bucket{le="${bound}"} ${count}\n`;
+  const bounds = Array.from({ length: 14 }, (_, power) => 2 ** power / 1000);
+  const finite = bounds.map((bound) => bucket(bound, syncs.filter((seconds) => seconds <= bound).length));
+  return finite.join('') + bucket('+Inf', syncs.length);
+}
+
 /** Stands in for the JSON gateways of an etcd cluster. A member's ID is the last number of its address. */
 export class FakeEtcd {
   members = [];
@@ -18,6 +25,10 @@ export class FakeEtcd {
   quota = 2 * 1024 ** 3;
   errors = [];
   changes = [];
+  /** By address: the seconds that each sync has taken. */
+  syncs = {};
+  /** What any range of keys begins with. */
+  firstValue = undefined;
 
   add(address, { name = `at-${address}`, isLearner = false, id = address.split('.')[3] } = {}) {
     const clientURLs = name ? [`https://${address}:2379`] : [];
@@ -50,8 +61,10 @@ export class FakeEtcd {
       if (trouble === 'cut-off') return ok({ raftIndex: 3, raftAppliedIndex: 3, errors: ['etcdserver: no leader'] });
       return ok({ leader, isLearner, raftIndex, raftAppliedIndex, dbSize, version, errors });
     }
-    if (call === 'metrics') return { status: 200, body: this.#metrics(member) };
+    if (call === 'metrics') return { status: 200, body: syncMetrics(this.syncs[hostname]) + this.#metrics(member) };
     if (call === 'list' && !sent.linearizable) return ok({ members: this.members });
+    if (call === 'range' && sent.serializable)
+      return ok({ kvs: this.firstValue && [{ value: this.firstValue.toString('base64') }] });
     if (member.isLearner) return refusal('etcdserver: rpc not supported for learner');
     if (!this.hasQuorum) throw new SlowAnswerError('no answer in time');
     if (call === 'list' || call === 'range') return ok({ members: this.members });

@@ -12,7 +12,12 @@ export function component(name, { at = address, etcd = 'https://127.0.0.1:2379',
   const probe = (path) => ({ httpGet: { host: '127.0.0.1', port: probePorts[name], path, scheme: 'HTTPS' } });
   const pki = '/var/lib/kubeadm/pki';
   const tls = [`cafile=${pki}/etcd/ca.crt`, `certfile=${pki}/client.crt`, `keyfile=${pki}/client.key`];
-  const command = [name, ...[`servers=${etcd}`, ...tls].map((flag) => `--etcd-${flag}`), ...flags];
+  const command = [
+    name,
+    `--advertise-address=${at}`,
+    ...[`servers=${etcd}`, ...tls].map((flag) => `--etcd-${flag}`),
+    ...flags,
+  ];
   const annotations = { 'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint': `${at}:6443` };
   return pod(name, { command, readinessProbe: probe('/readyz'), livenessProbe: probe('/livez') }, annotations);
 }

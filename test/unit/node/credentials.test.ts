@@ -37,7 +37,7 @@ test('a new token lasts until the user-data changes, and a torn one is ignored',
 });
 
 test.each([
-  [{ machineID: 'OURS' }, false, true],
+  [{ machineID: 'OURS' }, true, true],
   [{ machineID: 'before-reboot', systemUUID: 'OUR-UUID' }, true, true],
   [{ machineID: 'before-reboot', systemUUID: 'our-uuid' }, false, false],
   [{ machineID: 'other' }, true, false],

@@ -92,7 +92,9 @@ describe("the API server's head start", () => {
   test('begins beside the learner, without the controllers, and is no problem to doctor', async () => {
     const node = await awaitingProviderId();
     expect(node.files.list(hostPaths.staticPods)).toEqual(['etcd', 'kube-apiserver']);
-    expect(await checkLocalApiServer(node.context)).toMatchObject({ result: 'fine' });
+    const finding = checkLocalApiServer(node.context);
+    await pass(2);
+    expect(await finding).toMatchObject({ result: 'fine' });
   });
 
   test('ends before it would crash, and the next one waits for its teardown', async () => {

@@ -1,0 +1,87 @@
+import { createPublicKey, type KeyObject } from 'node:crypto';
+import * as z from 'zod';
+import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { apiServerFile, apiServerManifest } from '../../kubeadm/outputs.ts';
+import { type Api, get } from '../../kubernetes/api.ts';
+import { flagOf, flagsOf } from '../../kubernetes/manifest.ts';
+import { extraArgs, getFrontProxyCas } from '../../kubernetes/resources.ts';
+import { clusterConfiguration } from '../../node/cluster-configuration.ts';
+import { adminApi } from '../../node/credentials.ts';
+import type { Machine } from '../../node/machine.ts';
+import { parseCertificate, publicKeysIn } from '../../system/pki.ts';
+import { type Finding, fine, found, skipped } from '../finding.ts';
+import { recentAnswer } from '../reuse.ts';
+
+// Each comparison lets a planned rotation through, in which the old and the new are both accepted for a while.
+
+/** `unseen` means that the cluster does not publish its side, or that our API server has no such flag. */
+type Comparison = Diagnosis | 'same' | 'unseen';
+
+const keySetSchema = z.object({ keys: z.array(z.record(z.string(), z.string())) });
+
+/** What the API servers must share. The cluster's CA is proven by the very connection over which this asks. */
+export function checkSharedKeys(machine: Machine): Promise<Finding> {
+  return recentAnswer(compareAll, machine);
+}
+
+async function compareAll(machine: Machine): Promise<Finding> {
+  const api = adminApi(machine);
+  if (!api || !apiServerManifest(machine.files)) return skipped('This machine has no manifest for an API server.');
+  const subjects = ['service account key', 'service account issuer', 'front-proxy CA'];
+  const results = await Promise.all([compareKeys, compareIssuer, compareFrontProxy].map((run) => run(machine, api)));
+  const problem = results.find((result) => typeof result === 'object');
+  if (problem) return found(problem);
+  const verdicts = results.map(
+    (result, index) => `${subjects[index]} ${result === 'same' ? 'fits' : 'cannot be seen'}`,
+  );
+  return fine(`The cluster's ${verdicts.join(', its ')}.`);
+}
+
+async function compareKeys({ files }: Machine, api: Api): Promise<Comparison> {
+  const keysOf = (flag: string): KeyObject[] =>
+    flagsOf(apiServerManifest(files), flag).flatMap((path) => publicKeysIn(apiServerFile(files, path)));
+  const signing = keysOf('service-account-signing-key-file');
+  const published = signing.length > 0 && (await get(api, '/openid/v1/jwks', keySetSchema));
+  if (!published) return 'unseen';
+  const accepted = published.keys.map((key) => createPublicKey({ key, format: 'jwk' }));
+  if (overlap(signing, accepted) && overlap(keysOf('service-account-key-file'), accepted)) return 'same';
+  return diagnose(
+    'shared-key-mismatch',
+    `sa.key and sa.pub here are not a pair that ${api.server} accepts for tokens.`,
+  );
+}
+
+async function compareIssuer(machine: Machine, api: Api): Promise<Comparison> {
+  const ours = flagsOf(apiServerManifest(machine.files), 'service-account-issuer');
+  const schema = z.object({ issuer: z.string() });
+  const published = ours.length > 0 && (await get(api, '/.well-known/openid-configuration', schema));
+  if (!published) return 'unseen';
+  if (ours.includes(published.issuer)) return 'same';
+  // An upgrade may change the issuer on purpose, and then kubeadm-config has the new one.
+  const configuration = await clusterConfiguration(machine);
+  const configured = extraArgs(configuration?.apiServer, 'service-account-issuer');
+  const domain = z.object({ dnsDomain: z.string() }).safeParse(configuration?.networking).data?.dnsDomain;
+  const usual = `https://kubernetes.default.svc.${domain ?? 'cluster.local'}`;
+  if (ours.includes(configured[0] ?? usual)) return 'same';
+  const seen = `The cluster's tokens are issued by ${published.issuer}, and ours would accept only ${ours.join(', ')}.`;
+  return diagnose('issuer-mismatch', seen);
+}
+
+/** An API server adds its own CA to the published ones as it starts, so this can tell only until ours has. */
+async function compareFrontProxy({ files }: Machine, api: Api): Promise<Comparison> {
+  const fileOf = (flag: string): string | undefined => apiServerFile(files, flagOf(apiServerManifest(files), flag));
+  const ours = publicKeysIn(fileOf('requestheader-client-ca-file'));
+  const published = publicKeysIn(ours.length > 0 ? await getFrontProxyCas(api) : undefined);
+  if (published.length === 0) return 'unseen';
+  if (!overlap(ours, published)) {
+    const seen = 'front-proxy-ca.* and front-proxy-client.* here are not of the CA that the cluster publishes.';
+    return diagnose('shared-key-mismatch', seen);
+  }
+  const client = parseCertificate(fileOf('proxy-client-cert-file'));
+  if (!client || [...ours, ...published].some((key) => client.verify(key))) return 'same';
+  return diagnose('shared-key-mismatch', "front-proxy-client.* here was not signed by the cluster's front-proxy CA.");
+}
+
+function overlap(some: KeyObject[], others: KeyObject[]): boolean {
+  return some.some((key) => others.some((other) => key.equals(other)));
+}
