@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
-import { assertJoined, diagnosed, joinScenario, memberOf, runCure, unblock, until } from '../lab/index.ts';
+import { assertJoined, diagnosed, joinScenario, memberOf, runCure, until } from '../lab/index.ts';
 
 export default joinScenario({ about: 'an old, started member holds our peer URL' }, async (lab, witness, first) => {
   const [second, old] = [await lab.joinControlPlane(), await lab.joinControlPlane()];
@@ -25,7 +25,7 @@ export default joinScenario({ about: 'an old, started member holds our peer URL'
     const diagnosis = await diagnosed(node, 'reused-address');
     return diagnosis.command?.endsWith(`member remove ${member.hexId}`) && diagnosis;
   });
-  await unblock(lab, node, () => runCure(lab, cure));
+  await runCure(lab, cure);
   await assertJoined(lab, first, second, node);
   assert.notEqual((await memberOf(lab, node))?.id, member.id);
   assert.equal(node.state()?.fallback, undefined);
