@@ -1,6 +1,6 @@
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { isBuiltin } from 'node:module';
-import { basename, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 import { z } from 'zod';
 
@@ -23,46 +23,25 @@ const lazyBuiltins: Plugin = {
   },
 };
 
-/**
- * Leaves each command to a bundle of its own, and lists them. Shared chunks would hold what any command uses, and
- * `status` must load little.
- */
-function commandsApart(commands: string[]): Plugin {
-  return {
-    name: 'commands-apart',
-    setup(bundler) {
-      bundler.onResolve({ filter: /\.ts$/ }, ({ kind, path, resolveDir }) => {
-        if (kind !== 'dynamic-import') return undefined;
-        commands.push(join(resolveDir, path));
-        return { path: `./${basename(path, '.ts')}.js`, external: true };
-      });
-    },
-  };
-}
-
 /** Bundles the program into `folder`, with the licences of the packages that went in. Returns those packages. */
 export async function bundleProgram(folder: string, root: string = PROJECT_ROOT): Promise<BundledPackage[]> {
-  const commands: string[] = [];
-  const bundle = async (entryPoints: string[], plugins: Plugin[]): Promise<string[]> => {
-    const { metafile } = await build({
-      absWorkingDir: root,
-      // Source paths appear in the output, so a linked node_modules must not change them.
-      preserveSymlinks: true,
-      entryPoints,
-      entryNames: '[name]',
-      outdir: folder,
-      bundle: true,
-      platform: 'node',
-      format: 'esm',
-      target: 'node20',
-      plugins: [lazyBuiltins, ...plugins],
-      metafile: true,
-      logLevel: 'silent',
-    });
-    return Object.keys(metafile.inputs);
-  };
-  const inputs = await bundle(['src/main.ts'], [commandsApart(commands)]);
-  inputs.push(...(await bundle(commands, [])));
+  const { metafile } = await build({
+    absWorkingDir: root,
+    // Source paths appear in the output, so a linked node_modules must not change them.
+    preserveSymlinks: true,
+    entryPoints: ['src/main.ts'],
+    outdir: folder,
+    bundle: true,
+    // Each command is imported on demand, and loads only the chunks that it uses.
+    splitting: true,
+    platform: 'node',
+    format: 'esm',
+    target: 'node20',
+    plugins: [lazyBuiltins],
+    metafile: true,
+    logLevel: 'silent',
+  });
+  const inputs = Object.keys(metafile.inputs);
   const packages = inputs.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
   const byNotice = new Map<string, BundledPackage>();
   for (const path of new Set(packages)) {

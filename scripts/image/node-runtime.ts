@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import pins from '../../container/node-packages.json' with { type: 'json' };
 import { cachedFolder } from './cache.ts';
 import { copyLicences, installPinned, readVerifiedRecords } from './conda-packages.ts';
-import { trimIcuData } from './icu-data.ts';
 import { recordPackages } from './package-records.ts';
 import { runTool } from './tools.ts';
 
@@ -20,7 +19,7 @@ export async function nodeRuntime(): Promise<string> {
     throw new Error(`the image is built on x86-64 Linux, and this is ${process.arch} ${process.platform}`);
   }
   const recipe = await Promise.all(
-    ['node-runtime.ts', 'conda-packages.ts', 'icu-data.ts', 'package-records.ts'].map((file) =>
+    ['node-runtime.ts', 'conda-packages.ts', 'package-records.ts'].map((file) =>
       readFile(join(import.meta.dirname, file), 'utf8'),
     ),
   );
@@ -55,7 +54,6 @@ async function copyLibraries(binary: string, prefix: string, target: string): Pr
     if (!source) throw new Error(`Node needs ${name}, which no package in container/node-packages.json has`);
     await copyExecutable(source, copy);
     await runTool(`strip ${name}`, join(prefix, 'bin/x86_64-conda-linux-gnu-strip'), ['--strip-unneeded', copy]);
-    if (name.startsWith('libicudata.')) await trimIcuData(copy, prefix);
     await copyLibraries(copy, prefix, target);
   }
 }

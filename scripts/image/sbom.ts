@@ -12,10 +12,6 @@ export interface Inventory {
 /** What Node compiles into itself. Its other parts are libraries of their own, or are not code. */
 const PARTS_OF_NODE = /^(?:acorn|ada|amaro|llhttp|merve|nbytes|ncrypto|simdjson|simdutf|undici|uvwasi|v8)$/;
 
-const REMARKS: Record<string, string> = {
-  icu: 'Its data is cut down to English.',
-};
-
 /** A CycloneDX document of the layer. It has no time or serial number, so that it is reproducible. */
 export function sbomOf({ native, nodeVersions, npm }: Inventory): string {
   const product = { ...npmComponent(packageJson), type: 'application' };
@@ -45,7 +41,6 @@ function nativeComponent(native: NativePackage, nodeVersions: Inventory['nodeVer
     'bom-ref': purl,
     name,
     version,
-    description: REMARKS[name],
     purl,
     cpe,
     licenses: [isExpression ? { expression: license } : { license: { name: license } }],

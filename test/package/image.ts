@@ -12,7 +12,7 @@ import { inTemporaryFolder, runTool } from '../../scripts/image/tools.ts';
 import { layerFileName } from '../../src/workstation/adopt/contents.ts';
 import { check, copyProject, reportTally } from './checks.ts';
 
-const MAX_LAYER_BYTES = 38_000_000;
+const MAX_LAYER_BYTES = 46_000_000;
 
 interface Blob {
   digest: string;
@@ -63,7 +63,7 @@ async function checkEmptyBase(work: string): Promise<void> {
   await mkdir(root);
   await execa`tar --extract --file ${image.topFile} --directory ${root}`;
 
-  await check('the layer is at most 38 MB compressed', async () => {
+  await check('the layer is at most 46 MB compressed', async () => {
     assert.ok(image.top.size <= MAX_LAYER_BYTES, `it is ${image.top.size} bytes`);
     return `${(image.top.size / 1e6).toFixed(1)} MB`;
   });
