@@ -1,10 +1,10 @@
 import { Command } from 'commander';
-import { checkoutLayerFolder } from '../src/workstation/adopt/contents.ts';
+import { layerFolder } from '../src/workstation/adopt/layer.ts';
 import { writeLayerFiles } from './image/layer-files.ts';
 
 const { output } = new Command('scripts/layer.ts')
   .description('Build the layer that `bootstrapctl adopt` adds to a stock image, with its checksum and SBOM.')
-  .option('--output <folder>', 'where to write the three files', checkoutLayerFolder)
+  .option('--output <folder>', 'where to write the three files', layerFolder)
   .parse()
   .opts<{ output: string }>();
 

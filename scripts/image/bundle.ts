@@ -1,7 +1,7 @@
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { isBuiltin } from 'node:module';
-import { join, resolve } from 'node:path';
-import { build, type Plugin } from 'esbuild';
+import { basename, join, resolve } from 'node:path';
+import { type BuildOptions, build, type Plugin } from 'esbuild';
 import { z } from 'zod';
 
 export const PROJECT_ROOT = resolve(import.meta.dirname, '../..');
@@ -23,25 +23,49 @@ const lazyBuiltins: Plugin = {
   },
 };
 
+/** These must start fast, so they are bundled with main. A shared chunk holds all of zod that any command uses. */
+const quickCommands = ['status.ts', 'logs.ts'];
+
+/** Keeps the other commands out of main's bundle, and lists them. */
+function commandsApart(commands: string[]): Plugin {
+  return {
+    name: 'commands-apart',
+    setup(bundler) {
+      bundler.onResolve({ filter: /\.ts$/ }, ({ kind, path, resolveDir }) => {
+        if (kind !== 'dynamic-import' || quickCommands.includes(basename(path))) return undefined;
+        commands.push(join(resolveDir, path));
+        return { path: `./${basename(path, '.ts')}.js`, external: true };
+      });
+    },
+  };
+}
+
 /** Bundles the program into `folder`, with the licences of the packages that went in. Returns those packages. */
 export async function bundleProgram(folder: string, root: string = PROJECT_ROOT): Promise<BundledPackage[]> {
-  const { metafile } = await build({
-    absWorkingDir: root,
-    // Source paths appear in the output, so a linked node_modules must not change them.
-    preserveSymlinks: true,
-    entryPoints: ['src/main.ts'],
-    outdir: folder,
-    bundle: true,
-    // Each command is imported on demand, and loads only the chunks that it uses.
-    splitting: true,
-    platform: 'node',
-    format: 'esm',
-    target: 'node20',
-    plugins: [lazyBuiltins],
-    metafile: true,
-    logLevel: 'silent',
-  });
-  const inputs = Object.keys(metafile.inputs);
+  const inputs: string[] = [];
+  const bundle = async (entryPoints: string[], options: BuildOptions): Promise<void> => {
+    const { metafile } = await build({
+      absWorkingDir: root,
+      // Source paths appear in the output, so a linked node_modules must not change them.
+      preserveSymlinks: true,
+      entryPoints,
+      entryNames: '[name]',
+      outdir: folder,
+      bundle: true,
+      platform: 'node',
+      format: 'esm',
+      target: 'node20',
+      plugins: [lazyBuiltins],
+      logLevel: 'silent',
+      ...options,
+      metafile: true,
+    });
+    inputs.push(...Object.keys(metafile.inputs));
+  };
+  const commands: string[] = [];
+  await bundle(['src/main.ts'], { plugins: [lazyBuiltins, commandsApart(commands)] });
+  await bundle(commands.sort(), { splitting: true });
+
   const packages = inputs.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
   const byNotice = new Map<string, BundledPackage>();
   for (const path of new Set(packages)) {

@@ -1,8 +1,7 @@
 import { copyFile, mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import packageJson from '../../package.json' with { type: 'json' };
-import { layerFileName } from '../../src/workstation/adopt/contents.ts';
+import { layerFileName } from '../../src/workstation/adopt/layer.ts';
 import { digestOf } from '../../src/workstation/adopt/oci.ts';
 import { writeLayer } from './layer.ts';
 import { inTemporaryFolder, runTool } from './tools.ts';
@@ -19,7 +18,7 @@ export interface LayerFiles {
 
 /** Writes the layer, its checksum and its SBOM into `folder`. A layer that is up to date is not compressed again. */
 export function writeLayerFiles(folder: string): Promise<LayerFiles> {
-  const layer = join(folder, layerFileName(packageJson.version));
+  const layer = join(folder, layerFileName);
   const checksum = `${layer}.sha256`;
   const sbom = layer.replace(/\.tar\.gz$/, '.cdx.json');
 

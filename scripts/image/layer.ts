@@ -1,9 +1,9 @@
 import { cp, mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import packageJson from '../../package.json' with { type: 'json' };
-import { layerPaths } from '../../src/workstation/adopt/contents.ts';
+import { layerPaths } from '../../src/workstation/adopt/layer.ts';
 import { type BundledPackage, bundleProgram, PROJECT_ROOT } from './bundle.ts';
-import { NODE_HOME, nodeRuntime } from './node-runtime.ts';
+import { NODE_HOME, nodeRuntime, runNode } from './node-runtime.ts';
 import { recordedPackages } from './package-records.ts';
 import { sbomOf } from './sbom.ts';
 import { inTemporaryFolder, runTool } from './tools.ts';
@@ -41,12 +41,10 @@ async function writeNpmRecords(folder: string, packages: BundledPackage[]): Prom
   }
 }
 
-/** The runtime is not at NODE_HOME here, so its loader is told where the libraries are. */
 async function versionsOf(runtime: string): Promise<Record<string, string>> {
-  const lib = join(runtime, 'lib');
-  const loader = [join(lib, 'ld-linux-x86-64.so.2'), '--inhibit-rpath', '', '--library-path', lib];
-  const node = [join(runtime, 'bin/node'), '--print', 'JSON.stringify(process.versions)'];
-  return JSON.parse(await runTool('ask Node for its versions', 'env', ['-i', ...loader, ...node]));
+  return JSON.parse(
+    await runNode('ask Node for its versions', runtime, ['--print', 'JSON.stringify(process.versions)']),
+  );
 }
 
 function writeJson(file: string, value: object): Promise<void> {

@@ -60,17 +60,17 @@ async function copyLibraries(binary: string, prefix: string, target: string): Pr
 
 /** Node's official builds embed this snapshot. conda-forge's has none, and takes twice as long to start without. */
 async function writeStartupSnapshot(runtime: string): Promise<void> {
+  const blob = `--snapshot-blob=${runtime}/lib/startup.blob`;
+  // The fixed seed makes the file reproducible. A process started from it picks a new one.
+  const args = ['--random-seed=42', blob, '--build-snapshot', 'node:generate_default_snapshot'];
+  await runNode("make Node's startup snapshot", runtime, args);
+}
+
+/** Runs a runtime that is not at NODE_HOME, by telling its loader where the libraries are. */
+export function runNode(purpose: string, runtime: string, args: string[]): Promise<string> {
   const lib = join(runtime, 'lib');
-  await runTool("make Node's startup snapshot", 'env', [
-    ...['-i', join(lib, LOADER), '--inhibit-rpath', '', '--library-path', lib, join(runtime, 'bin/node')],
-    // The fixed seed makes the file reproducible. A process started from it picks a new one.
-    ...[
-      '--random-seed=42',
-      `--snapshot-blob=${lib}/startup.blob`,
-      '--build-snapshot',
-      'node:generate_default_snapshot',
-    ],
-  ]);
+  const loader = [join(lib, LOADER), '--inhibit-rpath', '', '--library-path', lib];
+  return runTool(purpose, 'env', ['-i', ...loader, join(runtime, 'bin/node'), ...args]);
 }
 
 /** GCC's libraries come with their exception to the GPL but not the GPL itself. patchelf's package has that text. */

@@ -1,5 +1,6 @@
-import { bakedEnvironment, SettingError } from '../workstation/adopt/baked-settings.ts';
-import { assertOneStandardInput, registryOption, UsageError } from './manifest-command.ts';
+import { bakedEnvironment } from '../workstation/adopt/baked-settings.ts';
+import { UsageError } from '../workstation/bundles/failure.ts';
+import { assertOneStandardInput, registryOption } from './manifest-command.ts';
 
 export type AdoptOptions = {
   kube?: string[];
@@ -16,17 +17,15 @@ export type AdoptOptions = {
   json?: boolean;
 };
 
-/** `registry` is the value of `--to` or of `--mirror`. */
-export type AdoptRequest = AdoptOptions & { versions: string[]; environment: string[]; registry: string };
+export type AdoptRequest = AdoptOptions & { versions: string[]; environment: string[] };
 
 export function parseAdoptOptions(file: string, options: AdoptOptions): AdoptRequest {
   const { clusters, undo, verify, layer, set = [], caFile, dryRun } = options;
   const to = registryOption('--to', options.to);
   const from = registryOption('--from', options.from);
   const mirror = registryOption('--mirror', options.mirror);
-  const registry = to ?? mirror;
 
-  if (!registry || (to && mirror)) throw new UsageError('Give either --to REGISTRY/PATH or --mirror MIRROR.');
+  if (Boolean(to) === Boolean(mirror)) throw new UsageError('Give either --to REGISTRY/PATH or --mirror MIRROR.');
   if (to && undo) throw new UsageError('--undo goes with --mirror. Otherwise, roll out the stock manifest again.');
   if (to && verify) throw new UsageError('--verify goes with --mirror. Otherwise, use bundles --verify.');
   if (mirror && (from ?? clusters) !== undefined) throw new UsageError('--from and --clusters go with --to.');
@@ -36,7 +35,7 @@ export function parseAdoptOptions(file: string, options: AdoptOptions): AdoptReq
   assertOneStandardInput({ FILE: file, '--clusters': clusters, '--ca-file': caFile });
 
   const versions = parseVersions(options.kube ?? []);
-  return { ...options, to, from, mirror, registry, versions, environment: parseSettings(set) };
+  return { ...options, to, from, mirror, versions, environment: bakedEnvironment(set) };
 }
 
 function parseVersions(words: string[]): string[] {
@@ -45,12 +44,4 @@ function parseVersions(words: string[]): string[] {
     throw new UsageError('Name each Kubernetes minor that you run, as in --kube 1.33 --kube 1.34.');
   }
   return [...new Set(versions)];
-}
-
-function parseSettings(assignments: string[]): string[] {
-  try {
-    return bakedEnvironment(assignments);
-  } catch (cause) {
-    throw cause instanceof SettingError ? new UsageError(`--set: ${cause.message}`, { cause }) : cause;
-  }
 }

@@ -1,6 +1,5 @@
 // Image names and digests are never folded, so that they can be pasted.
-import { printable } from '../redaction/exit.ts';
-import type { Switch } from '../workstation/adopt/mirror.ts';
+import type { TagSwitch } from '../workstation/adopt/mirror.ts';
 import type { MirrorState } from '../workstation/adopt/mirror-state.ts';
 import { wrap } from './output.ts';
 
@@ -19,7 +18,10 @@ export function describeImages(images: Image[], dryRun: boolean): string[] {
   ];
 }
 
-export function describeSwitches(switches: Switch[], { undo, dryRun }: { undo?: boolean; dryRun?: boolean }): string[] {
+export function describeSwitches(
+  switches: TagSwitch[],
+  { undo, dryRun }: { undo?: boolean; dryRun?: boolean },
+): string[] {
   const what = undo ? 'the stock image' : 'bootstrapctl';
   const action = dryRun ? 'would serve' : 'now serves';
   const reminder = 'eksctl anywhere import images puts the stock image back. Run this command again after it.';
@@ -37,7 +39,7 @@ export function describeSwitches(switches: Switch[], { undo, dryRun }: { undo?: 
 }
 
 export function describeMirror(states: MirrorState[]): string[] {
-  const lines = states.flatMap(({ version, name, serves, digest, release, settings = [] }) => {
+  return states.flatMap(({ version, name, serves, digest, release, settings = [] }) => {
     const what = {
       bootstrapctl: `bootstrapctl ${release}`,
       stock: 'the stock image',
@@ -47,5 +49,4 @@ export function describeMirror(states: MirrorState[]): string[] {
     const details = [name, ...(digest ? [digest] : []), ...settings];
     return [`${version}  serves ${what}`, ...details.map((detail) => `  ${detail}`)];
   });
-  return lines.map(printable);
 }

@@ -1,63 +1,47 @@
 import packageJson from '../../package.json' with { type: 'json' };
-import { printable, Verbatim } from '../redaction/exit.ts';
-import { buildLayerInCheckout } from '../workstation/adopt/checkout.ts';
+import { printable } from '../redaction/exit.ts';
 import type { Addition } from '../workstation/adopt/compose.ts';
-import { readLayer } from '../workstation/adopt/layer.ts';
+import { buildLayerInCheckout, readLayer } from '../workstation/adopt/layer.ts';
 import { adoptInMirror, undoInMirror } from '../workstation/adopt/mirror.ts';
 import { type MirrorState, mirrorState } from '../workstation/adopt/mirror-state.ts';
-import { withRegistries } from '../workstation/adopt/open.ts';
-import { planBuilds } from '../workstation/adopt/own-name.ts';
-import { publish, type Session } from '../workstation/adopt/publish.ts';
+import { type Adoption, findStocks, planBuild, publish } from '../workstation/adopt/publish.ts';
+import { withRegistries } from '../workstation/adopt/registry.ts';
 import { stockEntry } from '../workstation/adopt/stock.ts';
-import { readSource, type SourceFile } from '../workstation/bundles/file.ts';
-import { type Entry, readEntries } from '../workstation/bundles/manifest.ts';
+import { type BundleEntry, readEntries, selectEntries } from '../workstation/bundles/manifest.ts';
+import { readSource, type Source } from '../workstation/bundles/objects.ts';
 import { applyChanges, planChanges } from '../workstation/bundles/replace.ts';
 import { predictRollout } from '../workstation/bundles/rollout.ts';
 import { type AdoptOptions, type AdoptRequest, parseAdoptOptions } from './adopt-options.ts';
 import { describeImages, describeMirror, describeSwitches } from './adopt-text.ts';
-import {
-  explainingFailures,
-  formNotes,
-  note,
-  printAside,
-  printDiagnosis,
-  printWhole,
-  readClusters,
-  rolloutExitCode,
-} from './manifest-command.ts';
-import { exitCodes, print, printJson } from './output.ts';
-import { describeRollout } from './rollout-text.ts';
-
-type Job = { request: AdoptRequest; session: Session; source: SourceFile; entries: Entry[]; stocks: Entry[] };
+import * as command from './manifest-command.ts';
+import { exitCodes, print, printAside, printJson } from './output.ts';
 
 export function adopt(file: string, options: AdoptOptions): Promise<number> {
-  return explainingFailures(options.json, async () => {
+  return command.explainingFailures(options.json, async () => {
     const request = parseAdoptOptions(file, options);
     const source = await readSource(file, 'bundles-unreadable');
     const entries = readEntries(source);
     const stocks = request.versions.map((version) => stockEntry(entries, version));
 
-    return withRegistries(request.caFile, (registries, scratch) => {
-      const report = (line: string): void => printAside([printable(line)]);
-      const session = { registries, scratch, report, dryRun: Boolean(request.dryRun) };
-      const job = { request, session, source, entries, stocks };
-      if (request.to) return underOwnName(job);
-      return request.verify ? verifyMirror(job) : switchMirror(job);
+    return withRegistries(request.caFile, (registries) => {
+      const { mirror, from, dryRun = false } = request;
+      const adoption = { registries, stocks, mirror: mirror ?? from, dryRun, report };
+      if (!mirror) return pushUnderOwnName(request, adoption, source, entries);
+      return request.verify ? verifyMirror(request, adoption, mirror) : switchMirror(request, adoption);
     });
   });
 }
 
-async function underOwnName(job: Job): Promise<number> {
-  const { request, session, source, entries, stocks } = job;
-  const fleet = await readClusters(request.clusters);
-  const route = { to: request.registry, from: request.from };
-  const builds = await planBuilds(session, stocks, await additionOf(job), route);
+async function pushUnderOwnName(request: AdoptRequest, adoption: Adoption, source: Source, entries: BundleEntry[]) {
+  const clusterList = await command.readClusters(request.clusters);
+  const addition = await readAddition(request);
+  const builds = (await findStocks(adoption)).map((found) => planBuild(found, addition, `${request.to}/bootstrapctl:`));
   // The manifest is edited first, so that one which cannot be edited costs no push.
   const changes = planChanges(entries, new Map(builds.map(({ stock, name }) => [stock.version, name])));
   const manifest = applyChanges(source, changes);
-  const absent = await publish(session, builds);
+  const absent = await publish(adoption, builds);
 
-  const { dryRun } = session;
+  const { dryRun } = adoption;
   const images = builds.map((build) => ({
     version: build.stock.version,
     base: build.stock.image,
@@ -65,50 +49,37 @@ async function underOwnName(job: Job): Promise<number> {
     digest: build.image.digest,
     existed: !absent.includes(build),
   }));
-  const clusters = fleet && predictRollout(fleet, entries, changes);
-  const notes = formNotes(stocks);
-  if (request.json) {
-    printJson({ dryRun, images, clusters, notes, manifest: dryRun ? undefined : new Verbatim(manifest) });
-  } else {
-    // A dry run's manifest would name images that do not exist.
-    if (!dryRun) await printWhole(source.encode(manifest));
-    printAside(describeImages(images, dryRun));
-    if (clusters) printAside(['', ...describeRollout(clusters)]);
-    notes.forEach(note);
-  }
-  return rolloutExitCode(clusters);
+  const clusters = clusterList && predictRollout(clusterList, entries, changes);
+  const notes = command.notesOnForm(selectEntries(entries, request.versions));
+  // A dry run's manifest would name images that do not exist.
+  const result = { dryRun, images, clusters, notes, manifest: dryRun ? undefined : manifest };
+  return command.printEdited(source, result, request.json, describeImages(images, dryRun));
 }
 
-async function switchMirror(job: Job): Promise<number> {
-  const { request, session, stocks } = job;
-  const switches = request.undo
-    ? await undoInMirror(session, stocks, request.registry)
-    : await adoptInMirror(session, stocks, await additionOf(job), request.registry);
-  if (request.json) printJson({ dryRun: session.dryRun, switches });
+async function switchMirror(request: AdoptRequest, adoption: Adoption): Promise<number> {
+  const switches = await (request.undo ? undoInMirror(adoption) : adoptInMirror(adoption, await readAddition(request)));
+  if (request.json) printJson({ dryRun: adoption.dryRun, switches });
   else print(describeSwitches(switches, request));
   return exitCodes.fine;
 }
 
-async function verifyMirror(job: Job): Promise<number> {
-  const { request, session, stocks } = job;
-  const expected = request.layer === undefined ? undefined : await additionOf(job);
+async function verifyMirror(request: AdoptRequest, { registries, stocks }: Adoption, mirror: string): Promise<number> {
+  const expected = request.layer === undefined ? undefined : await readAddition(request);
   const versions: MirrorState[] = [];
-  for (const stock of stocks) versions.push(await mirrorState(session.registries, stock, request.registry, expected));
+  for (const stock of stocks) versions.push(await mirrorState(registries, stock, mirror, expected));
   const diagnoses = versions.flatMap(({ diagnosis }) => diagnosis ?? []);
-  if (request.json) {
-    printJson({ versions, diagnoses });
-  } else {
-    print(describeMirror(versions));
-    diagnoses.forEach(printDiagnosis);
-  }
-  return diagnoses.length > 0 ? exitCodes.problem : exitCodes.fine;
+  return command.printFindings({ versions, diagnoses }, request.json, describeMirror(versions));
 }
 
-async function additionOf({ request, session }: Job): Promise<Addition> {
-  const layer = await readLayer(request.layer ?? (await buildLayerInCheckout(session.report)));
-  session.report(`Layer: bootstrapctl ${layer.version}, ${Math.ceil(layer.bytes.length / 1e6)} MB, checksum correct.`);
-  if (layer.version !== packageJson.version && request.environment.length > 0) {
-    note(`The settings were checked by version ${packageJson.version}, but the layer is ${layer.version}.`);
+async function readAddition({ layer: file, environment }: AdoptRequest): Promise<Addition> {
+  const layer = await readLayer(file ?? (await buildLayerInCheckout(report)));
+  report(`Layer: bootstrapctl ${layer.version}, ${Math.ceil(layer.bytes.length / 1e6)} MB, checksum correct.`);
+  if (layer.version !== packageJson.version && environment.length > 0) {
+    command.note(`The settings were checked by version ${packageJson.version}, but the layer is ${layer.version}.`);
   }
-  return { layer, environment: request.environment };
+  return { layer, environment };
+}
+
+function report(line: string): void {
+  printAside([printable(line)]);
 }

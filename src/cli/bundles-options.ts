@@ -1,4 +1,5 @@
-import { assertOneStandardInput, registryOption, UsageError } from './manifest-command.ts';
+import { UsageError } from '../workstation/bundles/failure.ts';
+import { assertOneStandardInput, registryOption } from './manifest-command.ts';
 
 export type BundlesOptions = {
   image?: string[];
@@ -14,9 +15,11 @@ export type BundlesOptions = {
 };
 
 /** Each version that was named, and its image if one was given. */
-export type Wanted = Map<string, string | undefined>;
+type Wanted = Map<string, string | undefined>;
 
-export function parseBundlesOptions(file: string, given: BundlesOptions): { wanted: Wanted; options: BundlesOptions } {
+export type BundlesRequest = BundlesOptions & { wanted: Wanted };
+
+export function parseBundlesOptions(file: string, given: BundlesOptions): BundlesRequest {
   const { image = [], list, exact, verify, caFile, clusters, first } = given;
   const edits = first !== undefined || image.some((argument) => argument.includes('='));
   // With nothing to edit, there is only the manifest to verify.
@@ -38,7 +41,7 @@ export function parseBundlesOptions(file: string, given: BundlesOptions): { want
   if (exact && !(check && namesEveryImage)) {
     throw new UsageError('--exact goes with --check, and needs each image: --image VERSION=REF.');
   }
-  return { wanted, options: { ...given, check, from } };
+  return { ...given, check, from, wanted };
 }
 
 function parseImages(image: string[], { list, check }: BundlesOptions): Wanted {

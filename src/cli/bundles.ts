@@ -1,141 +1,125 @@
+import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { printable, Verbatim } from '../redaction/exit.ts';
-import { withRegistries } from '../workstation/adopt/open.ts';
+import { withRegistries } from '../workstation/adopt/registry.ts';
 import { type Verification, verifyImage } from '../workstation/adopt/verify.ts';
-import { checkImages, otherImages, stockImages } from '../workstation/bundles/check.ts';
-import { readSource } from '../workstation/bundles/file.ts';
 import { type FirstCluster, planFirstCluster } from '../workstation/bundles/first.ts';
 import { isStock } from '../workstation/bundles/image.ts';
-import { type Entry, readEntries, selectEntries } from '../workstation/bundles/manifest.ts';
+import { type BundleEntry, readEntries, selectEntries } from '../workstation/bundles/manifest.ts';
+import { readSource, type Source } from '../workstation/bundles/objects.ts';
 import { applyChanges, planChanges } from '../workstation/bundles/replace.ts';
 import { predictRollout } from '../workstation/bundles/rollout.ts';
-import { type BundlesOptions as Options, parseBundlesOptions, type Wanted } from './bundles-options.ts';
-import {
-  explainingFailures,
-  formNotes,
-  note,
-  printAside,
-  printDiagnosis,
-  printWhole,
-  readClusters,
-  rolloutExitCode,
-} from './manifest-command.ts';
-import { exitCodes, print, printJson, wrap } from './output.ts';
-import { describeRollout } from './rollout-text.ts';
+import { type BundlesOptions, type BundlesRequest, parseBundlesOptions } from './bundles-options.ts';
+import * as command from './manifest-command.ts';
+import { exitCodes, print, printAside, printJson, wrap } from './output.ts';
 
-type Row = Pick<Entry, 'bundles' | 'version' | 'image' | 'stock'>;
+type Row = Pick<BundleEntry, 'bundles' | 'version' | 'image' | 'stock'>;
 
-export function bundles(file: string, given: Options): Promise<number> {
-  return explainingFailures(given.json, async () => {
-    const { wanted, options } = parseBundlesOptions(file, given);
-    if (!options.list && !options.check) return replace(file, wanted, options);
-    const entries = readEntries(await readSource(file, 'bundles-unreadable'));
-    return (options.list ? list : check)(entries, wanted, options);
+export function bundles(file: string, options: BundlesOptions): Promise<number> {
+  return command.explainingFailures(options.json, async () => {
+    const request = parseBundlesOptions(file, options);
+    const source = await readSource(file, 'bundles-unreadable');
+    const entries = readEntries(source);
+    const named = selectEntries(entries, [...request.wanted.keys()]);
+    if (request.list) return list(request, named.map(rowOf));
+    return request.check ? check(request, named) : replace(request, source, entries, named);
   });
 }
 
-function list(entries: Entry[], wanted: Wanted, { json }: Options): number {
-  const versions = selectEntries(entries, [...wanted.keys()]).map(({ bundles, version, image, stock }) => ({
-    bundles,
-    version,
-    image,
-    stock,
-  }));
-  if (json) {
-    printJson({ versions });
-    return exitCodes.fine;
-  }
-  print(table(versions).map(printable));
-  if (versions.some(({ stock }) => !stock))
-    note("Take BASE from the release's own manifest: a custom image is no base.");
+function list({ json }: BundlesRequest, versions: Row[]): number {
+  if (json) printJson({ versions });
+  else print(table(versions).map(printable));
+  const hasCustom = versions.some(({ stock }) => !stock);
+  if (hasCustom && !json) command.note("Take BASE from the release's own manifest: a custom image is no base.");
   return exitCodes.fine;
 }
 
-async function check(entries: Entry[], wanted: Wanted, options: Options): Promise<number> {
-  const versions = checkImages(entries, wanted);
-  const custom = selectEntries(entries, [...wanted.keys()]).filter(({ stock }) => !stock);
-  const verified = await verify(custom, ({ image }) => image, options);
-  const unverified = verified?.filter(({ diagnosis }) => diagnosis) ?? [];
-  const faults = [stockImages(versions), options.exact ? otherImages(versions) : undefined].flatMap((one) => one ?? []);
-  const diagnoses = [...faults, ...unverified].flatMap(({ diagnosis }) => diagnosis ?? []);
-  const exitCode = diagnoses.length > 0 ? exitCodes.problem : exitCodes.fine;
-  if (options.json) {
-    printJson({ versions, verified, diagnoses });
-    return exitCode;
-  }
+async function check(request: BundlesRequest, entries: BundleEntry[]): Promise<number> {
+  const versions = entries.map((entry) => {
+    const expected = request.wanted.get(entry.version);
+    return { ...rowOf(entry), differsFrom: entry.stock || expected === entry.image ? undefined : expected };
+  });
+  const failures: string[] = [];
+  const diagnoses: Diagnosis[] = [];
 
-  const failures = faults.map(({ summary }) => summary);
-  if (unverified.length > 0) failures.push(`${unverified.map(({ version }) => version).join(', ')} did not verify`);
-  const passed = `Passed: no stock image${verified ? ', and each is built on the stock image of its version' : ''}.`;
-  print([failures.length > 0 ? `Failed: ${failures.join('; ')}.` : passed, ...table(versions)].map(printable));
-  for (const { version, differsFrom } of versions) {
-    if (differsFrom && !options.exact) note(`${version} has another custom image than ${differsFrom}.`);
+  const stock = versionsOf(versions.filter((row) => row.stock));
+  if (stock) {
+    failures.push(`the stock image remains for ${stock}`);
+    diagnoses.push(diagnose('bundles-stock-image', `Kubernetes ${stock} would boot the stock image.`));
   }
-  diagnoses.forEach(printDiagnosis);
-  return exitCode;
+  const others = versions.filter(({ differsFrom }) => differsFrom);
+  if (request.exact && others.length > 0) {
+    const seen = others.map(({ version, image, differsFrom }) => `${version} has ${image}, not ${differsFrom}.`);
+    failures.push(`another image is given for ${versionsOf(others)}`);
+    diagnoses.push(diagnose('bundles-other-image', seen.join(' ')));
+  } else if (!request.json) {
+    for (const row of others) command.note(`${row.version} has another custom image than ${row.differsFrom}.`);
+  }
+  const custom = entries.filter((entry) => !entry.stock);
+  const verified = await verify(request, custom);
+  const unverified = verified?.filter(({ diagnosis }) => diagnosis) ?? [];
+  if (unverified.length > 0) failures.push(`${versionsOf(unverified)} did not verify`);
+  diagnoses.push(...unverified.flatMap(({ diagnosis }) => diagnosis ?? []));
+
+  const passed = `Passed: no stock image${verified ? ', and each is built on the stock image of its version' : ''}.`;
+  const answer = failures.length > 0 ? `Failed: ${failures.join('; ')}.` : passed;
+  return command.printFindings({ versions, verified, diagnoses }, request.json, [answer, ...table(versions)]);
 }
 
-async function replace(file: string, wanted: Wanted, options: Options): Promise<number> {
-  const source = await readSource(file, 'bundles-unreadable');
-  const entries = readEntries(source);
+async function replace(
+  request: BundlesRequest,
+  source: Source,
+  entries: BundleEntry[],
+  named: BundleEntry[],
+): Promise<number> {
+  const { wanted, first, json } = request;
   const changes = planChanges(entries, new Map([...wanted].map(([version, image = '']) => [version, image])));
   const manifest = applyChanges(source, changes);
-  const fleet = await readClusters(options.clusters);
+  const clusterList = await command.readClusters(request.clusters);
 
-  const named = selectEntries(entries, [...wanted.keys()]);
-  const toVerify = named.filter(({ version, stock }) => wanted.has(version) || !stock);
-  const verified = await verify(toVerify, ({ version, image }) => wanted.get(version) ?? image, options);
+  const custom = named.filter(({ version, stock }) => wanted.has(version) || !stock);
+  const verified = await verify(request, custom);
   const diagnoses = verified?.flatMap(({ diagnosis }) => diagnosis ?? []) ?? [];
-  if (diagnoses.length > 0) {
-    if (options.json) printJson({ verified, diagnoses });
-    else diagnoses.forEach(printDiagnosis);
-    return exitCodes.problem;
-  }
-  if (fleet && options.first !== undefined) {
-    return printFirst(planFirstCluster({ ...source, text: manifest }, fleet, options.first), options);
+  if (diagnoses.length > 0) return command.printFindings({ verified, diagnoses }, json);
+  if (clusterList && first !== undefined) {
+    return printFirst(planFirstCluster({ ...source, text: manifest }, clusterList, first), json);
   }
 
-  const clusters = fleet && predictRollout(fleet, entries, changes);
+  const clusters = clusterList && predictRollout(clusterList, entries, changes);
   const stockNamed = changes
     .filter(({ replacement }) => isStock(replacement))
     .map(({ version }) => `The new image of ${version} has a stock name and tag, so --check takes it for stock.`);
-  const notes = [...stockNamed, ...formNotes(named)];
-  if (options.json) {
-    const changed = changes.map(({ bundles, version, image, replacement }) => ({
-      bundles,
-      version,
-      from: image,
-      to: replacement,
-    }));
-    printJson({ changes: changed, verified, clusters, notes, manifest: new Verbatim(manifest) });
-  } else {
-    await printWhole(source.encode(manifest));
-    if (clusters) printAside(describeRollout(clusters));
-    notes.forEach(note);
-  }
-  return rolloutExitCode(clusters);
+  const notes = [...stockNamed, ...command.notesOnForm(named)];
+  const changed = changes.map(({ bundles, version, image: from, replacement: to }) => ({ bundles, version, from, to }));
+  return command.printEdited(source, { changes: changed, verified, clusters, notes, manifest }, json);
 }
 
-/** Undefined without `--verify`. */
-async function verify(
-  entries: Entry[],
-  imageOf: (entry: Entry) => string,
-  options: Options,
-): Promise<Verification[] | undefined> {
-  if (!options.verify) return undefined;
-  return withRegistries(options.caFile, async (registries, scratch) => {
+/** Verifies the image that each entry has, or is about to get. Gives undefined without `--verify`. */
+async function verify(request: BundlesRequest, entries: BundleEntry[]): Promise<Verification[] | undefined> {
+  if (!request.verify) return undefined;
+  return withRegistries(request.caFile, async (registries) => {
     const results: Verification[] = [];
-    for (const entry of entries)
-      results.push(await verifyImage({ registries, scratch }, entry, imageOf(entry), options.from));
+    for (const entry of entries) {
+      const replacement = request.check ? undefined : request.wanted.get(entry.version);
+      results.push(await verifyImage(registries, entry, replacement ?? entry.image, request.from));
+    }
     return results;
   });
 }
 
-async function printFirst(first: FirstCluster, { json }: Options): Promise<number> {
+function rowOf({ bundles, version, image, stock }: BundleEntry): Row {
+  return { bundles, version, image, stock };
+}
+
+function versionsOf(rows: { version: string }[]): string {
+  return [...new Set(rows.map(({ version }) => version))].join(', ');
+}
+
+async function printFirst(first: FirstCluster, json?: boolean): Promise<number> {
   if (json) {
     printJson({ ...first, objects: new Verbatim(first.objects) });
     return exitCodes.fine;
   }
-  await printWhole(Buffer.from(first.objects));
+  await command.printWhole(Buffer.from(first.objects));
   const effect =
     first.sharedWith.length > 0
       ? `These clusters use them already, and roll at their next change if an image differs: ${first.sharedWith.join(', ')}.`

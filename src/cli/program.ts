@@ -7,7 +7,7 @@ import { addClusterCommands, addNodeFlags, remotely } from './cluster-commands.t
 import { examples, printAside } from './output.ts';
 import { parseTimeout } from './timeout.ts';
 
-/** Each command's code is imported only when it runs, and bundled apart, which keeps `status` quick. */
+/** Each command's code is imported only when it runs, which keeps `status` quick. */
 export function createProgram(finish: (exitCode: number) => void): Command {
   const program = new Command('bootstrapctl')
     .description('Bootstraps a Bottlerocket node of EKS Anywhere, and says why when it cannot.')

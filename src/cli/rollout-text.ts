@@ -1,10 +1,10 @@
 import { printable } from '../redaction/exit.ts';
-import type { ClusterRollout, Verdict } from '../workstation/bundles/rollout.ts';
+import type { ClusterRollout, Prediction } from '../workstation/bundles/rollout.ts';
 import { wrap } from './output.ts';
 
 const widestNameColumn = 32;
 
-const headings: Record<Verdict, string> = {
+const headings: Record<Prediction, string> = {
   rolls: 'Would roll at their next change',
   'rolls-if-bottlerocket': 'Would roll at their next change, if they run Bottlerocket',
   unknown: 'Cannot tell',

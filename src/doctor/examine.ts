@@ -10,6 +10,7 @@ import type { Senses } from '../node/machine.ts';
 import { profileOf } from '../node/profile.ts';
 import { silentLog } from '../system/log.ts';
 import { type MemberRow, memberRows } from './members.ts';
+import { withUserDataRules } from './user-data-rules.ts';
 
 export type Examination = {
   /** Every check could tell, and none found a problem. */
@@ -38,7 +39,7 @@ export async function examine(senses: Senses, timeout = defaultTimeout, entries 
   const input = readNodeUserData(senses);
   const profile = profileOf(senses, input?.ok ? input.userData : undefined);
   const machine = { ...senses, profile, signal: new AbortController().signal, log: silentLog };
-  const findings = await checkMachine(entries, machine, timeout);
+  const findings = await checkMachine(entries.map(withUserDataRules), machine, timeout);
 
   const results = withoutEchoes(findings.map(resultOnNode));
   const health = findings.find((finding) => finding.health)?.health;

@@ -1,11 +1,11 @@
+import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { printable } from '../redaction/exit.ts';
-import { decode, isLossless } from './encoding.ts';
 
 export const maxInputBytes = 4 * 1024 * 1024;
 const maxLines = 100_000;
-const maxWrappings = 4;
 const lineEnding = /\r\n?|\n/g;
 
 /** Input that cannot be read. Its message never quotes the input. Its `cause` may, and must not be printed. */
@@ -21,7 +21,7 @@ export class InputError extends Error {
 /** Input that is past one of the readers' limits. */
 export class LimitError extends InputError {}
 
-export function checkSize(bytes: number): void {
+function checkSize(bytes: number): void {
   if (bytes > maxInputBytes) throw new LimitError('It is larger than 4 MiB.');
 }
 
@@ -60,40 +60,27 @@ export function decodeBase64(text: string): Buffer | undefined {
   return digits.includes('=') || digits.length % 4 === 1 ? undefined : Buffer.from(digits, 'base64');
 }
 
-/** The text of a file however it was saved: gzip, base64, UTF-16, a byte-order mark, any line ending. */
+/** The text of user-data or of config.yaml. Either may come in gzip, in base64, or in gzip and then base64. */
 export function readText(input: Buffer): string {
   checkSize(input.length);
-  let bytes = input;
-  for (let wrappings = 0; wrappings <= maxWrappings; wrappings++) {
-    if (isGzip(bytes)) {
-      bytes = gunzip(bytes);
-      continue;
-    }
-    const text = decodeText(bytes);
-    const inner = decodeBase64(text);
-    // A few plain words are valid base64 too, but decode to noise.
-    if (!inner?.length || !(isGzip(inner) || isLossless(inner, decode(inner)))) return text;
-    bytes = inner;
-  }
-  throw new LimitError(`It is wrapped in gzip or base64 more than ${maxWrappings} times.`);
+  const outer = legacyHookDecode(input);
+  // A few plain words are valid base64 too, so it must begin with a long run.
+  const bytes = (/^\s*[A-Za-z0-9+/=]{16}/.test(outer) && decodeBase64(outer)) || input;
+  const isGzip = bytes[0] === 0x1f && bytes[1] === 0x8b;
+  return decodeText(isGzip ? gunzip(bytes) : bytes);
 }
 
-function isGzip(bytes: Buffer): boolean {
-  return bytes[0] === 0x1f && bytes[1] === 0x8b;
-}
-
-/** The text of a file that is not wrapped, with Unix line endings and no byte-order mark. */
+/** The text of a file, with Unix line endings. */
 export function decodeText(bytes: Buffer): string {
-  return decodeVerbatim(bytes)
-    .replace(/^\uFEFF+/, '')
-    .replace(lineEnding, '\n');
+  return decodeKeepingLineEndings(bytes).replace(lineEnding, '\n');
 }
 
-/** The text exactly as it is in the file, for writing it back. */
-export function decodeVerbatim(bytes: Buffer): string {
-  const text = decode(bytes);
+/** The decoder puts U+FFFD for each damaged byte. Such text is refused, because it would end up in a node's files. */
+export function decodeKeepingLineEndings(bytes: Buffer): string {
+  checkSize(bytes.length);
+  const text = legacyHookDecode(bytes);
   if (hasMoreThan(maxLines, lineEnding, text)) throw new LimitError(`It has more than ${maxLines} lines.`);
-  const firstDamage = text.indexOf(isLossless(bytes, text) ? '\0' : '\uFFFD');
+  const firstDamage = text.indexOf(isUtf8(bytes) ? '\0' : '\uFFFD');
   if (firstDamage < 0) return text;
   const line = text.slice(0, firstDamage).split(lineEnding).length;
   throw new InputError('It is not UTF-8 text, or UTF-16 with a byte-order mark.', { line });

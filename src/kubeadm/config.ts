@@ -2,8 +2,8 @@ import { isMapping } from '../system/mapping.ts';
 
 type Mapping = Record<string, unknown>;
 
-/** What we have settled, so that kubeadm, the kubelet and etcd agree on it. */
-export type Identity = { name: string; address?: string };
+/** The node's name and address. We choose them, so that kubeadm, the kubelet and etcd agree. */
+type Identity = { name: string; address?: string };
 
 function mapping(value: unknown): Mapping {
   return isMapping(value) ? value : {};
@@ -29,7 +29,7 @@ export function initConfig(documents: Mapping[], { name, address }: Identity, to
 }
 
 /** With a kubeconfig, kubeadm needs no token, so an expired one cannot stop it. */
-export type JoinCredential = { newToken: string | undefined } | { kubeconfig: string };
+type JoinCredential = { newToken: string | undefined } | { kubeconfig: string };
 
 export function joinConfig(documents: Mapping[], { name, address }: Identity, credential: JoinCredential): Mapping[] {
   return edit(documents, 'JoinConfiguration', name, (document) => ({

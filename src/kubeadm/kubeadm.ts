@@ -7,13 +7,13 @@ import { joinPhasesOf, leavesNoPhase, rejectedPhase } from './phases.ts';
 
 export type KubeadmCall = Scope & Pick<CommandOptions, 'env'> & { documents: object[] };
 
-/** The questions that change nothing. */
+/** The calls that change nothing. */
 export type KubeadmQueries = Pick<Kubeadm, 'version' | 'images'>;
 
 const binary = '/opt/bin/kubeadm';
 const configFolder = '/tmp/bootstrapctl';
 
-/** The kubeadm in the image. It cannot change, so what it says of itself is asked once. */
+/** The kubeadm in the image. It cannot change, so its version and its phases are read only once. */
 export class Kubeadm {
   readonly #run: RunCommand;
   readonly #disk: FileWriter;
@@ -53,7 +53,7 @@ export class Kubeadm {
     return this.#run(binary, args, { signal, log, env: withoutProxy(), quiet: true });
   }
 
-  /** A full `join`, less the phases that `choose` picks from those that this kubeadm has. */
+  /** Runs `kubeadm join`. `choose` is given this kubeadm's phases, and returns those to skip. */
   async joinSkipping(choose: (phases: string[]) => string[], call: KubeadmCall): Promise<void> {
     const { signal, log } = call;
     this.#joinPhases ??= joinPhasesOf(await this.#run(binary, ['join', '--help'], { signal, log, quiet: true }));

@@ -1,4 +1,4 @@
-/** Phases that some versions have but leave out of `--help`. Those that a version lacks, it rejects by name. */
+/** Some versions have these phases but leave them out of `--help`. A version that lacks one names it in an error. */
 const hiddenPhases = [
   'check-etcd',
   'etcd-join',
@@ -36,13 +36,13 @@ export function joinPhasesOf(help: string): string[] {
   return [...new Set([...phases, ...hiddenPhases])];
 }
 
-/** The skip list that leaves only `wanted`: the one way to run a hidden phase. */
+/** The skip list that leaves only `wanted`. There is no other way to run a hidden phase. */
 export function skippingAllBut(phases: string[], wanted: string[]): string[] {
   const isKept = (phase: string) => wanted.some((name) => name === phase || name.startsWith(`${phase}/`));
   return phases.filter((phase) => !isKept(phase) && (phase === parentOf(phase) || isKept(parentOf(phase))));
 }
 
-/** The workaround that operators type by hand. The flag overrides the config's skipPhases, so those are added. */
+/** The skip list that finishes a join whose etcd member is up. The flag overrides the config's list, so that is added. */
 export function skippingForFallback(phases: string[], skipPhases: string[] = []): string[] {
   return [...new Set([...skippedByFallback, ...skipPhases])].filter((phase) => phases.includes(phase));
 }

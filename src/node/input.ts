@@ -21,11 +21,11 @@ export function readInput(files: FileReader, path: string): Buffer | undefined {
 }
 
 /** This node's user-data, or undefined if it has none. The redactor learns its secrets on the way. */
-export function readNodeUserData({ files, network, env }: Senses): ReadResult | undefined {
+export function readNodeUserData({ files, network, env }: Senses, read = readUserData): ReadResult | undefined {
   rememberUrlPassword(proxyUrl(env) ?? '');
   try {
     const bytes = readInput(files, persistentPaths.userData);
-    const result = bytes?.length ? readUserData(bytes, network.hostname()) : undefined;
+    const result = bytes?.length ? read(bytes, network.hostname()) : undefined;
     if (result?.ok) rememberSecretsOf(result.userData);
     return result;
   } catch (error) {

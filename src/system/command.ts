@@ -1,31 +1,28 @@
 import { execa } from 'execa';
 import { quotedLineRedactor } from '../redaction/quoted.ts';
 import { redact } from '../redaction/secrets.ts';
-import { explainingLines } from './command-output.ts';
-import { unlessThrows } from './errors.ts';
+import { shortened, unlessThrows } from './errors.ts';
 import type { Log } from './log.ts';
 
-/** What anything that waits is given. */
+/** Every call that waits gets a signal that cancels it, and a log. */
 export type Scope = { signal: AbortSignal; log: Log };
 
 export type CommandOptions = Scope & {
   input?: string;
   env?: NodeJS.ProcessEnv;
-  /** For queries, which are frequent and whose answers may hold secrets: only that each was first asked is logged. */
+  /** For frequent queries, whose answers may hold secrets. Only the first call is logged, and never its output. */
   quiet?: boolean;
 };
 
 export type RunCommand = typeof runCommand;
 
 export class CommandError extends Error {
-  readonly command: string;
   /** Unset when it was stopped or could not start. */
   readonly exitCode: number | undefined;
   readonly output: string[];
 
   constructor(command: string, exitCode: number | undefined, outcome: string, output: string[]) {
     super([`\`${command}\` ${outcome}`, ...explainingLines(output)].join('\n'));
-    this.command = command;
     this.exitCode = exitCode;
     this.output = output;
   }
@@ -65,4 +62,24 @@ export async function runCommand(file: string, args: string[], options: CommandO
   if (result.signal) outcome = signal.aborted ? 'had not ended and was stopped' : `was killed by ${result.signal}`;
   else if (result.exitCode === undefined) outcome = `could not be started (${result.code})`;
   throw new CommandError(command, result.exitCode, outcome, output);
+}
+
+const mostLines = 6;
+
+const klogPrefix = /^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] /;
+/** etcd's client, inside kubeadm and etcdadm, logs each retry as JSON. Only its error says anything. */
+const clientRetry = /^\{"level":"warn".*"error":"(.*)"\}$/;
+const goStackFrame = /^\t\S+\.(?:go|s):\d+|^(?:[\w.-]+\/)*[\w-]+\.[\w.()*[\]/-]+$/;
+const progress = /^\[[a-z/-]+\] /;
+const noise = /^\s*$|To see the stack trace|strict decoding error|error unmarshaling configuration/;
+
+/** Picks, from a failed command's output, the few lines that say why. */
+export function explainingLines(output: string[]): string[] {
+  const lines = output.filter((line) => !noise.test(line) && !goStackFrame.test(line));
+  // A program that fails prints its error with no prefix. One that was stopped leaves only its log of retries.
+  const errors = lines.filter((line) => ![klogPrefix, clientRetry, progress].some((pattern) => pattern.test(line)));
+  const chosen = errors.some((line) => /error|fail|fatal|panic/i.test(line)) ? errors : lines;
+  const bare = (line: string) => shortened(line.replace(klogPrefix, '').replace(clientRetry, '$1'));
+  const latestFirst = chosen.map(bare).reverse();
+  return [...new Set(latestFirst)].slice(0, mostLines).reverse();
 }

@@ -1,4 +1,4 @@
-/** For costly, pure readings of the few files that steps look at many times a second. */
+/** Caches a parser's results for ever. Use it only for the few files that steps read many times a second. */
 export function memoize<Texts extends string[], Result>(
   read: (...texts: Texts) => Result,
 ): (...texts: Texts) => Result {

@@ -50,7 +50,8 @@ export default scenario({ about: 'bad user-data changes nothing; a bad label str
   assert.equal(await lab.kubeNode(node.name), undefined);
   assert.equal((await lab.members()).length, 1);
 
-  await give(good);
+  // kubeadm ignores a misspelt key. Only the copy of its rules notices one, and a run does not load that.
+  await give(good.replace('kind: JoinConfiguration', '$&\n      caCertPth: /ca.crt'));
   await until('the run starts over', () => node.state()?.state !== 'failed');
   await node.finished();
   assert.ok((await hostFiles()).includes('var/lib/kubeadm/pki'), 'the listing misses what a bootstrap writes');
@@ -64,5 +65,7 @@ export default scenario({ about: 'bad user-data changes nothing; a bad label str
   for (const report of [status.replace(/\s+/g, ' '), await node.journal()]) {
     assert.match(report, /etcd-join-timout.*etcd-join-timeout/);
     assert.match(report, /phase-attempts.*many/);
+    assert.doesNotMatch(report, /close to caCertPath/);
   }
+  assert.match((await node.bootstrapctl(['doctor', '--json'])).stdout, /caCertPth.*close to caCertPath/);
 });

@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { oneLine } from '../../src/diagnoses/diagnosis.ts';
 import { readUserData } from '../../src/input/user-data/read.ts';
+import { otherProgramsRules } from '../../src/input/user-data/rules/index.ts';
 import { type ConfigVersion, type GeneratedConfig, generatedConfigs } from '../lab/generated-configs.ts';
 import { scenario } from '../lab/index.ts';
 import type { Lab } from '../lab/lab.ts';
@@ -13,7 +14,7 @@ const FIRST_MINOR_WITH_V1BETA4 = 31;
 function ourObjection({ role, text }: GeneratedConfig): string | undefined {
   const path = role === 'ControlPlaneInit' ? '/tmp/kubeadm.yaml' : '/tmp/kubeadm-join-config.yaml';
   const userData = JSON.stringify({ runcmd: role, write_files: [{ path, content: text }] });
-  const result = readUserData(Buffer.from(userData), 'node', { strict: true });
+  const result = readUserData(Buffer.from(userData), 'node', otherProgramsRules);
   return result.ok ? undefined : result.problems.map(oneLine).join('; ');
 }
 

@@ -9,7 +9,7 @@ import { storageFlags } from '../../scripts/image/builders.ts';
 import { PROJECT_ROOT } from '../../scripts/image/bundle.ts';
 import { NODE_HOME } from '../../scripts/image/node-runtime.ts';
 import { inTemporaryFolder, runTool } from '../../scripts/image/tools.ts';
-import { layerFileName } from '../../src/workstation/adopt/contents.ts';
+import { layerFileName } from '../../src/workstation/adopt/layer.ts';
 import { check, copyProject, reportTally } from './checks.ts';
 
 const MAX_LAYER_BYTES = 46_000_000;
@@ -74,7 +74,7 @@ async function checkEmptyBase(work: string): Promise<void> {
   });
   await check('they also give the same files from make layer, with a true checksum', async () => {
     await execa`diff --recursive ${join(work, 'first/layer')} ${join(work, 'second/elsewhere/layer')}`;
-    await execa({ cwd: join(work, 'first/layer') })`sha256sum --check ${layerFileName(packageJson.version)}.sha256`;
+    await execa({ cwd: join(work, 'first/layer') })`sha256sum --check ${layerFileName}.sha256`;
   });
   await check('the layer adds only its own folder and the launcher', async () => {
     const paths = await readdir(root, { recursive: true });

@@ -1,10 +1,11 @@
 import { diagnose, oneLine } from '../../diagnoses/diagnosis.ts';
+import { readUserData } from '../../input/user-data/read.ts';
 import { readNodeUserData } from '../../node/input.ts';
 import type { Senses } from '../../node/machine.ts';
 import { type Finding, fine, found, skipped } from '../finding.ts';
 
-export function checkUserData(senses: Senses): Finding {
-  const input = readNodeUserData(senses);
+export function checkUserData(senses: Senses, read = readUserData): Finding {
+  const input = readNodeUserData(senses, read);
   if (!input) return skipped('This container has no kubeadm user-data.');
   if (input.ok) {
     const { role, files } = input.userData;

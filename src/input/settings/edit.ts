@@ -2,13 +2,13 @@ import { isMap, isNode, isScalar } from 'yaml';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { readText } from '../text.ts';
 import { parseYaml } from '../yaml.ts';
-import { type ResolvedSettings, resolveSettings } from './resolve.ts';
+import { resolveSettings } from './resolve.ts';
 
 export type Assignment = { name: string; value: string };
 
 /** The text of config.yaml with these values. Its comments and its other entries, valid or not, stay as they are. */
 export function withSettings(file: Buffer | undefined, assignments: Assignment[]): string {
-  const unreadable = resolveFile(file).problems.find(({ id }) => id === 'settings-file-unreadable');
+  const unreadable = resolveSettings({ configFile: file }).problems.find(({ id }) => id === 'settings-file-unreadable');
   if (unreadable) throw new DiagnosedError(unreadable);
   return assignments.reduce(withSetting, file ? readText(file) : '');
 }
@@ -17,7 +17,7 @@ function withSetting(text: string, assignment: Assignment): string {
   const { name, value } = assignment;
   const wholeLines = text.replace(/(?<=[^\n])$/, '\n');
   const line = `${name}: ${value}\n`;
-  // A line cannot be added to every form of mapping, but a later document always can.
+  // A line cannot be appended to JSON or to an indented mapping. A further YAML document can, and its values win.
   const edits = [replaced(text, assignment) ?? wholeLines + line, `${wholeLines}---\n${line}`];
   const wanted = { ...valuesIn(text), [name]: value };
   const edited = edits.find((edit) => {
@@ -29,9 +29,9 @@ function withSetting(text: string, assignment: Assignment): string {
   throw new DiagnosedError(diagnose('settings-file-unreadable', seen, { place: 'config.yaml' }));
 }
 
-/** Replaces the value that counts, which is the last. Undefined if the name is not there. */
+/** Replaces the name's last value, which is the one that counts. Undefined if the name is not there. */
 function replaced(text: string, { name, value }: Assignment): string | undefined {
-  const documents = parseYaml(text, { dialect: 'strings', lastKeyWins: true });
+  const documents = parseYaml(text, 'settings');
   const pairs = documents.flatMap(({ document }) => (isMap(document.contents) ? document.contents.items : []));
   const old = pairs.findLast(({ key }) => isScalar(key) && key.value === name)?.value;
   if (!isNode(old) || !old.range) return undefined;
@@ -41,10 +41,6 @@ function replaced(text: string, { name, value }: Assignment): string | undefined
 }
 
 function valuesIn(text: string): Record<string, string> {
-  const { overrides } = resolveFile(Buffer.from(text));
+  const { overrides } = resolveSettings({ configFile: Buffer.from(text) });
   return Object.fromEntries(overrides.map(({ name, value }) => [name, value]));
-}
-
-function resolveFile(configFile: Buffer | undefined): ResolvedSettings {
-  return resolveSettings({ env: {}, labels: {}, flags: {}, configFile });
 }

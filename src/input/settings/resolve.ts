@@ -1,17 +1,18 @@
 import leven from 'leven';
+import { isMap } from 'yaml';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { isMapping } from '../../system/mapping.ts';
 import { nearest } from '../nearest.ts';
 import { InputError, readText, shown } from '../text.ts';
-import { type ParsedYaml, parseYaml, writtenKeys } from '../yaml.ts';
+import { type ParsedYaml, parseYaml } from '../yaml.ts';
 import { defaultSettings, envPrefix, labelPrefix, type SettingRow, type Settings, settingRows } from './table.ts';
 
-export type SettingSources = {
-  env: NodeJS.ProcessEnv;
-  labels: Record<string, string>;
+type SettingSources = {
+  env?: NodeJS.ProcessEnv;
+  labels?: Record<string, string>;
   configFile?: Buffer;
   /** By kebab-case name, without the dashes. */
-  flags: Record<string, string>;
+  flags?: Record<string, string>;
 };
 
 export type Override = { name: string; value: string; source: string };
@@ -28,12 +29,18 @@ type Given = { spelling: 'name' | 'env' | 'label'; written: string; value: unkno
 const mostEntries = 100;
 const configName = 'config.yaml';
 
-/** Later sources win. What cannot be used is reported and passed over: a typo must not strand a machine. */
-export function resolveSettings({ env, labels, configFile, flags }: SettingSources): ResolvedSettings {
+/** Later sources win. A bad setting is reported and ignored, because a typo must not strand a machine. */
+export function resolveSettings({ env = {}, labels = {}, configFile, flags = {} }: SettingSources): ResolvedSettings {
   const problems: Diagnosis[] = [];
   const values: Record<string, unknown> = {};
   const overrides = new Map<string, Override>();
-  const sources = [fromEnv(env), fromLabels(labels), fromFile(configFile, problems), fromFlags(flags)];
+  const sources = [
+    // An image can unset an inherited variable only by making it empty.
+    givenIn(env, 'env', 'environment', (name) => name.toUpperCase().startsWith(envPrefix) && env[name] !== ''),
+    givenIn(labels, 'label', 'node label', isMeantForUs),
+    givenInFile(configFile, problems),
+    givenIn(flags, 'name', 'flag', () => true),
+  ];
   for (const given of sources.flatMap((entries) => entries.slice(0, mostEntries))) {
     const row = settingRows.find((candidate) => candidate[given.spelling] === given.written);
     if (!row) {
@@ -64,21 +71,11 @@ function badValue(row: SettingRow, { value, place }: Given, text: string | undef
   return diagnose('setting-invalid', `${row.name} cannot be ${what}.`, { place, cure });
 }
 
-function fromEnv(env: NodeJS.ProcessEnv): Given[] {
-  // An image can unset an inherited variable only by making it empty.
-  return Object.entries(env)
-    .filter(([name, value]) => name.toUpperCase().startsWith(envPrefix) && value)
-    .map(([written, value]) => {
-      return { spelling: 'env', written, value, source: 'environment', place: `environment ${shown(written)}` };
-    });
-}
-
-function fromLabels(labels: Record<string, string>): Given[] {
-  return Object.entries(labels)
-    .filter(([label]) => isMeantForUs(label))
-    .map(([written, value]) => {
-      return { spelling: 'label', written, value, source: 'node label', place: `node label ${shown(written)}` };
-    });
+function givenIn(all: object, spelling: Given['spelling'], source: string, isOurs: (name: string) => boolean): Given[] {
+  const prefix = source === 'flag' ? '--' : `${source} `;
+  return Object.entries(all)
+    .filter(([name, value]) => value !== undefined && isOurs(name))
+    .map(([written, value]) => ({ spelling, written, value, source, place: prefix + shown(written) }));
 }
 
 /** A label is ours if it has our prefix, or a mistyped prefix and the name of one of our settings. */
@@ -89,17 +86,11 @@ function isMeantForUs(label: string): boolean {
   return settingRows.some(({ name }) => label.endsWith(name) && isNear(name));
 }
 
-function fromFlags(flags: Record<string, string>): Given[] {
-  return Object.entries(flags)
-    .filter(([, value]) => value !== undefined)
-    .map(([written, value]) => ({ spelling: 'name', written, value, source: 'flag', place: `--${shown(written)}` }));
-}
-
-function fromFile(bytes: Buffer | undefined, problems: Diagnosis[]): Given[] {
+function givenInFile(bytes: Buffer | undefined, problems: Diagnosis[]): Given[] {
   try {
-    const documents = parseYaml(bytes ? readText(bytes) : '', { dialect: 'strings', lastKeyWins: true });
+    const documents = parseYaml(bytes ? readText(bytes) : '', 'settings');
     const entries = documents.flatMap(entriesOf);
-    problems.push(...repeats(documents.flatMap(writtenKeys), entries));
+    problems.push(...repeats(documents, entries));
     return entries;
   } catch (error) {
     const { message, line } = error instanceof InputError ? error : new InputError('It cannot be parsed.');
@@ -118,9 +109,10 @@ function entriesOf({ value: mapping, lineOf }: ParsedYaml): Given[] {
 }
 
 /** Appending to config.yaml is the documented way to change a setting, so a repeat is only worth a warning. */
-function repeats(keys: string[], entries: Given[]): Diagnosis[] {
+function repeats(documents: ParsedYaml[], entries: Given[]): Diagnosis[] {
+  const pairs = documents.flatMap(({ document }) => (isMap(document.contents) ? document.contents.items : []));
   return settingRows.flatMap(({ name }) => {
-    const count = keys.filter((key) => key === name).length;
+    const count = pairs.filter(({ key }) => String(key) === name).length;
     if (count < 2) return [];
     const place = entries.findLast(({ written }) => written === name)?.place;
     return diagnose('setting-repeated', `${name} is given ${count} times. Only this last one counts.`, { place });

@@ -1,11 +1,9 @@
 import { isMapping } from '../../system/mapping.ts';
-import { parseYaml } from '../yaml.ts';
-import { readFiles } from './files.ts';
-import type { Findings } from './findings.ts';
+import type { Field } from './field.ts';
+import { checkManifestNames, readFiles } from './files.ts';
 import { checkKeyPairs } from './key-pairs.ts';
 import { readInitConfig, readJoinConfig } from './kubeadm-config.ts';
-import { Located } from './located.ts';
-import { checkManifestNames } from './rules/static-pods.ts';
+import type { Report } from './report.ts';
 import { readEtcdadmArguments, readRuncmd } from './runcmd.ts';
 import type { UserData } from './user-data.ts';
 
@@ -13,60 +11,54 @@ const knownKeys = ['write_files', 'runcmd', 'user_data_type'];
 const cloudInitKeys = /^(?:users|packages|package_\w+|bootcmd|ssh_\w+|chpasswd|hostname|apt|mounts|ntp|ca[-_]certs)$/;
 
 /** Reads the host container's YAML. `name` starts each place, and is empty unless the YAML came from inside TOML. */
-export function readCloudConfig(
-  text: string,
-  name: string,
-  hostname: string,
-  findings: Findings,
-): UserData | undefined {
-  const root = parseRoot(text, name, findings);
+export function readCloudConfig(text: string, name: string, hostname: string, report: Report): UserData | undefined {
+  const root = parseRoot(text, name, report);
   if (!root || isForSomethingElse(root, text)) return undefined;
   for (const key of root.unknownKeys(knownKeys)) {
     root.at(key).warn('This key is ignored: only write_files and runcmd apply on Bottlerocket.');
   }
-  const fileSet = readFiles(root.at('write_files'), findings);
-  checkKeyPairs(fileSet, findings);
+  const fileSet = readFiles(root.at('write_files'));
+  checkKeyPairs(fileSet);
   const runcmd = root.at('runcmd');
   const command = readRuncmd(runcmd);
   if (!command) return undefined;
 
   const { role, words } = command;
-  const around = { files: fileSet, hostname, findings, runcmd };
+  const context = { files: fileSet, hostname, runcmd };
   // Reading a kubeadm config fills the hostname into its file, so the files are listed afterwards.
   const files = () => [...fileSet.values()].map(({ path, content, mode, owner }) => ({ path, content, mode, owner }));
   if (role === 'EtcdadmInit' || role === 'EtcdadmJoin') {
     return { role, config: readEtcdadmArguments(runcmd, role, words), files: files() };
   }
-  if (role !== 'WorkerJoin') checkManifestNames(fileSet, findings);
+  if (role !== 'WorkerJoin') checkManifestNames(fileSet);
   if (role === 'ControlPlaneInit') {
-    const config = readInitConfig(around);
+    const config = readInitConfig(context);
     return config && { role, config, files: files() };
   }
-  const config = readJoinConfig(role, around);
+  const config = readJoinConfig(role, context);
   return config && { role, config, files: files() };
 }
 
-function parseRoot(text: string, name: string, findings: Findings): Located | undefined {
-  const place = name || 'the whole input';
+function parseRoot(text: string, name: string, report: Report): Field | undefined {
   if (/^(?:#!|#cloud-boothook|#include|<powershell>|Content-Type: *multipart\/|MIME-Version:)/i.test(text)) {
-    return findings.refuse('user-data-other-os', place, 'It is a script or MIME archive for cloud-init.');
+    return report.add('problems', 'user-data-other-os', name, 'It is a script or MIME archive for cloud-init.');
   }
-  const documents = findings.attempt(name, () => parseYaml(text, { dialect: 'strings' }));
+  const documents = report.readYaml(name, 'cloud-config', () => text);
   if (!documents) return undefined;
-  const [root, second] = documents.map((document) => Located.inYaml(document, name, findings));
-  if (!root) return findings.refuse('user-data-unreadable', place, 'It is empty.');
+  const [root, second] = documents;
+  if (!root) return report.add('problems', 'user-data-unreadable', name, 'It is empty.');
   if (second) {
     const cure = 'Keep one document. A "---" that belongs to a file must be indented like the rest of its content.';
     return second.invalid('A second YAML document starts here.', cure);
   }
   if (isMapping(root.value)) return root;
   const seen = /^[A-Za-z0-9+/]{40}/.test(text.trimStart())
-    ? 'It looks like base64, but is damaged or does not hold text.'
+    ? 'It looks like base64, but is damaged, encoded twice or inside gzip.'
     : 'It is neither a YAML mapping with write_files and runcmd, nor Bottlerocket TOML.';
-  return findings.refuse('user-data-unreadable', place, seen);
+  return report.add('problems', 'user-data-unreadable', name, seen);
 }
 
-function isForSomethingElse(root: Located, text: string): boolean {
+function isForSomethingElse(root: Field, text: string): boolean {
   const type = root.at('user_data_type');
   const runcmd = root.at('runcmd');
   const keys = root.keys();

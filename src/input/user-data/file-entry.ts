@@ -1,11 +1,8 @@
 import { posix } from 'node:path';
-import type * as z from 'zod';
 import { shown } from '../text.ts';
 import { anything, optionalText, refuse, refuseType, requiredText, section } from './schemas.ts';
 
 export const defaultAttributes = { permissions: 0o640, owner: 'root:root' };
-
-export const entryKeys = ['path', 'content', 'owner', 'permissions', 'encoding', 'append', 'defer'];
 
 const path = requiredText.transform((text, context) => {
   const fault = faultOfPath(text);
@@ -52,5 +49,3 @@ const append = optionalText.transform((text) => /^(?:true|yes|on)$/i.test(text ?
 export const entryLocation = section({ path });
 export const entryAttributes = section({ permissions, owner });
 export const entryBody = section({ content, encoding, append });
-
-export type EntryBody = z.output<typeof entryBody>;

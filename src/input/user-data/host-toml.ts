@@ -1,22 +1,22 @@
 import { parse, TomlError } from 'smol-toml';
-import { isMapping } from '../../system/mapping.ts';
+import * as z from 'zod';
 import { hasMoreThan, InputError, LimitError, pasteDamage, shown } from '../text.ts';
-import type { Findings } from './findings.ts';
-import { Located } from './located.ts';
-import { hostSettings } from './rules/host-settings.ts';
-import { base64 } from './rules/host-values.ts';
-import { isDnsName, isHostname } from './rules/names.ts';
+import { Field } from './field.ts';
+import type { Report } from './report.ts';
+import { refuse, section } from './schemas.ts';
 
 const maxDepth = 64;
 const maxMarks = 20_000;
-const longestNodeName = 63;
 
-export type HostToml = {
-  userData?: Buffer;
-  nodeLabels: Record<string, string>;
-  /** The setting that names the Node. */
-  nodeName?: Located;
-};
+/** Bottlerocket takes only the standard alphabet, padded, on one line. */
+export const base64 = z.string().transform((text, context) => {
+  const bytes = Buffer.from(text, 'base64');
+  if (bytes.toString('base64') === text) return bytes;
+  const why = /\s/.test(text) ? 'Bottlerocket allows no line break or space in it' : 'it is damaged or cut short';
+  return refuse(context, `It is not valid base64: ${why}.`, { cure: 'Encode it again with "base64 -w0".' });
+});
+
+const tables = section({ settings: section({ 'host-containers': section({ 'kubeadm-bootstrap': section({}) }) }) });
 
 /** TOML starts with a table header or an assignment, after any comments. Our YAML starts with neither. */
 export function isToml(text: string): boolean {
@@ -24,45 +24,21 @@ export function isToml(text: string): boolean {
   return /^(?:\[\[? *["']?\w|["']?\w[\w."' -]*\t*=\s*[^=\s])/.test(first);
 }
 
-/** Checks the settings that the host boots with, and finds our container's user-data in them. */
-export function readHostToml(text: string, findings: Findings): HostToml {
-  const value = findings.attempt('', () => parseToml(text));
+/** Finds our container's user-data and the node's labels among the settings that the host boots with. */
+export function readHostToml(text: string, report: Report): { embedded?: Buffer; nodeLabels: Record<string, string> } {
+  const value = report.attempt('', () => parseToml(text));
   if (!value) return { nodeLabels: {} };
-  const root = Located.inToml(value, findings);
-  root.check(hostSettings(), 'host-setting-invalid');
-  const settings = root.at('settings');
-  const kubernetes = settings.at('kubernetes');
-  const containers = settings.at('host-containers');
-  const container = containers.at('kubeadm-bootstrap');
-  if ([settings, containers, container].every(isTableOrAbsent)) checkContainerStarts(container);
-  if ([settings, kubernetes].every(isTableOrAbsent)) checkKubeletStarts(kubernetes);
+  const root = new Field(value, { report, generalId: 'host-setting-invalid' });
+  report.documents.set('TOML', root);
+  const container = root.at('settings', 'host-containers', 'kubeadm-bootstrap');
+  if (root.parse(tables)) checkContainerStarts(container);
   const userData = container.at('user-data');
-  const override = kubernetes.at('hostname-override');
+  const labels = root.at('settings', 'kubernetes', 'node-labels');
+  const entries = labels.keys().map((key) => [key, labels.at(key).value]);
   return {
-    nodeName: override.isGiven ? override : settings.at('network', 'hostname'),
-    userData: userData.isGiven ? userData.parse(base64) : undefined,
-    nodeLabels: textValues(kubernetes.at('node-labels')),
+    embedded: userData.isGiven ? userData.parse(base64) : undefined,
+    nodeLabels: Object.fromEntries(entries.filter(([, value]) => typeof value === 'string')),
   };
-}
-
-/** Anything else was reported by the schema, and what it lacks is not worth a second report. */
-function isTableOrAbsent({ value }: Located): boolean {
-  return value === undefined || isMapping(value);
-}
-
-function textValues(table: Located): Record<string, string> {
-  const entries = table.keys().map((key) => [key, table.at(key).value]);
-  return Object.fromEntries(entries.filter(([, value]) => typeof value === 'string'));
-}
-
-/** The kubelet also puts its Node's name in a label, whose value is shorter than a hostname may be. */
-export function checkNodeName(field: Located): void {
-  const name = field.value;
-  // The schema reports what is not even a hostname.
-  if (typeof name !== 'string' || !isHostname(name)) return;
-  if (isDnsName(name) && name.length <= longestNodeName) return;
-  const seen = `It cannot name a Node, which takes at most ${longestNodeName} characters and no "-" at the end of a part.`;
-  field.foresee('node-name-invalid', seen);
 }
 
 function parseToml(text: string): object {
@@ -83,11 +59,9 @@ function parseToml(text: string): object {
   }
 }
 
-function checkContainerStarts(container: Located): void {
-  if (!container.isGiven) {
-    container.refuse('host-would-not-bootstrap', 'The kubeadm-bootstrap host container is missing.');
-    return;
-  }
+function checkContainerStarts(container: Field): undefined {
+  const id = 'host-would-not-bootstrap';
+  if (!container.isGiven) return container.refuse(id, 'The kubeadm-bootstrap host container is missing.');
   const needs = [
     ['enabled', 'the container would never start', 'Set enabled = true.'],
     ['superpowered', "the container could not reach the host's files", 'Set superpowered = true.'],
@@ -97,13 +71,6 @@ function checkContainerStarts(container: Located): void {
   for (const [key, effect, cure] of needs) {
     const field = container.at(key);
     if (field.isGiven && field.value !== false) continue;
-    field.refuse('host-would-not-bootstrap', `${key} is ${field.isGiven ? 'false' : 'missing'}, so ${effect}.`, cure);
+    field.refuse(id, `${key} is ${field.isGiven ? 'false' : 'missing'}, so ${effect}.`, cure);
   }
-}
-
-function checkKubeletStarts(kubernetes: Located): void {
-  const standalone = kubernetes.at('standalone-mode');
-  if ((standalone.value ?? false) !== false || kubernetes.at('api-server').isGiven) return;
-  const seen = 'The kubelet is out of standalone mode and has no api-server, so it cannot start.';
-  standalone.refuse('host-would-not-bootstrap', seen, 'Set standalone-mode = true. Bootstrapping switches it off.');
 }

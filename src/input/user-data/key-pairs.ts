@@ -1,8 +1,7 @@
 import { createPrivateKey, createPublicKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { unlessThrows } from '../../system/errors.ts';
 import { shown } from '../text.ts';
-import type { FileSet, PlacedFile } from './files.ts';
-import type { Findings } from './findings.ts';
+import { type FileEntry, type FileSet, realPath } from './files.ts';
 
 const mostCertificates = 16;
 
@@ -10,45 +9,41 @@ const mostCertificates = 16;
 const loaded =
   /^\/var\/lib\/(?:kubeadm|etcd)\/pki\/(?:ca|etcd\/ca|front-proxy-ca|sa|(?:api)?server-etcd-client)\.(?:crt|key|pub)$/;
 
-export function checkKeyPairs(files: FileSet, findings: Findings): void {
-  const parse = <Key>(path: string, wanted: string, read: (pem: string) => Key | undefined): Key | undefined => {
-    const file = files.get(path);
-    const pem = file?.content.toString('latin1').trim();
-    // With external etcd, the user-data has the etcd CA's certificate and an empty file for its key.
-    if (!file || !pem) return undefined;
-    const key = read(pem);
-    if (key) return key;
-    const seen = `${shown(file.path)} holds no readable ${wanted}.`;
-    if (loaded.test(path)) findings.refuse('key-pair-unreadable', file.place, seen);
-    else if (path.includes('/pki/')) findings.warn('key-pair-unreadable', file.place, seen);
-    return undefined;
-  };
-  for (const [path, file] of files) {
-    if (!/\.(?:crt|pub)$/.test(path) || (path.endsWith('.pub') && !path.endsWith('/sa.pub'))) continue;
-    const keyPath = keyPathOf(path);
-    const publicKeys = parse(path, path.endsWith('.pub') ? 'public key' : 'certificate', readPublicKeys);
-    const own = parse(keyPath, 'private key', (pem) => unlessThrows(() => der(createPublicKey(createPrivateKey(pem)))));
-    const keyFile = files.get(keyPath);
-    if (publicKeys && own && keyFile && !publicKeys.includes(own)) refuseMismatch(keyFile, file, findings);
+export function checkKeyPairs(files: FileSet): void {
+  for (const [path, certificate] of files) {
+    if (!path.endsWith('.crt') && !path.endsWith('/sa.pub')) continue;
+    // EKS Anywhere pairs server-etcd-client.crt with apiserver-etcd-client.key.
+    const partner = path.replace(/\/server-etcd-client\.crt$/, '/apiserver-etcd-client.crt');
+    const key = files.get(partner.replace(/\w+$/, 'key'));
+    const publicKeys = readPem(certificate, path.endsWith('.pub') ? 'public key' : 'certificate', publicKeysIn);
+    const own = key && readPem(key, 'private key', (pem) => publicKeyOf(createPrivateKey(pem)));
+    // While a CA is rotated, its file has two certificates, and the private key may belong to either.
+    if (!own || !publicKeys || publicKeys.includes(own)) continue;
+    key.entry.refuse('key-mismatch', `${shown(key.path)} is not the key of ${shown(certificate.path)}.`);
   }
 }
 
-/** The path of a certificate's private key. EKS Anywhere pairs server-etcd-client.crt with apiserver-etcd-client.key. */
-function keyPathOf(certificatePath: string): string {
-  return certificatePath.replace(/\/server-etcd-client\.crt$/, '/apiserver-etcd-client.crt').replace(/\w+$/, 'key');
-}
-
-function refuseMismatch(key: PlacedFile, certificate: PlacedFile, findings: Findings): void {
-  findings.refuse('key-mismatch', key.place, `${shown(key.path)} is not the key of ${shown(certificate.path)}.`);
+function readPem<Key>(
+  { path, content, entry }: FileEntry,
+  wanted: string,
+  read: (pem: string) => Key,
+): Key | undefined {
+  const pem = content.toString('latin1').trim();
+  // With external etcd, the user-data has the etcd CA's certificate and an empty file for its key.
+  if (!pem) return undefined;
+  const key = unlessThrows(() => read(pem));
+  const seen = `${shown(path)} holds no readable ${wanted}.`;
+  if (!key && loaded.test(realPath(path))) entry.refuse('key-pair-unreadable', seen);
+  else if (!key && path.includes('/pki/')) entry.warn(seen, undefined, 'key-pair-unreadable');
+  return key;
 }
 
 function pemBlocks(pem: string): string[] {
   return pem.match(/-----BEGIN [A-Z ]{1,20}-----[^-]+-----END [A-Z ]{1,20}-----/g)?.slice(0, mostCertificates) ?? [];
 }
 
-/** Reads every certificate of a bundle. While a CA is rotated, the private key may belong to any of them. */
-function readPublicKeys(pem: string): string[] | undefined {
-  const keys = pemBlocks(pem).flatMap((block) => unlessThrows(() => der(createPublicKey(`${block}\n`))) ?? []);
+function publicKeysIn(pem: string): string[] | undefined {
+  const keys = pemBlocks(pem).flatMap((block) => unlessThrows(() => publicKeyOf(`${block}\n`)) ?? []);
   return keys.length > 0 ? keys : undefined;
 }
 
@@ -56,6 +51,6 @@ export function holdsCertificate(pem: string): boolean {
   return pemBlocks(pem).some((block) => unlessThrows(() => new X509Certificate(`${block}\n`)));
 }
 
-function der(key: KeyObject): string {
-  return key.export({ type: 'spki', format: 'der' }).toString('base64');
+function publicKeyOf(source: string | KeyObject): string {
+  return createPublicKey(source).export({ type: 'spki', format: 'der' }).toString('base64');
 }

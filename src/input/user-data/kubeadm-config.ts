@@ -1,25 +1,11 @@
 import { isMapping } from '../../system/mapping.ts';
 import { decodeText, hasMoreThan, LimitError, shown } from '../text.ts';
-import { parseYaml } from '../yaml.ts';
 import { readDiscovery } from './discovery.ts';
-import { defaultApiPort } from './endpoint.ts';
-import type { FileSet, PlacedFile } from './files.ts';
-import type { Findings } from './findings.ts';
+import { Field } from './field.ts';
+import type { FileEntry, FileSet } from './files.ts';
 import { readNodeOptions } from './kubeadm-options.ts';
-import { Located } from './located.ts';
-import { checkKubeadmRules } from './rules/kubeadm.ts';
-import {
-  anything,
-  endpoint,
-  isGiven,
-  listOf,
-  optionalText,
-  optionalToken,
-  refuse,
-  requiredText,
-  section,
-} from './schemas.ts';
-import type { InitConfig, JoinConfig } from './user-data.ts';
+import { endpoint, listOf, optionalText, optionalToken, requiredText, section } from './schemas.ts';
+import { defaultApiPort, type InitConfig, type JoinConfig } from './user-data.ts';
 
 const initPath = '/tmp/kubeadm.yaml';
 const joinPath = '/tmp/kubeadm-join-config.yaml';
@@ -30,41 +16,31 @@ const mostTemplates = 1000;
 
 const header = section({ kind: requiredText });
 
-const apiVersionSchema = requiredText.transform((text, context) => {
-  const known = apiVersions.find((version) => version === text);
-  const details = { id: 'kubeadm-config-unsupported', cure: `Use ${apiVersions.join(' or ')}.` } as const;
-  return known ?? refuse(context, `The API version "${shown(text)}" is not supported.`, details);
-});
-
 const initTokens = section({ bootstrapTokens: listOf(section({ token: optionalToken })) });
 
 const clusterFacts = section({
   kubernetesVersion: optionalText,
   networking: section({ serviceSubnet: optionalText }),
-  etcd: section({ external: anything }),
+  etcd: section({}),
 });
 
-export type Surroundings = { files: FileSet; hostname: string; findings: Findings; runcmd: Located };
+type Context = { files: FileSet; hostname: string; runcmd: Field };
 
-type Loaded = Pick<InitConfig, 'path' | 'apiVersion' | 'documents'> & { byKind: Map<string, Located> };
-
-export function readInitConfig(around: Surroundings): InitConfig | undefined {
-  const loaded = load('ControlPlaneInit', initPath, ['InitConfiguration', 'ClusterConfiguration'], around);
-  if (!loaded) return undefined;
-  const { byKind, ...file } = loaded;
+export function readInitConfig(context: Context): InitConfig | undefined {
+  const file = load('ControlPlaneInit', initPath, ['InitConfiguration', 'ClusterConfiguration'], context);
+  if (!file) return undefined;
+  const { report } = context.runcmd;
   // kubeadm fills in whichever of the two is left out.
-  const absent = Located.inYaml({ value: undefined, lineOf: () => 1 }, initPath, around.findings);
-  const init = byKind.get('InitConfiguration') ?? absent;
-  const cluster = byKind.get('ClusterConfiguration') ?? absent;
-  const options = readNodeOptions(init, 'init', around.files);
+  const absent = new Field(undefined, { report, generalId: 'user-data-invalid' });
+  const init = report.documents.get('InitConfiguration') ?? absent;
+  const cluster = report.documents.get('ClusterConfiguration') ?? absent;
+  const options = readNodeOptions(init, 'init', context.files);
   const tokens = init.parse(initTokens)?.bootstrapTokens;
   const facts = cluster.parse(clusterFacts);
   // For kubeadm, an endpoint without a port has the bind port.
   const endpointSchema = endpoint(options?.bindPort ?? defaultApiPort);
   const endpointField = cluster.at('controlPlaneEndpoint');
   const controlPlaneEndpoint = endpointField.isGiven ? endpointField.parse(endpointSchema) : undefined;
-  checkKubeadmRules(init, 'InitConfiguration');
-  checkKubeadmRules(cluster, 'ClusterConfiguration');
   if (!options || !tokens || !facts) return undefined;
   return {
     ...file,
@@ -72,32 +48,30 @@ export function readInitConfig(around: Surroundings): InitConfig | undefined {
     endpoint: controlPlaneEndpoint,
     kubernetesVersion: facts.kubernetesVersion,
     serviceSubnet: facts.networking.serviceSubnet,
-    externalEtcd: isGiven(facts.etcd.external),
+    externalEtcd: cluster.at('etcd', 'external').isGiven,
     token: tokens[0]?.token,
   };
 }
 
-export function readJoinConfig(role: 'ControlPlaneJoin' | 'WorkerJoin', around: Surroundings): JoinConfig | undefined {
-  const loaded = load(role, joinPath, ['JoinConfiguration'], around);
-  const join = loaded?.byKind.get('JoinConfiguration');
-  if (!loaded || !join) return undefined;
+export function readJoinConfig(role: 'ControlPlaneJoin' | 'WorkerJoin', context: Context): JoinConfig | undefined {
+  const file = load(role, joinPath, ['JoinConfiguration'], context);
+  const join = context.runcmd.report.documents.get('JoinConfiguration');
+  if (!file || !join) return undefined;
   const controlPlane = join.at('controlPlane');
   if (controlPlane.isGiven !== (role === 'ControlPlaneJoin')) {
-    const has = controlPlane.isGiven ? 'has a' : 'has no';
-    controlPlane.refuse(
-      'kubeadm-config-wrong-kind',
-      `The role is ${role}, but the config ${has} controlPlane section.`,
-    );
+    const seen = `The role is ${role}, but the config has ${controlPlane.isGiven ? 'a' : 'no'} controlPlane section.`;
+    controlPlane.refuse('kubeadm-config-wrong-kind', seen);
   }
-  const { byKind: _, ...file } = loaded;
-  const options = readNodeOptions(join, 'join', around.files);
-  const discovery = readDiscovery(join.at('discovery'), around.files, around.findings);
-  checkKubeadmRules(join, 'JoinConfiguration');
+  const options = readNodeOptions(join, 'join', context.files);
+  const discovery = readDiscovery(join.at('discovery'), context.files);
   return options && discovery && { ...file, ...options, ...discovery };
 }
 
-function load(role: string, path: string, kinds: string[], around: Surroundings): Loaded | undefined {
-  const { files, hostname, findings, runcmd } = around;
+type ConfigFile = Pick<InitConfig, 'apiVersion' | 'documents'>;
+
+/** Parses the role's config file, and adds its documents of the given kinds to the report. */
+function load(role: string, path: string, kinds: string[], context: Context): ConfigFile | undefined {
+  const { files, hostname, runcmd } = context;
   const file = files.get(path);
   if (!file) {
     const other = [initPath, joinPath].find((candidate) => files.has(candidate));
@@ -105,26 +79,36 @@ function load(role: string, path: string, kinds: string[], around: Surroundings)
     return runcmd.refuse('kubeadm-config-missing', seen);
   }
   if (file.damaged) return undefined;
-  const parsed = findings.attempt(path, () => parseYaml(fillInHostname(file, hostname), { dialect: 'kubernetes' }));
-  if (!parsed) return undefined;
-  const byKind = new Map<string, Located>();
-  for (const document of parsed.map((each) => Located.inYaml(each, path, findings))) {
+  const documents = runcmd.report.readYaml(path, 'kubernetes', () => fillInHostname(file, hostname));
+  if (!documents) return undefined;
+  const byKind = new Map<string, Field>();
+  for (const document of documents) {
     const kind = document.parse(header)?.kind;
     if (kind && byKind.has(kind)) document.invalid(`There is a second ${shown(kind)}.`);
     else if (kind) byKind.set(kind, document);
   }
-  const wanted = kinds.flatMap((kind) => byKind.get(kind) ?? []);
+  const wanted = [...byKind].filter(([kind]) => kinds.includes(kind));
   if (wanted.length === 0) {
     const found = [...byKind.keys()].slice(0, 5).map(shown).join(' and ') || 'no kubeadm config';
     const seen = `${role} needs ${kinds.join(' and ')}, but ${path} holds ${found}.`;
-    return findings.refuse('kubeadm-config-wrong-kind', file.place, seen);
+    return file.entry.refuse('kubeadm-config-wrong-kind', seen);
   }
-  const [apiVersion = apiVersions[1]] = wanted.map((document) => document.at('apiVersion').parse(apiVersionSchema));
-  return { path, apiVersion, documents: parsed.map(({ value }) => value).filter(isMapping), byKind };
+  for (const [kind, document] of wanted) runcmd.report.documents.set(kind, document);
+  const versions = kinds.flatMap((kind) => readApiVersion(byKind.get(kind)?.at('apiVersion')) ?? []);
+  const apiVersion = versions[0] ?? apiVersions[1];
+  return { apiVersion, documents: documents.map(({ value }) => value).filter(isMapping) };
 }
 
-/** The file's content changes too, so that the node gets the text that was checked. */
-function fillInHostname(file: PlacedFile, hostname: string): string {
+function readApiVersion(field: Field | undefined): InitConfig['apiVersion'] | undefined {
+  const text = field?.parse(requiredText);
+  const known = apiVersions.find((version) => version === text);
+  if (known || !text) return known;
+  const cure = `Use ${apiVersions.join(' or ')}.`;
+  return field?.refuse('kubeadm-config-unsupported', `The API version "${shown(text)}" is not supported.`, cure);
+}
+
+/** Also changes the file's content, so that the node gets the text that was checked. */
+function fillInHostname(file: FileEntry, hostname: string): string {
   const template = decodeText(file.content);
   if (hasMoreThan(mostTemplates, hostnameTemplate, template)) {
     throw new LimitError(`It asks for the hostname more than ${mostTemplates} times.`);

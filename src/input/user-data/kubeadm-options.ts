@@ -2,13 +2,12 @@ import { isIP } from 'node:net';
 import { posix } from 'node:path';
 import * as z from 'zod';
 import { shown } from '../text.ts';
-import { defaultApiPort, isPort } from './endpoint.ts';
+import type { Field } from './field.ts';
 import { type FileSet, realPath } from './files.ts';
-import type { Located } from './located.ts';
-import { anything, listOf, optionalText, refuse, refuseType, requiredText, section } from './schemas.ts';
-import type { InitConfig } from './user-data.ts';
+import { anything, isPort, listOf, optionalText, refuse, refuseType, requiredText, section } from './schemas.ts';
+import { defaultApiPort, type InitConfig } from './user-data.ts';
 
-type NodeOptions = Pick<InitConfig, 'nodeName' | 'advertiseAddress' | 'bindPort' | 'taints' | 'skipPhases'>;
+type NodeOptions = Pick<InitConfig, 'advertiseAddress' | 'bindPort' | 'taints' | 'skipPhases'>;
 
 const id = 'kubeadm-config-unsupported';
 
@@ -72,22 +71,20 @@ const nodeSchemas = {
 };
 
 /** Reads what an InitConfiguration and a JoinConfiguration have in common. */
-export function readNodeOptions(document: Located, command: 'init' | 'join', files: FileSet): NodeOptions | undefined {
+export function readNodeOptions(document: Field, command: 'init' | 'join', files: FileSet): NodeOptions | undefined {
   checkPatches(document, files);
   const endpointHolder = command === 'init' ? document : document.at('controlPlane');
   const local = endpointHolder.parse(apiEndpoint)?.localAPIEndpoint;
   const node = document.parse(nodeSchemas[command]);
   if (!local || !node) return undefined;
   return {
-    nodeName: node.nodeRegistration.name,
-    advertiseAddress: local.advertiseAddress,
-    bindPort: local.bindPort,
+    ...local,
     taints: node.nodeRegistration.taints ?? undefined,
     skipPhases: node.skipPhases.filter((phase) => phase !== undefined),
   };
 }
 
-function checkPatches(document: Located, files: FileSet): void {
+function checkPatches(document: Field, files: FileSet): void {
   const directory = document.parse(patches)?.patches.directory;
   if (!directory) return;
   const field = document.at('patches', 'directory');

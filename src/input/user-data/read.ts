@@ -1,8 +1,9 @@
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
 import { readText } from '../text.ts';
 import { readCloudConfig } from './cloud-config.ts';
-import { Findings } from './findings.ts';
-import { checkNodeName, isToml, readHostToml } from './host-toml.ts';
+import type { Field } from './field.ts';
+import { isToml, readHostToml } from './host-toml.ts';
+import { Report } from './report.ts';
 import type { UserData } from './user-data.ts';
 
 export type ReadResult = (
@@ -13,44 +14,35 @@ export type ReadResult = (
   nodeLabels?: Record<string, string>;
 };
 
-export type ReadOptions = {
-  /** Also refuse what kubeadm, the kubelet or Bottlerocket would refuse. Otherwise that is a warning. */
-  strict?: boolean;
-};
+/** Further checks of the documents that other programs will read. */
+export type Rules = (documents: Map<string, Field>, userData?: UserData) => void;
 
 /** Reads user-data in any of its forms. Touches nothing, never throws, and never quotes a secret. */
-export function readUserData(bytes: Buffer, hostname: string, { strict = false }: ReadOptions = {}): ReadResult {
-  const findings = new Findings(strict);
-  const { userData, ...host } = readGuarded(bytes, hostname, findings);
-  const { problems, warnings } = findings;
-  return userData && problems.length === 0
-    ? { ok: true, userData, warnings, ...host }
-    : { ok: false, problems, warnings, ...host };
+export function readUserData(bytes: Buffer, hostname: string, rules?: Rules): ReadResult {
+  const report = new Report();
+  const { problems, warnings } = report;
+  try {
+    const { userData, nodeLabels } = readContents(bytes, hostname, report);
+    rules?.(report.documents, userData);
+    if (userData && problems.length === 0) return { ok: true, userData, warnings, nodeLabels };
+    return { ok: false, problems, warnings, nodeLabels };
+  } catch (error) {
+    // A library's message may quote the input, so only the error's name is shown.
+    const kind = error instanceof Error ? error.name : typeof error;
+    report.add('problems', 'user-data-unreadable', '', `Reading it failed unexpectedly (${kind}).`);
+    return { ok: false, problems, warnings };
+  }
 }
 
 type Contents = { userData?: UserData; nodeLabels?: Record<string, string> };
 
-function readGuarded(bytes: Buffer, hostname: string, findings: Findings): Contents {
-  try {
-    return readContents(bytes, hostname, findings);
-  } catch (error) {
-    // A library's message may quote the input, so only the error's name is shown.
-    const kind = error instanceof Error ? error.name : typeof error;
-    findings.refuse('user-data-unreadable', 'the whole input', `Reading it failed unexpectedly (${kind}).`);
-    return {};
-  }
-}
-
-function readContents(bytes: Buffer, hostname: string, findings: Findings): Contents {
-  const text = findings.attempt('', () => readText(bytes));
+function readContents(bytes: Buffer, hostname: string, report: Report): Contents {
+  const text = report.attempt('', () => readText(bytes));
   if (text === undefined) return {};
-  if (!isToml(text)) return { userData: readCloudConfig(text, '', hostname, findings) };
+  if (!isToml(text)) return { userData: readCloudConfig(text, '', hostname, report) };
 
-  const { userData: embedded, nodeLabels, nodeName } = readHostToml(text, findings);
+  const { embedded, nodeLabels } = readHostToml(text, report);
   const name = 'decoded user-data';
-  const inner = embedded && findings.attempt(name, () => readText(embedded));
-  const userData = inner === undefined ? undefined : readCloudConfig(inner, name, hostname, findings);
-  const becomesNode = userData && !userData.role.startsWith('Etcdadm');
-  if (becomesNode && nodeName) checkNodeName(nodeName);
-  return { userData, nodeLabels };
+  const inner = embedded && report.attempt(name, () => readText(embedded));
+  return { userData: inner === undefined ? undefined : readCloudConfig(inner, name, hostname, report), nodeLabels };
 }

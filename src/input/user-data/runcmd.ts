@@ -1,13 +1,13 @@
 import { nearest } from '../nearest.ts';
 import { shown } from '../text.ts';
-import type { Located } from './located.ts';
+import type { Field } from './field.ts';
 import { optionalText } from './schemas.ts';
 import type { EtcdadmConfig, RoleName } from './user-data.ts';
 
 const roleNames: RoleName[] = ['ControlPlaneInit', 'ControlPlaneJoin', 'WorkerJoin', 'EtcdadmInit', 'EtcdadmJoin'];
 const mostWords = 16;
 
-export function readRuncmd(field: Located): { role: RoleName; words: string[] } | undefined {
+export function readRuncmd(field: Field): { role: RoleName; words: string[] } | undefined {
   if (!field.isGiven) return field.refuse('runcmd-unknown', 'runcmd is missing or empty.');
   const text = field.parse(optionalText);
   if (!text) return undefined;
@@ -22,7 +22,7 @@ export function readRuncmd(field: Located): { role: RoleName; words: string[] } 
 }
 
 /** The words are `REPOSITORY VERSION [CIPHERS]`. A join adds the members' URLs as its last word. */
-export function readEtcdadmArguments(field: Located, role: RoleName, words: string[]): EtcdadmConfig {
+export function readEtcdadmArguments(field: Field, role: RoleName, words: string[]): EtcdadmConfig {
   const refuse = (seen: string) => field.refuse('runcmd-arguments', seen);
   const [repository = '', version = '', ...rest] = words;
   const urls = role === 'EtcdadmJoin' ? rest.pop() : undefined;

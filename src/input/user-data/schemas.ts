@@ -1,7 +1,7 @@
+import { isIPv6 } from 'node:net';
 import * as z from 'zod';
 import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
 import { isMapping } from '../../system/mapping.ts';
-import { normaliseEndpoint } from './endpoint.ts';
 import { isBootstrapToken } from './token.ts';
 
 /** What a rule adds to its message. Without an ID, a problem gets the general one of its document. */
@@ -18,7 +18,7 @@ export function isGiven(value: unknown): boolean {
   return value !== undefined && value !== null && value !== '';
 }
 
-/** zod's own objects would also take a TOML date or YAML's binary data. */
+/** `z.object` alone would also accept a TOML date or YAML's binary data. */
 export const anyMapping = z.record(z.string(), z.unknown());
 
 /** A mapping that may be left out. It then counts as empty, so each required key is reported under its own name. */
@@ -54,8 +54,22 @@ export const optionalToken = anything.transform((value, context) => {
 /** Gives `host:port`. The message does not quote the text, since a URL may hold a password. */
 export function endpoint(defaultPort: number) {
   return requiredText.transform((text, context) => {
-    return normaliseEndpoint(text, defaultPort) ?? refuse(context, 'It is not a host or host:port.');
+    return hostAndPort(text, defaultPort) ?? refuse(context, 'It is not a host or host:port.');
   });
+}
+
+/** `host`, `host:port`, an IPv6 address with or without brackets, or an https URL, as `host:port`. */
+function hostAndPort(text: string, defaultPort: number): string | undefined {
+  if (text.length > 300) return undefined;
+  if (isIPv6(text)) return `[${text}]:${defaultPort}`;
+  const [, scheme, host, port] = /^(https:\/\/)?(\[[^\]]+\]|\w[\w.-]*)(?::(\d{1,5}))?\/?$/.exec(text) ?? [];
+  if (!host || (host.startsWith('[') && !isIPv6(host.slice(1, -1)))) return undefined;
+  const number = Number(port ?? (scheme ? 443 : defaultPort));
+  return isPort(number) ? `${host}:${number}` : undefined;
+}
+
+export function isPort(value: unknown): value is number {
+  return typeof value === 'number' && Number.isInteger(value) && value >= 1 && value <= 65535;
 }
 
 export function refuseType(context: z.RefinementCtx, value: unknown, wanted: string): never {
@@ -63,8 +77,26 @@ export function refuseType(context: z.RefinementCtx, value: unknown, wanted: str
   return refuse(context, seen, { cure });
 }
 
+export function describeIssue(issue: z.core.$ZodIssue): Details & { seen: string } {
+  if (issue.code === 'invalid_type') return wrongType(issue.input, typeNames[issue.expected] ?? issue.expected);
+  if (issue.code === 'invalid_key' && issue.issues[0]) {
+    const description = describeIssue(issue.issues[0]);
+    return { ...description, seen: description.seen.replace(/^It is/, 'This key is') };
+  }
+  return { seen: issue.message, ...(issue.code === 'custom' && issue.params) };
+}
+
+const typeNames: Record<string, string> = {
+  string: 'a string',
+  boolean: 'true or false',
+  bigint: 'a whole number',
+  array: 'a list',
+  object: 'a mapping',
+  record: 'a mapping',
+};
+
 /** Describes a value of the wrong type without quoting it. */
-export function wrongType(value: unknown, wanted: string): { seen: string; cure: string } {
+function wrongType(value: unknown, wanted: string): { seen: string; cure: string } {
   const isQuotedLiteral = typeof value === 'string' && /^(?:true|false|-?\d{1,9})$/.test(value);
   const wantsLiteral = /^(?:true|a whole)/.test(wanted);
   const unquote = isQuotedLiteral && wantsLiteral ? ', without quotes' : '';

@@ -1,19 +1,16 @@
+export const defaultApiPort = 6443;
+
 export type UserFile = { path: string; content: Buffer; mode: number; owner: string };
 
-export type YamlDocument = Record<string, unknown>;
-
 type KubeadmConfig = {
-  /** Where the user-data puts the config. */
-  path: string;
   apiVersion: 'kubeadm.k8s.io/v1beta3' | 'kubeadm.k8s.io/v1beta4';
   /** Every document of the file, whole, with the hostname filled in. */
-  documents: YamlDocument[];
-  nodeName?: string;
+  documents: Record<string, unknown>[];
   advertiseAddress?: string;
   bindPort: number;
   /** Unset means kubeadm's default; empty means none. */
   taints?: { key: string; effect: string; value?: string }[];
-  /** Only phases that can be honoured; the reader refuses the rest. */
+  /** The reader refuses a phase that cannot be skipped. */
   skipPhases: string[];
 };
 

@@ -1,23 +1,21 @@
 import { resolveSettings } from '../../input/settings/resolve.ts';
 import { envPrefix, settingRows } from '../../input/settings/table.ts';
 import { shown } from '../../input/text.ts';
+import { UsageError } from '../bundles/failure.ts';
 
-/** A `--set` that cannot be baked. A node passes over a bad setting, so a typo must be caught before it ships. */
-export class SettingError extends Error {}
-
-/** Turns `name=value` words into an image's environment variables, in one order whatever the order given. */
+/** An image's variables for `name=value` words, in a fixed order. A node would ignore a bad one, so it is refused here. */
 export function bakedEnvironment(assignments: string[]): string[] {
   const flags: Record<string, string> = Object.create(null);
   for (const assignment of assignments) {
     const [, name, value] = /^\s*([^=\s]+)\s*=\s*(.*?)\s*$/s.exec(assignment) ?? [];
     if (name === undefined || value === undefined) {
-      throw new SettingError(`"${shown(assignment)}" is not NAME=VALUE, as in etcd-join-timeout=10m.`);
+      throw new UsageError(`--set: "${shown(assignment)}" is not NAME=VALUE, as in etcd-join-timeout=10m.`);
     }
-    if (name in flags && flags[name] !== value) throw new SettingError(`${shown(name)} is given two values.`);
+    if (name in flags && flags[name] !== value) throw new UsageError(`--set: ${shown(name)} is given two values.`);
     flags[name] = value;
   }
-  const [problem] = resolveSettings({ env: {}, labels: {}, flags }).problems;
-  if (problem) throw new SettingError(`${problem.seen} ${problem.cure}`);
+  const [problem] = resolveSettings({ flags }).problems;
+  if (problem) throw new UsageError(`--set: ${problem.seen} ${problem.cure}`);
   return settingRows.filter(({ name }) => name in flags).map(({ name, env }) => `${env}=${flags[name]}`);
 }
 

@@ -7,29 +7,22 @@ import { type Config, digestOf, type RemoteImage } from './oci.ts';
 export type Addition = { layer: Layer; environment: string[] };
 
 /** Our image, worked out without any upload. The same inputs always give the same digest. */
-export type Composed = { digest: string; mediaType: string; manifest: string; config: string; layer: Layer };
+export type OurImage = { digest: string; mediaType: string; manifest: string; config: string; layer: Layer };
 
-export const labels = {
-  title: 'org.opencontainers.image.title',
-  description: 'org.opencontainers.image.description',
-  version: 'org.opencontainers.image.version',
-  licenses: 'org.opencontainers.image.licenses',
-  baseName: 'org.opencontainers.image.base.name',
-};
-
+const labelPrefix = 'org.opencontainers.image.';
 const title = 'bootstrapctl';
 const epoch = '1970-01-01T00:00:00Z';
 
-export function labelOf({ config }: RemoteImage, label: keyof typeof labels): string | undefined {
-  return config.config.Labels?.[labels[label]];
+export function labelOf({ config }: RemoteImage, label: 'title' | 'version' | 'base.name'): string | undefined {
+  return config.config.Labels?.[labelPrefix + label];
 }
 
 export function isOurs(image: RemoteImage): boolean {
   return labelOf(image, 'title') === title;
 }
 
-/** Does what container/Containerfile does. `crane mutate` would not serve: it orders variables at random. */
-export function compose(base: RemoteImage, stockName: string, addition: Addition): Composed {
+/** Does what container/Containerfile does. `crane mutate` orders variables at random, so its digests would vary. */
+export function compose(base: RemoteImage, stockName: string, addition: Addition): OurImage {
   const { layer } = addition;
   const config = JSON.stringify(configOn(base.config, stockName, addition));
   const { mediaType } = base.manifest;
@@ -58,11 +51,11 @@ function configOn(base: Config, stockName: string, { layer, environment }: Addit
       Cmd: ['bootstrapctl', 'run'],
       Labels: {
         ...base.config.Labels,
-        [labels.title]: title,
-        [labels.description]: layer.description,
-        [labels.version]: layer.version,
-        [labels.licenses]: layer.license,
-        [labels.baseName]: stockName,
+        [`${labelPrefix}title`]: title,
+        [`${labelPrefix}description`]: layer.description,
+        [`${labelPrefix}version`]: layer.version,
+        [`${labelPrefix}licenses`]: layer.license,
+        [`${labelPrefix}base.name`]: stockName,
       },
     },
     rootfs: { ...base.rootfs, diff_ids: [...base.rootfs.diff_ids, layer.diffId] },
@@ -76,7 +69,7 @@ export function blobPath(layout: string, digest: string): string {
 }
 
 /** Turns an OCI layout that holds the base into one whose only image is ours. */
-export async function writeOnto(layout: string, image: Composed): Promise<void> {
+export async function writeOnto(layout: string, image: OurImage): Promise<void> {
   const { digest, mediaType, manifest, config, layer } = image;
   await mkdir(join(layout, 'blobs/sha256'), { recursive: true });
   for (const blob of [layer.bytes, config, manifest]) await writeFile(blobPath(layout, digestOf(blob)), blob);

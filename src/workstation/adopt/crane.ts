@@ -3,16 +3,15 @@ import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { redact } from '../../redaction/secrets.ts';
 import { formatDuration } from '../../system/duration.ts';
+import { failure } from '../bundles/failure.ts';
 import { certificateFolders, readCertificates } from './trust.ts';
 
 export type CraneCall = {
-  /** Completes "Could not …". */
-  purpose: string;
   /** The image or repository that the call is about. */
   subject: string;
   command: string[];
   operands: string[];
-  /** A transfer of layers may take long. A question may not. */
+  /** A call that moves layers gets more time. */
   movesLayers?: boolean;
 };
 
@@ -30,6 +29,9 @@ const longestReason = 600;
 /** A bare 404 counts only for a manifest. For `/v2/` itself, it means that the server is no registry. */
 const notFound = /\b(?:MANIFEST_UNKNOWN|NAME_UNKNOWN|NOT_FOUND)\b|\/manifests\/\S+ unexpected status code 404/;
 
+/** crane's errors name the image again, and then the URL that it made of the name. */
+const repeatedName = /^fetching \w+ \S+: |\b(?:GET|HEAD|PUT|POST|PATCH) https:\S+\/v2\/\S+\/\S+: /g;
+
 /** The first match wins. crane also tries plain HTTP on a private address, and reports that failure after the first. */
 const causes: [RegExp, DiagnosisId][] = [
   [/x509:|tls: failed to verify/, 'adopt-registry-untrusted'],
@@ -40,7 +42,7 @@ const causes: [RegExp, DiagnosisId][] = [
 /** crane finds Docker's credentials and the proxy variables by itself. `caFile` adds to the CAs that it trusts. */
 export async function openCrane(scratch: string, caFile?: string): Promise<Crane> {
   const givenCas = caFile === undefined ? '' : await readCertificates(caFile);
-  return async ({ purpose, subject, command, operands, movesLayers }) => {
+  return async ({ subject, command, operands, movesLayers }) => {
     const timeout = movesLayers ? transferTimeout : questionTimeout;
     const result = await execa('crane', [...command, '--', ...operands], {
       env: { SSL_CERT_DIR: await certificateFolders(subject, givenCas, scratch) },
@@ -53,20 +55,17 @@ export async function openCrane(scratch: string, caFile?: string): Promise<Crane
     });
     if (!result.failed) return Buffer.from(result.stdout);
 
-    const failure = (id: DiagnosisId, reason: string) =>
-      diagnose(id, `crane could not ${purpose} it: ${withoutRepeats(reason)}`, { place: subject });
-    const options = { cause: result };
-    if (result.code === 'ENOENT') {
-      throw new DiagnosedError(diagnose('adopt-crane-missing', 'There is no crane on the PATH.'), options);
-    }
+    if (result.code === 'ENOENT') throw failure('adopt-crane-missing', 'There is no crane on the PATH.');
+    const failed = `crane ${command[0]} failed:`;
     if (result.timedOut) {
-      const reason = `it took more than ${formatDuration(timeout)}.`;
-      throw new DiagnosedError(failure('adopt-registry-unreachable', reason), options);
+      throw failure('adopt-registry-unreachable', `${failed} it took more than ${formatDuration(timeout)}.`, subject);
     }
     const reason = reasonIn(Buffer.from(result.stderr ?? '').toString()) || redact(result.shortMessage ?? '');
     const id = causes.find(([pattern]) => pattern.test(reason))?.[1];
-    if (!id && notFound.test(reason)) throw new NotFoundError(failure('adopt-registry-failed', reason), options);
-    throw new DiagnosedError(failure(id ?? 'adopt-registry-failed', reason), options);
+    const seen = `${failed} ${reason.replace(repeatedName, '').slice(0, longestReason)}`;
+    const diagnosis = diagnose(id ?? 'adopt-registry-failed', seen, { place: subject });
+    const Failure = !id && notFound.test(reason) ? NotFoundError : DiagnosedError;
+    throw new Failure(diagnosis, { cause: result });
   };
 }
 
@@ -75,10 +74,4 @@ function reasonIn(output: string): string {
   const start = output.search(/^Error: /m);
   const error = start < 0 ? output : output.slice(start + 'Error: '.length);
   return redact(error.trim().replace(/\s+/g, ' '));
-}
-
-/** crane names the image again, and then the URL that it made of the name. */
-function withoutRepeats(reason: string): string {
-  const repeats = /^fetching \w+ \S+: |\b(?:GET|HEAD|PUT|POST|PATCH) https:\S+\/v2\/\S+\/\S+: /g;
-  return reason.replace(repeats, '').slice(0, longestReason);
 }

@@ -1,11 +1,25 @@
+import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { execa } from 'execa';
 import * as z from 'zod';
-import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
+import packageJson from '../../../package.json' with { type: 'json' };
 import { decodeText, readBounded, shown } from '../../input/text.ts';
 import { errorMessage } from '../../system/errors.ts';
-import { type Archive, readArchive } from './archive.ts';
-import { layerPaths } from './contents.ts';
-import { digestOf, short } from './oci.ts';
+import { failure } from '../bundles/failure.ts';
+import { digestOf, short, unpackLayer } from './oci.ts';
+
+/** What `make layer` puts where, as paths in the layer's archive. */
+export const layerPaths = {
+  home: 'opt/bootstrapctl',
+  launcher: 'usr/local/bin/bootstrapctl',
+  /** Gives the version, description and licence for the image's labels. */
+  identity: 'opt/bootstrapctl/program/package.json',
+};
+
+/** Where `make layer` writes, within a checkout. */
+export const layerFolder = 'build/layer';
+export const layerFileName = `bootstrapctl-layer-${packageJson.version}.tar.gz`;
 
 const identitySchema = z.object({
   // The version becomes part of a tag.
@@ -16,18 +30,27 @@ const identitySchema = z.object({
 
 export type Layer = z.infer<typeof identitySchema> & { bytes: Buffer; digest: string; diffId: string };
 
+const id = 'adopt-layer-unusable';
 const largestLayer = 200_000_000;
 
-/** Reads what `make layer` wrote, and holds it to the checksum beside it. */
+/** Reads what `make layer` wrote, and compares it with the checksum beside it. */
 export async function readLayer(file: string): Promise<Layer> {
   const bytes = await attempt(file, 'It cannot be read', () => readSmallFile(file));
   const digest = digestOf(bytes);
-  const expected = await readChecksum(`${file}.sha256`);
-  if (digest !== expected)
-    throw unusable(file, `It has ${short(digest)}, but its checksum file says ${short(expected)}.`);
+  const given = await readChecksum(`${file}.sha256`);
+  if (digest !== given) throw failure(id, `It has ${short(digest)}, but its checksum file says ${short(given)}.`, file);
 
-  const archive = await attempt(file, 'It is not a tar archive in gzip', async () => readArchive(bytes));
-  return { ...(await identityOf(file, archive)), bytes, digest, diffId: archive.diffId() };
+  const { tar, files } = await attempt(file, 'It is not a tar archive in gzip', async () => unpackLayer(bytes));
+  const { home, launcher, identity } = layerPaths;
+  const missing = [launcher, identity].find((path) => !files.has(path));
+  if (missing) throw failure(id, `It is not a layer of bootstrapctl: it has no /${missing}.`, file);
+  const stray = [...files.keys()].find((path) => path !== launcher && !`${path}/`.startsWith(`${home}/`));
+  if (stray !== undefined) throw failure(id, `It has /${shown(stray)}, which is no part of bootstrapctl.`, file);
+  const text = Buffer.from(files.get(identity) ?? []).toString();
+  const labels = await attempt(file, `Its /${identity} is unusable`, async () =>
+    identitySchema.parse(JSON.parse(text)),
+  );
+  return { ...labels, bytes, digest, diffId: digestOf(tar) };
 }
 
 async function readSmallFile(file: string): Promise<Buffer> {
@@ -41,29 +64,33 @@ async function readSmallFile(file: string): Promise<Buffer> {
 async function readChecksum(file: string): Promise<string> {
   const text = await attempt(file, 'The checksum cannot be read', async () => decodeText(await readBounded(file)));
   const [digest, ...others] = new Set(text.toLowerCase().match(/\b[0-9a-f]{64}\b/g));
-  if (!digest) throw unusable(file, 'It holds no SHA-256 checksum.');
-  if (others.length > 0) throw unusable(file, 'It holds more than one SHA-256 checksum.');
+  if (!digest) throw failure(id, 'It holds no SHA-256 checksum.', file);
+  if (others.length > 0) throw failure(id, 'It holds more than one SHA-256 checksum.', file);
   return `sha256:${digest}`;
 }
 
-async function identityOf(file: string, { files }: Archive): Promise<z.infer<typeof identitySchema>> {
-  const { home, launcher, identity } = layerPaths;
-  const missing = [launcher, identity].find((path) => !files.has(path));
-  if (missing) throw unusable(file, `It is not a layer of bootstrapctl: it has no /${missing}.`);
-  const stray = [...files.keys()].find((path) => path !== launcher && !`${path}/`.startsWith(`${home}/`));
-  if (stray !== undefined) throw unusable(file, `It has /${shown(stray)}, which is no part of bootstrapctl.`);
-  const text = Buffer.from(files.get(identity) ?? []).toString();
-  return attempt(file, `Its /${identity} is unusable`, async () => identitySchema.parse(JSON.parse(text)));
+function attempt<T>(file: string, problem: string, work: () => Promise<T>): Promise<T> {
+  return work().catch((cause: unknown) => {
+    throw failure(id, `${problem}: ${errorMessage(cause).replace(/\s+/g, ' ').replace(/\.$/, '')}.`, file, cause);
+  });
 }
 
-async function attempt<T>(file: string, failure: string, work: () => Promise<T>): Promise<T> {
-  try {
-    return await work();
-  } catch (cause) {
-    throw unusable(file, `${failure}: ${errorMessage(cause).replace(/\s+/g, ' ').replace(/\.$/, '')}.`, { cause });
+/** Does what `make layer` does, if this program runs from a checkout. Returns the layer's path. */
+export async function buildLayerInCheckout(report: (line: string) => void, root = packageRoot()): Promise<string> {
+  const script = 'scripts/layer.ts';
+  if (!existsSync(join(root, script))) {
+    throw failure('adopt-layer-missing', 'No --layer was given, and this copy of bootstrapctl is not in a checkout.');
   }
+  report('Building the layer from this checkout.');
+  const options = { cwd: root, stdin: 'ignore', reject: false } as const;
+  const result = await execa(process.execPath, ['--import', 'tsx', script], options);
+  if (!result.failed) return join(root, layerFolder, layerFileName);
+  const reason = /^error.*/im.exec(result.stderr)?.[0] ?? result.shortMessage;
+  throw failure('adopt-layer-missing', `Building it failed: ${reason}`, undefined, result);
 }
 
-function unusable(file: string, seen: string, options?: ErrorOptions): DiagnosedError {
-  return new DiagnosedError(diagnose('adopt-layer-unusable', seen, { place: file }), options);
+/** The bundle in dist/ and the sources lie at different depths. */
+function packageRoot(folder = import.meta.dirname): string {
+  const isRoot = existsSync(join(folder, 'package.json')) || dirname(folder) === folder;
+  return isRoot ? folder : packageRoot(dirname(folder));
 }

@@ -2,9 +2,8 @@ import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagno
 import { bakedSettings } from './baked-settings.ts';
 import { type Addition, compose, isOurs, labelOf } from './compose.ts';
 import { inMirror } from './names.ts';
-import type { RemoteImage } from './oci.ts';
 import type { Registries } from './registry.ts';
-import { keptBehind, type Stock, startsStock } from './stock.ts';
+import { findKeptStock, type Stock, startsStock } from './stock.ts';
 
 export type MirrorState = {
   version: string;
@@ -17,7 +16,7 @@ export type MirrorState = {
   diagnosis?: Diagnosis;
 };
 
-/** Says what a node would get from the mirror. With `expected`, only the image made of exactly that will do. */
+/** Says what a node would get from the mirror. With `expected`, our image must have that layer and those settings. */
 export async function mirrorState(
   registries: Registries,
   stock: Stock,
@@ -37,25 +36,16 @@ export async function mirrorState(
     const seen = serves === 'stock' ? 'It serves the stock image.' : 'It serves neither stock nor bootstrapctl.';
     return { ...place, serves, digest, diagnosis: notOurs(seen) };
   }
-  const release = labelOf(served, 'version');
   const settings = bakedSettings(served.config.config.Env ?? []);
-  const diagnosis = await faultOf(registries, stock, served, expected);
-  return { ...place, serves: 'bootstrapctl', digest, release, settings, diagnosis };
-}
-
-async function faultOf(
-  registries: Registries,
-  stock: Stock,
-  served: RemoteImage,
-  expected?: Addition,
-): Promise<Diagnosis | undefined> {
+  const release = labelOf(served, 'version');
+  const state: MirrorState = { ...place, serves: 'bootstrapctl', digest, release, settings };
   try {
-    const base = await keptBehind(registries, stock, served);
-    if (!expected || compose(base, stock.image, expected).digest === served.digest) return undefined;
+    const base = await findKeptStock(registries, stock, served);
+    if (!expected || compose(base, stock.image, expected).digest === digest) return state;
     const seen = 'It serves bootstrapctl with another layer or other settings than those given.';
-    return diagnose('adopt-mirror-not-ours', seen, { place: served.name });
+    return { ...state, diagnosis: notOurs(seen) };
   } catch (error) {
-    if (error instanceof DiagnosedError) return error.diagnosis;
+    if (error instanceof DiagnosedError) return { ...state, diagnosis: error.diagnosis };
     throw error;
   }
 }

@@ -1,4 +1,6 @@
 import { createHash } from 'node:crypto';
+import { gunzipSync } from 'node:zlib';
+import { parseTar } from 'nanotar';
 import * as z from 'zod';
 
 const descriptorSchema = z.looseObject({
@@ -31,18 +33,16 @@ export const configSchema = z.looseObject({
   history: z.array(z.unknown()).nullish(),
 });
 
-export type Descriptor = z.infer<typeof descriptorSchema>;
-export type Manifest = z.infer<typeof manifestSchema>;
 export type Config = z.infer<typeof configSchema>;
 
 /** An image for x86-64 Linux, as a registry serves it. */
 export type RemoteImage = {
-  /** What it was asked for as. */
+  /** The name that was looked up. */
   name: string;
   /** What that name resolves to: an index of platforms, or the manifest itself. */
   digest: string;
   manifestDigest: string;
-  manifest: Manifest;
+  manifest: z.infer<typeof manifestSchema>;
   config: Config;
 };
 
@@ -50,7 +50,7 @@ export function digestOf(bytes: Uint8Array | string): string {
   return `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
 }
 
-/** Enough of a digest to tell it from another in a sentence. */
+/** The start of a digest, for messages. */
 export function short(digest: string | undefined): string {
   return digest?.slice(0, 'sha256:'.length + 12) ?? 'nothing';
 }
@@ -66,4 +66,13 @@ function beginsWith(image: RemoteImage, base: RemoteImage): boolean {
 
 export function isBuiltOn(image: RemoteImage, base: RemoteImage): boolean {
   return beginsWith(image, base) && !beginsWith(base, image);
+}
+
+/** Unpacks a gzipped layer in memory. The paths of its files have no leading `./` or trailing `/`. */
+export function unpackLayer(compressed: Buffer): { tar: Buffer; files: Map<string, Uint8Array> } {
+  const tar = gunzipSync(compressed, { maxOutputLength: 1_000_000_000 });
+  // nanotar reads the whole ArrayBuffer, which a small Buffer shares with others.
+  const entries = parseTar(tar.byteLength === tar.buffer.byteLength ? tar : new Uint8Array(tar));
+  const files = new Map(entries.map(({ name, data }) => [name.replace(/^\.\/|\/$/g, ''), data ?? new Uint8Array()]));
+  return { tar, files };
 }

@@ -1,16 +1,41 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { constants, tmpdir } from 'node:os';
+import { join } from 'node:path';
 import * as z from 'zod';
-import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { errorMessage } from '../../system/errors.ts';
-import { partsOf } from '../bundles/image.ts';
-import { type Crane, NotFoundError } from './crane.ts';
+import { failure } from '../bundles/failure.ts';
+import { parseImage } from '../bundles/image.ts';
+import { type Crane, NotFoundError, openCrane } from './crane.ts';
 import { configSchema, digestOf, indexSchema, isForNodes, manifestSchema, type RemoteImage } from './oci.ts';
+
+const interruptions = ['SIGINT', 'SIGTERM'] as const;
+
+/** Whole images are downloaded to a temporary folder, so it is removed after Ctrl-C too. */
+export async function withRegistries<T>(caFile: string | undefined, use: (open: Registries) => Promise<T>): Promise<T> {
+  const folder = mkdtempSync(join(tmpdir(), 'bootstrapctl-adopt-'));
+  const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  const exit = (signal: (typeof interruptions)[number]): void => {
+    // Registered last, this runs after the handler with which execa ends crane.
+    process.once('exit', remove);
+    process.exit(128 + constants.signals[signal]);
+  };
+  for (const signal of interruptions) process.on(signal, exit);
+  try {
+    return await use(new Registries(await openCrane(folder, caFile), folder));
+  } finally {
+    for (const signal of interruptions) process.off(signal, exit);
+    remove();
+  }
+}
 
 /** What adopting needs of registries. Every image name includes its registry. */
 export class Registries {
   readonly #crane: Crane;
+  readonly #folder: string;
 
-  constructor(crane: Crane) {
+  constructor(crane: Crane, folder: string) {
     this.#crane = crane;
+    this.#folder = folder;
   }
 
   /** Undefined only if the registry says that there is no such image. */
@@ -34,47 +59,52 @@ export class Registries {
     return { name, digest: digestOf(top), manifestDigest: digestOf(manifestBytes), manifest, config };
   }
 
-  /** Downloads an image into an OCI layout. */
-  async pull({ name, manifestDigest }: RemoteImage, layout: string): Promise<void> {
+  /** Downloads an image into a new OCI layout, and returns the layout's path. */
+  async pull({ name, manifestDigest }: RemoteImage): Promise<string> {
+    const layout = join(mkdtempSync(join(this.#folder, 'image-')), 'layout');
     const operands = [atDigest(name, manifestDigest), layout];
-    const command = ['pull', '--format', 'oci'];
-    await this.#crane({ purpose: 'download', subject: name, command, operands, movesLayers: true });
+    await this.#crane({ subject: name, command: ['pull', '--format', 'oci'], operands, movesLayers: true });
+    return layout;
   }
 
   /** Uploads the one image of an OCI layout to the repository of `name`, under no tag. */
   async push(layout: string, name: string, digest: string): Promise<void> {
-    const operands = [layout, atDigest(name, digest)];
-    await this.#crane({ purpose: 'push', subject: name, command: ['push'], operands, movesLayers: true });
+    await this.#crane({
+      subject: name,
+      command: ['push'],
+      operands: [layout, atDigest(name, digest)],
+      movesLayers: true,
+    });
   }
 
   /** Points the tag of `name` at an image that its repository already has. */
   async tag(name: string, digest: string): Promise<void> {
-    const operands = [atDigest(name, digest), partsOf(name).tag ?? ''];
-    await this.#crane({ purpose: 'tag', subject: name, command: ['tag'], operands });
+    await this.#crane({
+      subject: name,
+      command: ['tag'],
+      operands: [atDigest(name, digest), parseImage(name).tag ?? ''],
+    });
   }
 
   /** Downloads a layer from the repository of `name`. crane fails unless it has this digest. */
   async checkLayer(name: string, digest: string): Promise<void> {
-    const operands = [atDigest(name, digest)];
-    await this.#crane({ purpose: 'download', subject: name, command: ['blob'], operands, movesLayers: true });
+    await this.#crane({ subject: name, command: ['blob'], operands: [atDigest(name, digest)], movesLayers: true });
   }
 
-  async #manifestIfAny(name: string): Promise<Buffer | undefined> {
-    try {
-      return await this.#read('manifest', name);
-    } catch (error) {
+  #manifestIfAny(name: string): Promise<Buffer | undefined> {
+    return this.#read('manifest', name).catch((error: unknown) => {
       if (error instanceof NotFoundError) return undefined;
       throw error;
-    }
+    });
   }
 
   #read(command: 'manifest' | 'blob', name: string): Promise<Buffer> {
-    return this.#crane({ purpose: 'read', subject: name, command: [command], operands: [name] });
+    return this.#crane({ subject: name, command: [command], operands: [name] });
   }
 }
 
 function atDigest(name: string, digest: string): string {
-  const { host, path } = partsOf(name);
+  const { host, path } = parseImage(name);
   return `${host}/${path}@${digest}`;
 }
 
@@ -83,10 +113,10 @@ function parse<T>(name: string, bytes: Buffer, schema: z.ZodType<T>): T {
     return schema.parse(JSON.parse(bytes.toString()));
   } catch (cause) {
     const reason = cause instanceof z.ZodError ? z.prettifyError(cause).replace(/\s+/g, ' ') : errorMessage(cause);
-    throw unusable(name, `It is not a container image: ${reason}`, { cause });
+    throw unusable(name, `It is not a container image: ${reason}`, cause);
   }
 }
 
-function unusable(name: string, seen: string, options?: ErrorOptions): DiagnosedError {
-  return new DiagnosedError(diagnose('adopt-image-unusable', seen, { place: name }), options);
+function unusable(name: string, seen: string, cause?: unknown): Error {
+  return failure('adopt-image-unusable', seen, name, cause);
 }

@@ -1,22 +1,22 @@
 import { readFile } from 'node:fs/promises';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { errorMessage } from '../../system/errors.ts';
-import { partsOf, stockTagOf } from '../bundles/image.ts';
-import { type Entry, selectOne } from '../bundles/manifest.ts';
-import { readArchive } from './archive.ts';
+import { failure } from '../bundles/failure.ts';
+import { parseImage, stockTagOf } from '../bundles/image.ts';
+import { type BundleEntry, selectOne } from '../bundles/manifest.ts';
 import { blobPath, isOurs, labelOf } from './compose.ts';
 import { inMirror, keptName } from './names.ts';
-import { isBuiltOn, type RemoteImage, short } from './oci.ts';
+import { isBuiltOn, type RemoteImage, short, unpackLayer } from './oci.ts';
 import type { Registries } from './registry.ts';
 
 /** A stock image as the manifest describes it. */
-export type Stock = Pick<Entry, 'version' | 'image' | 'digest'>;
+export type Stock = Pick<BundleEntry, 'version' | 'image' | 'digest'>;
 
 const stockCommand = '/bottlerocket-bootstrap';
 const kubeadmPath = 'opt/bin/kubeadm';
 
 /** The manifest's entry for a version, which must name the stock image of that version. */
-export function stockEntry(entries: Entry[], version: string): Entry {
+export function stockEntry(entries: BundleEntry[], version: string): BundleEntry {
   const entry = selectOne(entries, version);
   const minor = stockTagOf(entry.image)?.minor;
   if (minor === version) return entry;
@@ -24,37 +24,36 @@ export function stockEntry(entries: Entry[], version: string): Entry {
   throw notStock(entry.image, `The manifest gives it for Kubernetes ${version}, but it is ${what}.`);
 }
 
+/** What a stock name serves, and the stock image. They differ where a mirror serves our image under that name. */
+export type FoundStock = { stock: Stock; served: RemoteImage; base: RemoteImage };
+
 /** Reads the stock image from its own registry, or from a mirror. */
-export async function findStock(registries: Registries, stock: Stock, mirror?: string): Promise<RemoteImage> {
+export async function findStock(registries: Registries, stock: Stock, mirror?: string): Promise<FoundStock> {
   const name = mirror ? inMirror(stock.image, mirror) : stock.image;
   const served = await registries.find(name);
-  if (!served) throw stockMissing(name);
-  const base = isOurs(served) ? await keptBehind(registries, stock, served) : served;
+  if (!served) throw failure('adopt-stock-missing', `The registry has no ${name}.`);
+  const base = isOurs(served) ? await findKeptStock(registries, stock, served) : served;
   assertStartsStock(base);
   // `import images` keeps one platform of each image, so a mirror's digests are not the manifest's.
-  if (!mirror && stock.digest && !hasDigest(base, stock.digest)) {
+  if (!mirror && stock.digest && !hasStockDigest(stock, base)) {
     const seen = `It has the digest ${short(base.digest)}, but the manifest gives ${short(stock.digest)}.`;
     const cure = "Give the release's own manifest. If this registry is a mirror, name it with --from.";
     throw new DiagnosedError(diagnose('adopt-base-not-stock', seen, { place: base.name, cure }));
   }
-  return base;
+  return { stock, served, base };
 }
 
 /** The stock image that was put aside when ours took its name. */
-export async function keptBehind(registries: Registries, stock: Stock, served: RemoteImage): Promise<RemoteImage> {
-  const builtOn = labelOf(served, 'baseName') ?? '';
-  if (stockTagOf(builtOn) && partsOf(builtOn).tag !== partsOf(stock.image).tag) {
+export async function findKeptStock(registries: Registries, stock: Stock, served: RemoteImage): Promise<RemoteImage> {
+  const builtOn = labelOf(served, 'base.name') ?? '';
+  if (stockTagOf(builtOn) && parseImage(builtOn).tag !== parseImage(stock.image).tag) {
     throw notStock(served.name, `It holds a bootstrapctl that was built on ${builtOn}.`);
   }
   const name = keptName(served.name);
   const kept = await registries.find(name);
   if (kept && !isOurs(kept) && isBuiltOn(served, kept)) return kept;
   const seen = `${served.name} already holds bootstrapctl, and ${name} ${kept ? 'is not its base' : 'is missing'}.`;
-  throw new DiagnosedError(diagnose('adopt-stock-missing', seen));
-}
-
-export function stockMissing(name: string): DiagnosedError {
-  return new DiagnosedError(diagnose('adopt-stock-missing', `The registry has no ${name}.`));
+  throw failure('adopt-stock-missing', seen);
 }
 
 export function startsStock({ config: { config } }: RemoteImage): boolean {
@@ -65,12 +64,12 @@ export function assertStartsStock(image: RemoteImage): void {
   if (!startsStock(image)) throw notStock(image.name, `It does not start ${stockCommand}, as the stock image does.`);
 }
 
-/** Whether the manifest itself vouches for this image. */
+/** Whether the manifest gives this image's digest. */
 export function hasStockDigest({ digest }: Stock, image: RemoteImage): boolean {
-  return digest !== undefined && hasDigest(image, digest);
+  return image.digest === digest || image.manifestDigest === digest;
 }
 
-/** Looks into a downloaded base. Returns what shows that it is for the stock entry's version. */
+/** Refuses a downloaded base that is for another Kubernetes version. Returns the evidence, for a line of progress. */
 export async function assertKubeadmFits(stock: Stock, base: RemoteImage, layout: string): Promise<string> {
   const kubeadm = await readKubeadm(base, layout);
   if (!kubeadm) throw notStock(base.name, `It has no /${kubeadmPath}.`);
@@ -85,18 +84,18 @@ async function readKubeadm(base: RemoteImage, layout: string): Promise<Uint8Arra
   for (const { digest } of base.manifest.layers.toReversed()) {
     const compressed = await readFile(blobPath(layout, digest));
     try {
-      const kubeadm = readArchive(compressed).files.get(kubeadmPath);
+      const kubeadm = unpackLayer(compressed).files.get(kubeadmPath);
       if (kubeadm) return kubeadm;
     } catch (cause) {
-      throw notStock(base.name, `Its layer ${short(digest)} cannot be unpacked: ${errorMessage(cause)}.`, { cause });
+      throw notStock(base.name, `Its layer ${short(digest)} cannot be unpacked: ${errorMessage(cause)}.`, cause);
     }
   }
   return undefined;
 }
 
 /**
- * kubeadm cannot be run on every workstation. Go's linker stores the version that a build stamps in as a string of its
- * own, between zero bytes, while it packs the program's other strings together.
+ * Reads kubeadm's version from its bytes, because not every workstation can run it. Go's linker puts a stamped-in
+ * version between zero bytes, while it packs the program's other strings together.
  */
 function versionIn(program: Uint8Array): string | undefined {
   const text = Buffer.from(program.buffer, program.byteOffset, program.byteLength).toString('latin1');
@@ -104,10 +103,6 @@ function versionIn(program: Uint8Array): string | undefined {
   return others.length === 0 ? version : undefined;
 }
 
-function hasDigest(image: RemoteImage, digest: string): boolean {
-  return image.digest === digest || image.manifestDigest === digest;
-}
-
-function notStock(name: string, seen: string, options?: ErrorOptions): DiagnosedError {
-  return new DiagnosedError(diagnose('adopt-base-not-stock', seen, { place: name }), options);
+function notStock(name: string, seen: string, cause?: unknown): Error {
+  return failure('adopt-base-not-stock', seen, name, cause);
 }

@@ -2,9 +2,9 @@ import { X509Certificate } from 'node:crypto';
 import { mkdtemp, readdir, readFile, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
-import { checkSize, decodeText, readBounded } from '../../input/text.ts';
+import { decodeText, readBounded } from '../../input/text.ts';
 import { errorMessage } from '../../system/errors.ts';
+import { failure } from '../bundles/failure.ts';
 
 /** The value of SSL_CERT_DIR for a call about this image: the given CAs, Docker's for its registry, and the system's. */
 export async function certificateFolders(image: string, givenCas: string, scratch: string): Promise<string> {
@@ -27,19 +27,14 @@ async function dockerCas(host: string): Promise<string[]> {
   return cas;
 }
 
-/** Go passes over a certificate that it cannot parse, which would look like a fault of the registry. */
+/** Go skips a certificate that it cannot parse, which would look like a fault of the registry. */
 export async function readCertificates(file: string): Promise<string> {
-  const unusable = (seen: string, cause?: unknown): DiagnosedError =>
-    new DiagnosedError(diagnose('adopt-ca-unusable', seen, { place: file }), { cause });
-  let certificates: string[];
   try {
-    const bytes = await readBounded(file);
-    checkSize(bytes.length);
-    const blocks = decodeText(bytes).matchAll(/-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----/g);
-    certificates = [...blocks].map(([, body = '']) => new X509Certificate(Buffer.from(body, 'base64')).toString());
+    const text = decodeText(await readBounded(file));
+    const blocks = [...text.matchAll(/-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----/g)];
+    if (blocks.length === 0) throw new Error('It holds none.');
+    return blocks.map(([, body = '']) => new X509Certificate(Buffer.from(body, 'base64')).toString()).join('');
   } catch (cause) {
-    throw unusable(`It cannot be read as PEM certificates: ${errorMessage(cause)}`, cause);
+    throw failure('adopt-ca-unusable', `It cannot be read as PEM certificates: ${errorMessage(cause)}`, file, cause);
   }
-  if (certificates.length === 0) throw unusable('It holds no PEM certificate.');
-  return certificates.join('');
 }

@@ -1,19 +1,18 @@
-import { mkdtemp } from 'node:fs/promises';
-import { join } from 'node:path';
 import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { failure } from '../bundles/failure.ts';
 import { assertUsableImage, stockTagOf } from '../bundles/image.ts';
-import type { Entry } from '../bundles/manifest.ts';
+import type { BundleEntry } from '../bundles/manifest.ts';
 import { labelOf } from './compose.ts';
 import { isBuiltOn, type RemoteImage } from './oci.ts';
-import type { Session } from './publish.ts';
+import type { Registries } from './registry.ts';
 import { assertKubeadmFits, findStock, hasStockDigest, type Stock, startsStock } from './stock.ts';
 
 export type Verification = { version: string; image: string; digest?: string; base?: string; diagnosis?: Diagnosis };
 
 /** Asks the registry whether `image` exists, and begins with the layers of the stock image of the entry's version. */
 export async function verifyImage(
-  { registries, scratch }: Pick<Session, 'registries' | 'scratch'>,
-  entry: Entry,
+  registries: Registries,
+  entry: BundleEntry,
   image: string,
   mirror?: string,
 ): Promise<Verification> {
@@ -21,17 +20,13 @@ export async function verifyImage(
   try {
     assertUsableImage(version, image);
     const found = await registries.find(image);
-    if (!found) throw new DiagnosedError(diagnose('bundles-image-missing', `The registry has no ${image}.`));
+    if (!found) throw failure('bundles-image-missing', `The registry has no ${image}.`);
     const stock = entry.stock ? entry : stockNamedBy(found, entry);
-    const base = await findStock(registries, stock, mirror);
+    const { base } = await findStock(registries, stock, mirror);
     if (!isBuiltOn(found, base)) throw otherBase(found, `It is not built on the layers of ${base.name}.`);
     if (startsStock(found)) throw otherBase(found, 'It still starts the stock program.');
-    if (!hasStockDigest(stock, base)) {
-      // Only a tag says which version this base is, and a tag can be given to anything.
-      const layout = join(await mkdtemp(join(scratch, 'base-')), 'layout');
-      await registries.pull(base, layout);
-      await assertKubeadmFits(stock, base, layout);
-    }
+    // Without a digest, only a tag says which version this base is, and a tag can be given to anything.
+    if (!hasStockDigest(stock, base)) await assertKubeadmFits(stock, base, await registries.pull(base));
     return { version, image, digest: found.digest, base: stock.image };
   } catch (error) {
     if (error instanceof DiagnosedError) return { version, image, diagnosis: error.diagnosis };
@@ -40,8 +35,8 @@ export async function verifyImage(
 }
 
 /** An edited manifest no longer names the stock image. The image's label does, and its layers are then compared. */
-function stockNamedBy(image: RemoteImage, { version, release }: Entry): Stock {
-  const base = labelOf(image, 'baseName') ?? '';
+function stockNamedBy(image: RemoteImage, { version, release }: BundleEntry): Stock {
+  const base = labelOf(image, 'base.name') ?? '';
   const tag = stockTagOf(base);
   if (!tag) {
     const seen = 'Its base could not be told: neither the manifest nor its label names a stock image.';
@@ -56,6 +51,6 @@ function stockNamedBy(image: RemoteImage, { version, release }: Entry): Stock {
   return { version, image: base };
 }
 
-function otherBase({ name }: RemoteImage, seen: string): DiagnosedError {
-  return new DiagnosedError(diagnose('bundles-image-other-base', seen, { place: name }));
+function otherBase({ name }: RemoteImage, seen: string): Error {
+  return failure('bundles-image-other-base', seen, name);
 }

@@ -1,28 +1,30 @@
 import * as z from 'zod';
-import { childChange, parentSchema } from './children.ts';
-import { type Entry, entriesOf } from './manifest.ts';
-import { boundedList, eksAnywhereObjects, parseObject, type Source, systemNamespace, unreadable } from './objects.ts';
+import { type BundleEntry, entriesOf, systemNamespace } from './manifest.ts';
+import { boundedList, parseObject, readObjects, type Source, unreadable } from './objects.ts';
 
-export type NodeGroup = { name: string; version: string; osFamily?: string };
+export type NodeGroup = { name: string; version: string; osFamily?: string | null };
 
-export type Cluster = {
+export type Cluster = PendingChange & {
   /** NAMESPACE/NAME. */
   name: string;
   role: 'management' | 'workload';
   bundles: { name: string } | { unknown: string };
-  eksaVersion?: string;
+  eksaVersion?: string | null;
   provider?: string;
   paused: boolean;
   deleting: boolean;
-  /** It, or an object that it names, has a change that the controller has not finished with. */
-  changing: boolean;
-  /** The kinds of such objects that the file lacks, if a change cannot be ruled out without them. */
-  unlisted: string[];
   nodeGroups: NodeGroup[];
 };
 
+type PendingChange = {
+  /** The Cluster, or a config that it names, has a change that the controller has not finished with. */
+  changing: boolean;
+  /** The kinds of config that the file lacks, if a change cannot be ruled out without them. */
+  unlisted: string[];
+};
+
 /** The clusters, their releases, and the images of any Bundles that was listed with them. */
-export type Fleet = { clusters: Cluster[]; releases: Release[]; installed: Entry[] };
+export type ClusterList = { clusters: Cluster[]; releases: Release[]; installed: BundleEntry[] };
 
 const text = z.string().nullish();
 const metadata = z.object({
@@ -33,59 +35,58 @@ const metadata = z.object({
   deletionTimestamp: text,
 });
 const bundlesRef = z.object({ name: z.string(), namespace: text });
-const machines = z.object({ machineGroupRef: z.object({ kind: text, name: text }).nullish() });
+const reference = z.object({ kind: text, name: text }).nullish();
+const machines = z.object({ machineGroupRef: reference });
 
 const releaseSchema = z.object({ metadata, spec: z.looseObject({ bundlesRef }) });
-const machineConfigSchema = z.object({ metadata, spec: z.object({ osFamily: text }) });
+const configSchema = z.object({ kind: z.string(), metadata, spec: z.object({ osFamily: text }).nullish() });
 const clusterSchema = z.object({
   metadata,
   spec: z.object({
     kubernetesVersion: z.string(),
     eksaVersion: text,
     bundlesRef: bundlesRef.nullish(),
-    managementCluster: z.object({ name: text }).nullish(),
-    datacenterRef: z.object({ kind: text }).nullish(),
+    managementCluster: reference,
+    datacenterRef: reference,
+    gitOpsRef: reference,
+    identityProviderRefs: boundedList(reference).nullish(),
     controlPlaneConfiguration: machines.nullish(),
     externalEtcdConfiguration: machines.nullish(),
     workerNodeGroupConfigurations: boundedList(machines.extend({ name: text, kubernetesVersion: text })).nullish(),
   }),
-  status: z.object({ reconciledGeneration: text }).nullish(),
+  status: z.object({ reconciledGeneration: text, childrenReconciledGeneration: text }).nullish(),
 });
 
 type ClusterObject = z.infer<typeof clusterSchema>;
-export type Release = z.infer<typeof releaseSchema>;
-type MachineConfig = z.infer<typeof machineConfigSchema>;
+type Release = z.infer<typeof releaseSchema>;
+type Config = z.infer<typeof configSchema>;
 
-export function readFleet(source: Source): Fleet {
-  const objects = eksAnywhereObjects(source);
+export function readClusterList(source: Source): ClusterList {
+  const objects = readObjects(source);
   const all = <T>(kinds: RegExp, schema: z.ZodType<T>): T[] =>
     objects.filter(({ kind }) => kinds.test(kind)).map((object) => parseObject(source, object, schema));
   const clusters = all(/^Cluster$/, clusterSchema);
-  if (clusters.length === 0) {
-    throw unreadable(source, 'It holds no Cluster of anywhere.eks.amazonaws.com.');
-  }
+  if (clusters.length === 0) throw unreadable(source, 'It holds no Cluster of anywhere.eks.amazonaws.com.');
   const releases = all(/^EKSARelease$/, releaseSchema).filter(({ metadata }) => metadata.namespace === systemNamespace);
-  const parents = all(/^Cluster$/, parentSchema);
-  const configs = all(/Config$/, z.object({ kind: z.string(), metadata }));
-  const machineConfigs = all(/MachineConfig$/, machineConfigSchema);
+  const allConfigs = all(/Config$/, configSchema);
   return {
-    clusters: clusters.map((cluster, index) => {
-      const { name, namespace, annotations, generation, deletionTimestamp } = cluster.metadata;
-      const neighbours = configs.filter(({ metadata }) => metadata.namespace === namespace);
-      const children = neighbours.map(({ kind, metadata }) => ({ kind, ...metadata }));
-      const ofChildren = childChange(parents[index] ?? { spec: {} }, children);
-      const isEdited = Boolean(generation && cluster.status && generation !== cluster.status.reconciledGeneration);
+    clusters: clusters.map((cluster) => {
+      const { name, namespace, annotations, deletionTimestamp } = cluster.metadata;
+      const configs = allConfigs.filter(({ metadata }) => metadata.namespace === namespace);
+      const managerName = cluster.spec.managementCluster?.name || name;
+      // A workload cluster that names no release is given that of its management cluster.
+      const namesRelease = cluster.spec.bundlesRef || cluster.spec.eksaVersion;
+      const manager = clusters.find(({ metadata }) => metadata.name === managerName) ?? cluster;
       return {
         name: `${namespace}/${name}`,
-        role: managerName(cluster) === name ? 'management' : 'workload',
-        bundles: bundlesOf(releaseGiver(cluster, clusters), releases),
-        eksaVersion: cluster.spec.eksaVersion || undefined,
+        role: managerName === name ? 'management' : 'workload',
+        bundles: bundlesOf(namesRelease ? cluster : manager, releases),
+        eksaVersion: cluster.spec.eksaVersion,
         provider: cluster.spec.datacenterRef?.kind?.replace(/DatacenterConfig$/, ''),
         paused: annotations?.['anywhere.eks.amazonaws.com/paused'] === 'true',
         deleting: Boolean(deletionTimestamp),
-        changing: isEdited || ofChildren.changing,
-        unlisted: isEdited ? [] : ofChildren.unlisted,
-        nodeGroups: nodeGroupsOf(cluster, machineConfigs),
+        nodeGroups: nodeGroupsOf(cluster, configs),
+        ...pendingChange(cluster, configs),
       };
     }),
     releases,
@@ -98,34 +99,18 @@ export function releaseName(eksaVersion: string): string {
   return `eksa-${eksaVersion.replaceAll('+', '-plus-').replaceAll('.', '-')}`;
 }
 
-function managerName({ metadata, spec }: ClusterObject): string {
-  return spec.managementCluster?.name || metadata.name;
-}
-
-/** A workload cluster that names no release is given that of its management cluster. */
-function releaseGiver(cluster: ClusterObject, clusters: ClusterObject[]): ClusterObject {
-  if (cluster.spec.bundlesRef || cluster.spec.eksaVersion) return cluster;
-  return clusters.find(({ metadata }) => metadata.name === managerName(cluster)) ?? cluster;
-}
-
 function bundlesOf({ spec }: ClusterObject, releases: Release[]): Cluster['bundles'] {
-  const named = ({ namespace, name }: z.infer<typeof bundlesRef>) => ({
-    name: `${namespace || systemNamespace}/${name}`,
-  });
-  if (spec.bundlesRef) return named(spec.bundlesRef);
-  if (!spec.eksaVersion) return { unknown: 'it has neither eksaVersion nor bundlesRef' };
-  const name = releaseName(spec.eksaVersion);
-  const release = releases.find(({ metadata }) => metadata.name === name);
-  return release ? named(release.spec.bundlesRef) : { unknown: `the file lacks its EKSARelease, ${name}` };
+  const name = spec.eksaVersion && releaseName(spec.eksaVersion);
+  const found = spec.bundlesRef ?? releases.find(({ metadata }) => metadata.name === name)?.spec.bundlesRef;
+  if (found) return { name: `${found.namespace || systemNamespace}/${found.name}` };
+  return { unknown: name ? `the file lacks its EKSARelease, ${name}` : 'it has neither eksaVersion nor bundlesRef' };
 }
 
-function nodeGroupsOf({ metadata, spec }: ClusterObject, machineConfigs: MachineConfig[]): NodeGroup[] {
-  const group = (name: string, config?: z.infer<typeof machines> | null, version?: string | null): NodeGroup => {
-    const machineConfig = machineConfigs.find(
-      (found) =>
-        found.metadata.namespace === metadata.namespace && found.metadata.name === config?.machineGroupRef?.name,
-    );
-    return { name, version: version || spec.kubernetesVersion, osFamily: machineConfig?.spec.osFamily || undefined };
+function nodeGroupsOf({ spec }: ClusterObject, configs: Config[]): NodeGroup[] {
+  const machineConfigs = configs.filter(({ kind }) => kind.endsWith('MachineConfig'));
+  const group = (name: string, given?: z.infer<typeof machines> | null, version?: string | null): NodeGroup => {
+    const config = machineConfigs.find(({ metadata }) => metadata.name === given?.machineGroupRef?.name);
+    return { name, version: version || spec.kubernetesVersion, osFamily: config?.spec?.osFamily };
   };
   return [
     group('control plane', spec.controlPlaneConfiguration),
@@ -134,4 +119,31 @@ function nodeGroupsOf({ metadata, spec }: ClusterObject, machineConfigs: Machine
       group(`workers ${workers.name || `md-${index}`}`, workers, workers.kubernetesVersion),
     ),
   ];
+}
+
+/** When the controller has finished, it records the Cluster's generation and the sum of its configs' generations. */
+function pendingChange({ metadata, spec, status }: ClusterObject, configs: Config[]): PendingChange {
+  const isEdited = Boolean(metadata.generation && status && metadata.generation !== status.reconciledGeneration);
+  const recordedSum = Number(status?.childrenReconciledGeneration);
+  if (isEdited || !recordedSum) return { changing: isEdited, unlisted: [] };
+
+  const groups = [spec.controlPlaneConfiguration, spec.externalEtcdConfiguration, spec.workerNodeGroupConfigurations];
+  const machineConfigs = groups.flat().map((group) => group?.machineGroupRef);
+  const references = [spec.datacenterRef, spec.gitOpsRef, ...(spec.identityProviderRefs ?? []), ...machineConfigs];
+  // Node groups may share a machine config, which then counts once.
+  const distinct = new Map(references.flatMap((one) => (one?.kind ? [[`${one.kind}/${one.name}`, one]] : [])));
+
+  let leastSum = 0;
+  const unlisted = new Set<string>();
+  for (const { kind, name } of distinct.values()) {
+    const config = configs.find((one) => one.kind === kind && one.metadata.name === name);
+    const generation = Number(config?.metadata.generation);
+    if (!generation) unlisted.add(kind ?? '');
+    // Every object has a generation of at least 1.
+    leastSum += generation || 1;
+  }
+  if (leastSum > recordedSum) return { changing: true, unlisted: [] };
+  // On Snow and Tinkerbell, the sum also counts objects that the machine configs name.
+  const isWholeSum = unlisted.size === 0 && !/^(?:Snow|Tinkerbell)/.test(spec.datacenterRef?.kind ?? '');
+  return { changing: isWholeSum && leastSum !== recordedSum, unlisted: [...unlisted] };
 }

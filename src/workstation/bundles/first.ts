@@ -1,9 +1,9 @@
 import { parseAllDocuments, stringify } from 'yaml';
 import * as z from 'zod';
-import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
-import { type Cluster, type Fleet, type Release, releaseName } from './clusters.ts';
-import { type Entry, readEntries } from './manifest.ts';
-import { group, type Source, systemNamespace, withLineFeeds } from './objects.ts';
+import { type Cluster, type ClusterList, releaseName } from './clusters.ts';
+import { failure } from './failure.ts';
+import { type BundleEntry, readEntries, systemNamespace } from './manifest.ts';
+import { group, type Source, withLineFeeds } from './objects.ts';
 
 export type FirstCluster = {
   cluster: string;
@@ -29,15 +29,15 @@ const bundlesSchema = z.looseObject({
  * after `eksaVersion`, and ignores a version's build metadata when it compares versions. The Bundles' signature covers
  * its name but not its namespace, so the copy keeps the one and changes the other.
  */
-export function planFirstCluster(manifest: Source, fleet: Fleet, name: string): FirstCluster {
-  const cluster = findCluster(fleet, name);
+export function planFirstCluster(manifest: Source, list: ClusterList, name: string): FirstCluster {
+  const cluster = findCluster(list, name);
   if (cluster.role === 'management') throw impossible(`${cluster.name} is a management cluster.`);
   if (!cluster.eksaVersion) throw impossible(`${cluster.name} has no eksaVersion.`);
   const previousEksaVersion = cluster.eksaVersion.replace(new RegExp(`[+.]${suffix}$`), '');
-  const release = fleet.releases.find(({ metadata }) => metadata.name === releaseName(previousEksaVersion));
+  const release = list.releases.find(({ metadata }) => metadata.name === releaseName(previousEksaVersion));
   if (!release) throw impossible(`The clusters file lacks the EKSARelease ${releaseName(previousEksaVersion)}.`);
 
-  const bundles = bundlesAt(manifest, changedEntry(manifest, cluster, release));
+  const bundles = bundlesAt(manifest, changedEntry(manifest, cluster, release.spec.bundlesRef.name));
   const namespace = `${systemNamespace}-${suffix}`;
   const eksaVersion = `${previousEksaVersion}${previousEksaVersion.includes('+') ? '.' : '+'}${suffix}`;
   const apiVersion = `${group}/v1alpha1`;
@@ -54,11 +54,11 @@ export function planFirstCluster(manifest: Source, fleet: Fleet, name: string): 
   ];
   // kubectl reads YAML 1.1, in which more words need quotes.
   const documents = objects.map((object) => stringify(object, { version: '1.1', aliasDuplicateObjects: false }));
-  const sharedWith = fleet.clusters.filter((other) => other.eksaVersion === eksaVersion).map((other) => other.name);
+  const sharedWith = list.clusters.filter((other) => other.eksaVersion === eksaVersion).map((other) => other.name);
   return { cluster: cluster.name, objects: documents.join('---\n'), sharedWith, eksaVersion, previousEksaVersion };
 }
 
-function findCluster({ clusters }: Fleet, name: string): Cluster {
+function findCluster({ clusters }: ClusterList, name: string): Cluster {
   const matches = clusters.filter((cluster) => cluster.name === name || cluster.name.endsWith(`/${name}`));
   const [match] = matches;
   if (match && matches.length === 1) return match;
@@ -67,8 +67,7 @@ function findCluster({ clusters }: Fleet, name: string): Cluster {
 }
 
 /** An entry of the cluster's own Bundles that gives one of its node groups a custom image. */
-function changedEntry(manifest: Source, cluster: Cluster, release: Release): Entry {
-  const { name } = release.spec.bundlesRef;
+function changedEntry(manifest: Source, cluster: Cluster, name: string): BundleEntry {
   const entries = readEntries(manifest).filter(({ bundles }) => bundles.endsWith(`/${name}`));
   if (entries.length === 0) throw impossible(`${cluster.name} uses ${name}, which is not in the manifest.`);
   const versions = [...new Set(cluster.nodeGroups.map(({ version }) => version))];
@@ -77,17 +76,15 @@ function changedEntry(manifest: Source, cluster: Cluster, release: Release): Ent
   throw impossible(`${cluster.name} runs ${versions.join(' and ')}, for which the manifest has no custom image.`);
 }
 
-/** Parsed again, because our own reader takes every value for text. What the API server sets is left out. */
-function bundlesAt(manifest: Source, { yaml, path }: Entry): z.infer<typeof bundlesSchema> {
+/** The Bundles of an entry, less what the API server set. It is parsed again, since our reader turns numbers to text. */
+function bundlesAt(manifest: Source, { yaml, path }: BundleEntry): z.infer<typeof bundlesSchema> {
   const document = parseAllDocuments(withLineFeeds(manifest.text), { merge: true })[yaml.index]?.toJS();
-  const [, itemIndex] = path;
-  const { status: _, ...bundles } = bundlesSchema.parse(
-    path[0] === 'items' ? document.items[itemIndex ?? 0] : document,
-  );
+  const object = path[0] === 'items' ? document.items[path[1] ?? 0] : document;
+  const { status: _, ...bundles } = bundlesSchema.parse(object);
   delete bundles.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
   return bundles;
 }
 
-function impossible(seen: string): DiagnosedError {
-  return new DiagnosedError(diagnose('bundles-cannot-go-first', seen));
+function impossible(seen: string): Error {
+  return failure('bundles-cannot-go-first', seen);
 }

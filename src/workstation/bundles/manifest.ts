@@ -1,19 +1,12 @@
 import * as z from 'zod';
-import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
+import { failure } from './failure.ts';
 import { isStock } from './image.ts';
-import {
-  boundedList,
-  eksAnywhereObjects,
-  type KubernetesObject,
-  type Location,
-  parseObject,
-  type Source,
-  systemNamespace,
-  unreadable,
-} from './objects.ts';
+import { boundedList, type FileObject, parseObject, readObjects, type Source, unreadable } from './objects.ts';
 
-/** The bootstrap image of one Kubernetes version in one Bundles, located at its `kubeadmBootstrap`. */
-export type Entry = Location & {
+export const systemNamespace = 'eksa-system';
+
+/** The bootstrap image of one Kubernetes version in one Bundles. `path` leads to its `kubeadmBootstrap`. */
+export type BundleEntry = Pick<FileObject, 'yaml' | 'path'> & {
   /** NAMESPACE/NAME, by which clusters refer to it. */
   bundles: string;
   version: string;
@@ -38,7 +31,7 @@ const bundlesSchema = z.object({
   spec: z.object({ number: optionalText, versionsBundles: boundedList(versionsBundle, 1) }),
 });
 
-export function entriesOf(source: Source, object: KubernetesObject): Entry[] {
+export function entriesOf(source: Source, object: FileObject): BundleEntry[] {
   const { metadata, spec } = parseObject(source, object, bundlesSchema);
   return spec.versionsBundles.map(({ kubeVersion, bottlerocketHostContainers: { kubeadmBootstrap } }, index) => ({
     // Released manifests have no namespace; the EKS Anywhere CLI supplies it.
@@ -53,9 +46,9 @@ export function entriesOf(source: Source, object: KubernetesObject): Entry[] {
   }));
 }
 
-export function readEntries(source: Source): Entry[] {
+export function readEntries(source: Source): BundleEntry[] {
   if (source.text.trim() === '') throw unreadable(source, 'It is empty. Was the output redirected to the same file?');
-  const objects = eksAnywhereObjects(source);
+  const objects = readObjects(source);
   const bundles = objects.filter(({ kind }) => kind === 'Bundles');
   if (bundles.length > 0) return bundles.flatMap((object) => entriesOf(source, object));
   const kinds = [...new Set(objects.map(({ kind }) => kind))].join(', ');
@@ -63,26 +56,21 @@ export function readEntries(source: Source): Entry[] {
 }
 
 /** The entries of the named versions, or all of them if none is named. */
-export function selectEntries(entries: Entry[], versions: string[]): Entry[] {
+export function selectEntries(entries: BundleEntry[], versions: string[]): BundleEntry[] {
   const known = new Set(entries.map(({ version }) => version));
   const missing = versions.filter((version) => !known.has(version));
   if (missing.length > 0) {
     const seen = `The manifest has no Kubernetes ${missing.join(' or ')}. It has ${[...known].join(', ')}.`;
-    throw new DiagnosedError(diagnose('bundles-version-missing', seen));
+    throw failure('bundles-version-missing', seen);
   }
   return entries.filter(({ version }) => versions.length === 0 || versions.includes(version));
 }
 
 /** The entry of a version whose image is to be replaced. */
-export function selectOne(entries: Entry[], version: string): Entry {
+export function selectOne(entries: BundleEntry[], version: string): BundleEntry {
   const matches = selectEntries(entries, [version]);
   const [match] = matches;
   if (match && matches.length === 1) return match;
-  const seen = `Kubernetes ${version} is in ${matches.map(({ bundles }) => bundles).join(' and in ')}.`;
-  throw new DiagnosedError(diagnose('bundles-ambiguous', seen));
-}
-
-/** `--bundles-override` reads only the first document, and takes a List for an empty Bundles. */
-export function suitsBundlesOverride({ yaml, path }: Entry): boolean {
-  return yaml.index === 0 && path[0] === 'spec';
+  const names = matches.map(({ bundles }) => bundles);
+  throw failure('bundles-ambiguous', `Kubernetes ${version} is in ${names.join(' and in ')}.`);
 }

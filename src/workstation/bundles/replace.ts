@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isMap, isNode, isScalar, type YAMLMap } from 'yaml';
-import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
+import { failure } from './failure.ts';
 import { assertUsableImage } from './image.ts';
-import { type Entry, selectOne } from './manifest.ts';
+import { type BundleEntry, selectOne } from './manifest.ts';
 import { parseDocuments, type Source, withLineFeeds } from './objects.ts';
 
-export type Change = Entry & { replacement: string };
+export type Change = BundleEntry & { replacement: string };
 type Splice = { start: number; end: number; text: string };
 
 /** What must change to give each version its image. */
-export function planChanges(entries: Entry[], images: Map<string, string>): Change[] {
+export function planChanges(entries: BundleEntry[], images: Map<string, string>): Change[] {
   return [...images].flatMap(([version, replacement]) => {
     const entry = selectOne(entries, version);
     assertUsableImage(version, replacement);
@@ -80,8 +80,8 @@ function changesNothingElse(changes: Change[], source: Source, edited: string): 
   }
 }
 
-function notEditable(source: Source, changes: Change[]): DiagnosedError {
+function notEditable(source: Source, changes: Change[]): Error {
   const versions = changes.map(({ version }) => version).join(' or ');
   const seen = `The image of ${versions} shares YAML with other fields, which would change with it.`;
-  return new DiagnosedError(diagnose('bundles-not-editable', seen, { place: source.name }));
+  return failure('bundles-not-editable', seen, source.name);
 }

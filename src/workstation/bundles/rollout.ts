@@ -1,24 +1,24 @@
-import type { Cluster, Fleet, NodeGroup } from './clusters.ts';
-import type { Entry } from './manifest.ts';
+import type { Cluster, ClusterList, NodeGroup } from './clusters.ts';
+import type { BundleEntry } from './manifest.ts';
 import type { Change } from './replace.ts';
 
-export type Verdict = 'rolls' | 'rolls-if-bottlerocket' | 'unknown' | 'stays';
-type Outcome = { verdict: Verdict; reason: string };
+export type Prediction = 'rolls' | 'rolls-if-bottlerocket' | 'unknown' | 'stays';
+type Outcome = { verdict: Prediction; reason: string };
 
 export type ClusterRollout = Pick<Cluster, 'name' | 'role' | 'paused' | 'changing' | 'unlisted'> & {
-  verdict: Verdict;
+  verdict: Prediction;
   nodeGroups: (Pick<NodeGroup, 'name' | 'version'> & Outcome)[];
 };
 
-const gravestFirst: Verdict[] = ['rolls', 'rolls-if-bottlerocket', 'unknown', 'stays'];
+const gravestFirst: Prediction[] = ['rolls', 'rolls-if-bottlerocket', 'unknown', 'stays'];
 const providersWithoutBottlerocket = ['Docker', 'CloudStack', 'Nutanix'];
 
 /** Which machines are replaced, for their bootstrap image alone, once the edited manifest is installed. */
-export function predictRollout(fleet: Fleet, entries: Entry[], changes: Change[]): ClusterRollout[] {
+export function predictRollout(list: ClusterList, entries: BundleEntry[], changes: Change[]): ClusterRollout[] {
   const edited = [...changes.map((change) => ({ ...change, image: change.replacement })), ...entries];
   // If --clusters does not list the installed Bundles, the unedited manifest is taken to be installed.
-  const current = [...fleet.installed, ...entries];
-  return fleet.clusters.map((cluster) => {
+  const current = [...list.installed, ...entries];
+  return list.clusters.map((cluster) => {
     const nodeGroups = cluster.nodeGroups.map((group) => ({
       name: group.name,
       version: group.version,
@@ -30,7 +30,12 @@ export function predictRollout(fleet: Fleet, entries: Entry[], changes: Change[]
   });
 }
 
-function outcomeOf(cluster: Cluster, { version, osFamily }: NodeGroup, current: Entry[], edited: Entry[]): Outcome {
+function outcomeOf(
+  cluster: Cluster,
+  { version, osFamily }: NodeGroup,
+  current: BundleEntry[],
+  edited: BundleEntry[],
+): Outcome {
   const stays = (reason: string): Outcome => ({ verdict: 'stays', reason });
   if (cluster.deleting) return stays('the cluster is being deleted');
   if (providersWithoutBottlerocket.includes(cluster.provider ?? '')) {
@@ -41,7 +46,7 @@ function outcomeOf(cluster: Cluster, { version, osFamily }: NodeGroup, current: 
 
   const { name } = cluster.bundles;
   if (!edited.some(({ bundles }) => bundles === name)) return stays(`uses ${name}`);
-  const imageIn = (entries: Entry[]): string | undefined =>
+  const imageIn = (entries: BundleEntry[]): string | undefined =>
     entries.find((entry) => entry.bundles === name && entry.version === version)?.image;
   if (!imageIn(edited)) return { verdict: 'unknown', reason: `the manifest has no ${version}` };
   if (imageIn(edited) === imageIn(current)) return stays('image unchanged');

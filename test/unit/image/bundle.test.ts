@@ -4,6 +4,38 @@ import { expect, test } from 'vitest';
 import { bundleProgram } from '../../../scripts/image/bundle.ts';
 import { inTemporaryFolder } from '../../../scripts/image/tools.ts';
 
+/** The code that a file of the bundle can load, at once or on demand. */
+async function codeBehind(folder: string, entry: string): Promise<string> {
+  const files = new Set([entry]);
+  let code = '';
+  for (const file of files) {
+    const text = await readFile(join(folder, file), 'utf8');
+    for (const [, imported] of text.matchAll(/(?:from |import |import\()"\.\/([\w-]+\.js)"/g)) files.add(imported);
+    code += text;
+  }
+  return code;
+}
+
+test("only validate and doctor load other programs' rules, and status loads little", async () => {
+  await inTemporaryFolder(async (folder) => {
+    await bundleProgram(folder);
+    // esbuild writes each source file's path above its code.
+    const rules = '// src/input/user-data/rules/';
+    const run = await codeBehind(folder, 'run.js');
+    expect(run.includes('// src/checks/registry.ts')).toBe(true);
+    expect(run.includes(rules)).toBe(false);
+    // A use of `z.core` in any command would put every one of zod's languages into the chunk that a run loads.
+    expect(run.includes('zod/v4/locales/ru.js')).toBe(false);
+    for (const entry of ['validate.js', 'doctor.js'])
+      expect((await codeBehind(folder, entry)).includes(rules)).toBe(true);
+
+    const main = await readFile(join(folder, 'main.js'), 'utf8');
+    expect(main.includes('// src/cli/status.ts')).toBe(true);
+    expect(main.includes(rules)).toBe(false);
+    expect(main.length).toBeLessThan(350_000);
+  });
+}, 30_000);
+
 const dependency = (folder: string, name: string, code = '') => ({
   [`${folder}/package.json`]: JSON.stringify({ name, version: '1.0.0', license: 'MIT' }),
   [`${folder}/index.js`]: `${code}; console.log('${name}');`,

@@ -1,7 +1,6 @@
 import { pino } from 'pino';
 import { describe, expect, test, vi } from 'vitest';
-import { runCommand } from '../../../src/system/command.ts';
-import { explainingLines } from '../../../src/system/command-output.ts';
+import { explainingLines, runCommand } from '../../../src/system/command.ts';
 import { FileReader } from '../../../src/system/files.ts';
 import { scope } from './scratch.ts';
 

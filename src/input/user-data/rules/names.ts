@@ -1,4 +1,5 @@
 import { shown } from '../../text.ts';
+import { textThat } from './schemas.ts';
 
 const dnsLabel = /^[a-z0-9](?:[a-z0-9-]*[a-z0-9])?$/;
 const labelWord = /^[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?$/;
@@ -20,12 +21,6 @@ const kubeletLabels = [
 
 export const taintEffects = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'];
 
-export const wanted = {
-  identifier: 'a name of at most 76 letters, digits and "-"',
-  labelKey: `a name of ${wordRule}, after an optional lower-case domain and "/"`,
-  labelValue: `a value of ${wordRule}`,
-};
-
 /** Kubernetes limits only the whole length of such a name, not that of each part. */
 export function isDnsName(text: string): boolean {
   return text.length <= 253 && text.split('.').every((label) => dnsLabel.test(label));
@@ -36,17 +31,14 @@ export function isHostname(text: string): boolean {
   return text.length <= 253 && text.split('.').every((label) => /^[a-z0-9][a-z0-9-]{0,62}$/.test(label));
 }
 
-/** Bottlerocket's rule for the names of static pods, containers and certificate bundles. */
-export function isIdentifier(text: string): boolean {
-  return /^[A-Za-z0-9-]{0,76}$/.test(text);
-}
-
 /** The keys of labels and of taints have the same form. */
-export function isLabelKey(text: string): boolean {
+export const labelKey = textThat((text) => {
   const slash = text.indexOf('/');
   const hasValidPrefix = slash < 0 || isDnsName(text.slice(0, slash));
   return hasValidPrefix && labelWord.test(text.slice(slash + 1));
-}
+}, `a name of ${wordRule}, after an optional lower-case domain and "/"`);
+
+export const labelValue = textThat(isLabelValue, `a value of ${wordRule}`);
 
 export function isLabelValue(text: string): boolean {
   return text === '' || labelWord.test(text);

@@ -1,24 +1,24 @@
 import { isIP } from 'node:net';
 import { isMapping } from '../../../system/mapping.ts';
-import type { Located } from '../located.ts';
+import type { Field } from '../field.ts';
 
 type Subnet = { family: 4 | 6; prefix: number; hostBits: number };
 
 const id = 'kubeadm-config-invalid';
 
-/** kubeadm wants 10 addresses for Services and 14 for pods. Either takes 4 bits. */
+/** kubeadm wants 10 addresses for Services and 14 for pods, so both subnets need 4 host bits. */
 const fewestHostBits = 4;
 const mostServiceHostBits = 20;
 const mostNodeBits = 16;
 const defaultNodePrefix = { 4: 24, 6: 64 };
 
 /** Applies kubeadm's rules to the two subnets of a ClusterConfiguration. */
-export function checkSubnets(cluster: Located): void {
+export function checkSubnets(cluster: Field): void {
   const services = cluster.at('networking', 'serviceSubnet');
   for (const { prefix, hostBits } of readSubnets(services)) {
     if (hostBits <= mostServiceHostBits) continue;
     const shortest = prefix + hostBits - mostServiceHostBits;
-    services.foresee(id, `A /${prefix} is too large for Services.`, `Use a prefix of /${shortest} or longer.`);
+    services.refuseOnce(id, `A /${prefix} is too large for Services.`, `Use a prefix of /${shortest} or longer.`);
   }
 
   const pods = cluster.at('networking', 'podSubnet');
@@ -29,19 +29,19 @@ export function checkSubnets(cluster: Located): void {
 }
 
 /** Gives no subnets if the field is unset or has a problem. */
-function readSubnets(field: Located): Subnet[] {
+function readSubnets(field: Field): Subnet[] {
   if (typeof field.value !== 'string' || !field.isGiven) return [];
   const parts = field.value.split(',', 3);
   const subnets = parts.flatMap((part) => parseSubnet(part) ?? []);
   const families = new Set(subnets.map(({ family }) => family));
   if (families.size < parts.length) {
     const cure = 'Write it like 10.96.0.0/12, or 10.96.0.0/12,fd00::/112 with no space.';
-    field.foresee(id, 'It is not one subnet, or one IPv4 and one IPv6 subnet.', cure);
+    field.refuseOnce(id, 'It is not one subnet, or one IPv4 and one IPv6 subnet.', cure);
     return [];
   }
   const tiny = subnets.find(({ hostBits }) => hostBits < fewestHostBits);
   if (!tiny) return subnets;
-  field.foresee(id, `A /${tiny.prefix} has too few addresses.`, 'Use a larger subnet, with a shorter prefix.');
+  field.refuseOnce(id, `A /${tiny.prefix} has too few addresses.`, 'Use a larger subnet, with a shorter prefix.');
   return [];
 }
 
@@ -56,24 +56,28 @@ function parseSubnet(text: string): Subnet | undefined {
 }
 
 /** The controller manager cuts the pod subnet into one smaller subnet for each node. */
-function checkRoomForNodes(pods: Located, { family, prefix }: Subnet, flags: Located): void {
+function checkRoomForNodes(pods: Field, { family, prefix }: Subnet, flags: Field): void {
   const flag = `node-cidr-mask-size-ipv${family}`;
   const written = flagValue(flags, flag) || String(defaultNodePrefix[family]);
   if (!/^[+-]?\d{1,9}$/.test(written)) {
-    flags.foresee(id, `${flag} is not a whole number.`, `Give a prefix length such as "${defaultNodePrefix[family]}".`);
+    flags.refuseOnce(
+      id,
+      `${flag} is not a whole number.`,
+      `Give a prefix length such as "${defaultNodePrefix[family]}".`,
+    );
     return;
   }
   const nodePrefix = Number(written);
   const cure = `Change the pod subnet, or set ${flag} in controllerManager.extraArgs.`;
   if (prefix > nodePrefix) {
-    pods.foresee(id, `A /${prefix} is smaller than the /${nodePrefix} that each node gets from it.`, cure);
+    pods.refuseOnce(id, `A /${prefix} is smaller than the /${nodePrefix} that each node gets from it.`, cure);
   } else if (nodePrefix - prefix > mostNodeBits) {
-    pods.foresee(id, `A /${prefix} is over ${mostNodeBits} bits larger than the /${nodePrefix} of each node.`, cure);
+    pods.refuseOnce(id, `A /${prefix} is over ${mostNodeBits} bits larger than the /${nodePrefix} of each node.`, cure);
   }
 }
 
 /** Reads a flag from v1beta3's mapping or from v1beta4's list, where the last entry of a name counts. */
-export function flagValue({ value: flags }: Located, name: string): string | undefined {
+export function flagValue({ value: flags }: Field, name: string): string | undefined {
   const entries: unknown[] = Array.isArray(flags) ? flags : [];
   const entry = entries.filter(isMapping).findLast((candidate) => candidate.name === name);
   const value = isMapping(flags) ? flags[name] : entry?.value;

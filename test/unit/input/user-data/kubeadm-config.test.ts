@@ -7,10 +7,8 @@ const { base64, ca, hash, init, initConfig, join, joinConfig, token, tokenDiscov
 
 test('reads an init config', () => {
   expect(accepted(init()).config).toEqual({
-    path: '/tmp/kubeadm.yaml',
     apiVersion: 'kubeadm.k8s.io/v1beta4',
     documents: [expect.objectContaining({ proxy: {} }), expect.objectContaining({ kind: 'InitConfiguration' })],
-    nodeName: 'cp-1',
     bindPort: 6443,
     skipPhases: [],
     endpoint: '192.0.2.10:6443',
@@ -34,7 +32,6 @@ test('reads a join config', () => {
     .replace(/ {2}name:.*\n/, '')
     .replace('taints: []', 'taints: [{key: a, effect: NoSchedule, timeAdded: 2024-01-01T00:00:00Z}]');
   expect(accepted(join(config)).config).toMatchObject({
-    nodeName: undefined,
     advertiseAddress: 'fd00::5',
     bindPort: 7443,
     taints: [{ key: 'a', effect: 'NoSchedule' }],

@@ -2,11 +2,14 @@ import { gzipSync } from 'node:zlib';
 import { expect } from 'vitest';
 import { oneLine } from '../../../../src/diagnoses/diagnosis.ts';
 import { readUserData } from '../../../../src/input/user-data/read.ts';
+import { otherProgramsRules, readWithRulesAsWarnings } from '../../../../src/input/user-data/rules/index.ts';
 import { wrapped } from './samples.ts';
 
-export const read = (input, hostname = 'cp-1') => readUserData(Buffer.from(input), hostname, { strict: true });
+export const read = (input, hostname = 'cp-1') => readUserData(Buffer.from(input), hostname, otherProgramsRules);
 
 export const readOnNode = (input) => readUserData(Buffer.from(input), 'cp-1');
+
+export const readByDoctor = (input) => readWithRulesAsWarnings(Buffer.from(input), 'cp-1');
 
 export function accepted(input, hostname = 'cp-1') {
   const result = read(input, hostname);
@@ -33,5 +36,4 @@ export const savedForms = {
   'wrapped base64 with CRLF': (text) => wrapped(text).replaceAll('\n', '\r\n'),
   gzip: (text) => gzipSync(text),
   'gzip in base64': (text) => wrapped(gzipSync(text)),
-  'base64 in gzip': (text) => gzipSync(wrapped(text)),
 };

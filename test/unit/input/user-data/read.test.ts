@@ -18,7 +18,7 @@ test('user-data as EKS Anywhere writes it draws no warning', () => {
   }
 });
 
-test.each(['UTF-16BE', 'CRLF'])('a replacement character in valid text is kept, with %s', (form) => {
+test.each(['a byte-order mark', 'CRLF'])('a replacement character in valid UTF-8 is kept, with %s', (form) => {
   const input = savedForms[form](withEntry('{path: /a, content: \uFFFD}'));
   expect(accepted(input).files[0].content.toString()).toBe('\uFFFD');
 });
@@ -45,6 +45,9 @@ test.each([
   ['cut UTF-16', savedForms['UTF-16LE']('a: b\nc: d').subarray(0, -1), /line 2: It is not UTF-8/],
   ['cut gzip', gzipSync(worker()).subarray(0, 80), /gzip data is damaged/],
   ['damaged base64', `${base64(worker())}!`, /looks like base64/],
+  ['base64 twice', base64(base64(worker())), /encoded twice/],
+  ['base64 in gzip', gzipSync(base64(worker())), /inside gzip/],
+  ['gzip twice', gzipSync(gzipSync(worker())), /not UTF-8/],
   ['a tab', 'write_files:\n\t- path: /a\n', /line 2.*tab/],
   ['a code fence', `\`\`\`yaml\n${worker()}`, /line 1.*Markdown code fence/],
   ['a no-break space', worker().replace('path: ', 'path:\u00A0'), /line 5.*no-break/],
@@ -91,7 +94,6 @@ describe('limits', () => {
     ['size', 'a'.repeat(4 * mib + 1), /larger than 4 MiB/],
     ['a gzip bomb', gzipSync(Buffer.alloc(5 * mib)), /once decompressed/],
     ['gzip bombs in files', withEntry(`${packed('/a')}\n- ${packed('/b')}`), /once decompressed/],
-    ['wrappings', [1, 2, 3, 4, 5].reduce((data) => gzipSync(data), worker()), /more than 4 times/],
     ['an alias bomb', Array.from({ length: 10 }, (_, n) => level(n)).join(''), /aliases expand/],
     ['an alias loop', 'a: &a [*a]', /aliases expand/],
     ['many aliases', `a: &a x\nb: [${Array(101).fill('*a')}]`, /100 YAML aliases/],

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { oneLine } from '../../../../src/diagnoses/diagnosis.ts';
-import { accepted, read, readOnNode, refusal } from './outcomes.ts';
+import { accepted, read, readByDoctor, readOnNode, refusal } from './outcomes.ts';
 import { etcd, hostToml, init, initConfig, join, joinConfig, token, worker, workerConfig } from './samples.ts';
 
 const warnings = (input) => read(input).warnings.map(oneLine);
@@ -18,7 +18,7 @@ const external = (keys) => cluster(`etcd: {external: {${keys}}}`);
 const withToken = (keys) => init(`${initConfig}bootstrapTokens: [{token: ${token}, ${keys}}]`);
 const registration = (config, line) => config.replace('taints: []', line);
 
-const foreseen = [
+const broken = [
   ['a role label', labelled('"node-role.kubernetes.io/worker" = ""'), /node-label-reserved.*worker/],
   ['a k8s.io label', labelled('"a.k8s.io/b" = ""'), /node-label-reserved/],
   ['a label with a capital in its domain', labelled('"Example.com/a" = ""'), /This key is not a name/],
@@ -57,11 +57,14 @@ const foreseen = [
   ["a control plane's bad taint", join(registration(joinConfig, 'taints: [{key: a, effect: b}]')), /NoSchedule/],
 ];
 
-describe.each(foreseen)('%s', (_, input, expected) => {
+describe.each(broken)('%s', (_, input, expected) => {
   test('is refused by validate', () => expect(refusal(input)).toMatch(expected));
 
-  test('is only a warning on a node', () => {
-    const { ok, warnings } = readOnNode(input);
+  test('is left to the real program by a run', () =>
+    expect(readOnNode(input)).toMatchObject({ ok: true, warnings: [] }));
+
+  test('is only a warning for doctor', () => {
+    const { ok, warnings } = readByDoctor(input);
     expect([ok, warnings.map(oneLine)]).toEqual([true, [expect.stringMatching(expected)]]);
   });
 });

@@ -15,7 +15,7 @@ async function call(script, { caFile, home = dirname(file('')) } = {}) {
   vi.stubEnv('PATH', home);
   vi.stubEnv('HOME', home);
   const crane = await openCrane(home, caFile);
-  return String(await crane({ purpose: 'read', subject, command: ['manifest'], operands: [subject] }));
+  return String(await crane({ subject, command: ['manifest'], operands: [subject] }));
 }
 
 const failing = (message) => call(`echo 'retrying: EOF' >&2; echo 'Error: ${message}' >&2; exit 1`).catch((e) => e);

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
-import { layerPaths } from '../../../../src/workstation/adopt/contents.ts';
+import { layerPaths } from '../../../../src/workstation/adopt/layer.ts';
 import { digestOf } from '../../../../src/workstation/adopt/oci.ts';
 import { file } from '../../cli/capture.ts';
 import { tarOf } from '../../fakes/registry.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { readFleet } from '../../../../src/workstation/bundles/clusters.ts';
+import { readClusterList } from '../../../../src/workstation/bundles/clusters.ts';
 import { readEntries } from '../../../../src/workstation/bundles/manifest.ts';
 import { planChanges } from '../../../../src/workstation/bundles/replace.ts';
 import { predictRollout } from '../../../../src/workstation/bundles/rollout.ts';
@@ -14,7 +14,7 @@ function predict(change = () => {}, images = { 1.34: custom }) {
   change(Object.fromEntries(list.items.map((item) => [item.metadata.name, item])), list.items);
   const entries = readEntries(source(manifest));
   const changes = planChanges(entries, new Map(Object.entries(images)));
-  const [mgmt, shop, archive] = predictRollout(readFleet(source(JSON.stringify(list))), entries, changes);
+  const [mgmt, shop, archive] = predictRollout(readClusterList(source(JSON.stringify(list))), entries, changes);
   return { mgmt, shop, archive };
 }
 
@@ -99,7 +99,7 @@ test('the installed Bundles, if listed, is what the result is compared with', ()
 
 test("Cluster API's clusters are refused", () => {
   const text = 'apiVersion: cluster.x-k8s.io/v1beta1\nkind: Cluster\nmetadata: {name: mgmt}';
-  expect(() => readFleet(source(text))).toThrow('holds no Cluster');
+  expect(() => readClusterList(source(text))).toThrow('holds no Cluster');
 });
 
 test.each([
@@ -107,5 +107,5 @@ test.each([
   ['kind: Cluster', 'kind:'],
   ['anywhere.eks', 'anywere.eks'],
 ])('a cluster with %j typed as %j does not vanish from the report', (right, wrong) => {
-  expect(() => readFleet(source(clusters.replace(right, wrong)))).toThrow('line 4: What looks like a Cluster');
+  expect(() => readClusterList(source(clusters.replace(right, wrong)))).toThrow('line 4: What looks like a Cluster');
 });

@@ -1,24 +1,63 @@
+import { isIP } from 'node:net';
 import * as z from 'zod';
+import { parseDuration } from '../../../system/duration.ts';
 import { isMapping } from '../../../system/mapping.ts';
-import { anything, type Details, refuse } from '../schemas.ts';
-import { knownKeys, oneOf, type Shape } from './building-blocks.ts';
-import * as values from './kubeadm-values.ts';
+import { anything, type Details, isPort, refuse } from '../schemas.ts';
+import { isDnsName } from './names.ts';
+import { knownKeys, oneOf, type Shape, textLike, textThat } from './schemas.ts';
 
 export type ConfigVersion = 'v1beta3' | 'v1beta4';
 
-const { absolutePath, altName, certificateKey, duration, imageRepository, timestamp, unsetOrOneOf } = values;
+const registryHost = /^(?:[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?|\[[0-9a-f:]+\])(?::\d+)?$/i;
+const repositoryPart = /^[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*$/;
+const exactVersion = /^v?(?:0|[1-9]\d*)\.(?:0|[1-9]\d*)\.(?:0|[1-9]\d*)(?:[-+][\w.+-]+)?$/;
+const versionLabel = /^(?:latest|stable)(?:-[1-9](?:\.[1-9]\d?)?)?$/;
+
+/** kubeadm gives an empty string its default, so the rule applies only to other text. */
+function unsetOr(accepts: (text: string) => boolean, wanted: string): z.ZodType<string> {
+  return textThat((text) => text === '' || accepts(text), wanted);
+}
+
+function unsetOrOneOf(...choices: string[]): z.ZodType<string> {
+  return unsetOr((text) => choices.includes(text), choices.join(' or '));
+}
+
+const absolutePath = unsetOr((text) => text.startsWith('/'), 'an absolute path');
+const certificatePath = unsetOr((text) => /^\/.*\.crt$/.test(text), 'an absolute path that ends in .crt');
+const certificateKey = unsetOr((text) => /^[0-9a-f]{64}$/i.test(text), '64 hex digits');
+const dnsName = unsetOr(isDnsName, 'a DNS name in lower case');
+const timestamp = z.iso.datetime({ offset: true, error: 'It is not a time such as 2030-01-31T12:00:00Z.' });
+const tokenGroup = textLike(/^system:bootstrappers:[a-z0-9:-]{0,255}[a-z0-9]$/, 'system:bootstrappers:NAME');
+
+const duration = textThat((text) => parseDuration(text.replace(/^-/, '')) !== undefined, 'a duration such as 4m');
+
+const altName = textThat(
+  (text) => isIP(text) !== 0 || isDnsName(text.replace(/^\*\./, '')),
+  'an IP address, or a DNS name in lower case',
+);
+
+const kubernetesVersion = unsetOr((text) => {
+  const version = text.replace(/^(?:release|ci)\//, '');
+  return exactVersion.test(version) || versionLabel.test(version);
+}, 'a whole version such as v1.34.3');
+
+const imageRepository = unsetOr((text) => {
+  const [first = '', ...rest] = text.split('/');
+  const startsWell = registryHost.test(first) || repositoryPart.test(first);
+  return startsWell && rest.every((part) => repositoryPart.test(part));
+}, 'an image repository with no scheme, tag or final "/"');
+
+const hostAndPort = unsetOr((text) => {
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]+)):(\d+)$/.exec(text) ?? [];
+  const host = bracketed ?? plain ?? text;
+  const hasValidPort = port === undefined || isPort(Number(port));
+  return hasValidPort && (isIP(host) !== 0 || isDnsName(host));
+}, 'a lower-case host or host:port, with no scheme');
 
 const text = z.string();
 const flag = z.boolean();
 const header = { apiVersion: text, kind: text };
 const image = { imageRepository, imageTag: text };
-
-/** The schema of each kind of document, with kubeadm's types and its rules for single values. */
-export const kubeadmShapes = {
-  ClusterConfiguration: clusterConfiguration,
-  InitConfiguration: initConfiguration,
-  JoinConfiguration: joinConfiguration,
-};
 
 function struct(shape: Shape): z.ZodType {
   return knownKeys(shape, 'user-data-ignored');
@@ -74,7 +113,7 @@ function etcd(version: ConfigVersion): z.ZodType {
   });
 }
 
-function clusterConfiguration(version: ConfigVersion): z.ZodType {
+export function clusterConfiguration(version: ConfigVersion): z.ZodType {
   const algorithm = unsetOrOneOf('RSA-2048', 'RSA-3072', 'RSA-4096', 'ECDSA-P256', 'ECDSA-P384');
   return struct({
     ...header,
@@ -89,21 +128,21 @@ function clusterConfiguration(version: ConfigVersion): z.ZodType {
     certificateValidityPeriod: onlyIn('v1beta4', version, duration),
     clusterName: text,
     controllerManager: struct(component(version)),
-    controlPlaneEndpoint: values.hostAndPort,
+    controlPlaneEndpoint: hostAndPort,
     dns: struct({ ...image, ...(version === 'v1beta4' && { disabled: flag }) }),
     encryptionAlgorithm: onlyIn('v1beta4', version, algorithm),
     etcd: etcd(version),
     featureGates: z.record(text, flag.nullable()),
     imageRepository,
-    kubernetesVersion: values.kubernetesVersion,
-    networking: struct({ dnsDomain: values.dnsName, podSubnet: text, serviceSubnet: text }),
+    kubernetesVersion,
+    networking: struct({ dnsDomain: dnsName, podSubnet: text, serviceSubnet: text }),
     // EKS Anywhere puts its HTTP proxy under this key in either version.
     proxy: version === 'v1beta4' ? struct({ disabled: flag }) : anything,
     scheduler: struct(component(version)),
   });
 }
 
-/** The reader checks the taints, the phases and the patches. A run replaces the name with the host's. */
+/** Keys that take `anything` are checked by the reader. They are listed here so that a misspelling is noticed. */
 function nodeKeys(version: ConfigVersion): Shape {
   const timeouts = struct({
     controlPlaneComponentHealthCheck: duration,
@@ -132,28 +171,26 @@ function nodeKeys(version: ConfigVersion): Shape {
   };
 }
 
-function controlPlaneKeys(): Shape {
-  return { certificateKey, localAPIEndpoint: struct({ advertiseAddress: text, bindPort: anything }) };
-}
+const controlPlaneKeys = { certificateKey, localAPIEndpoint: struct({ advertiseAddress: text, bindPort: anything }) };
 
-function initConfiguration(version: ConfigVersion): z.ZodType {
+export function initConfiguration(version: ConfigVersion): z.ZodType {
   const token = struct({
     description: text,
     expires: timestamp,
-    groups: textList(values.tokenGroup),
+    groups: textList(tokenGroup),
     token: anything,
     ttl: duration,
     usages: textList(oneOf('signing', 'authentication')),
   });
-  return struct({ ...nodeKeys(version), ...controlPlaneKeys(), bootstrapTokens: z.array(token.nullable()) });
+  return struct({ ...nodeKeys(version), ...controlPlaneKeys, bootstrapTokens: z.array(token.nullable()) });
 }
 
-function joinConfiguration(version: ConfigVersion): z.ZodType {
+export function joinConfiguration(version: ConfigVersion): z.ZodType {
   const byToken = { apiServerEndpoint: text, caCertHashes: anything, token: anything, unsafeSkipCAVerification: flag };
   return struct({
     ...nodeKeys(version),
-    caCertPath: values.certificatePath,
-    controlPlane: struct(controlPlaneKeys()),
+    caCertPath: certificatePath,
+    controlPlane: struct(controlPlaneKeys),
     discovery: struct({
       bootstrapToken: struct(byToken),
       file: struct({ kubeConfigPath: text }),

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readFleet } from '../../../../src/workstation/bundles/clusters.ts';
+import { readClusterList } from '../../../../src/workstation/bundles/clusters.ts';
 import { source } from './fixtures.ts';
 
 const apiVersion = 'anywhere.eks.amazonaws.com/v1alpha1';
@@ -28,7 +28,7 @@ function clusterWith(children, childrenReconciledGeneration) {
   };
   const status = { reconciledGeneration: 1, childrenReconciledGeneration };
   const items = [{ ...child('Cluster', 'shop', 1), spec, status }, ...children];
-  return readFleet(source(JSON.stringify({ items }))).clusters[0];
+  return readClusterList(source(JSON.stringify({ items }))).clusters[0];
 }
 
 const otherKinds = others.map(({ kind }) => kind);

@@ -8,10 +8,8 @@ export type Shape = Record<string, z.ZodType>;
 const mostKeysCompared = 200;
 
 /** Text that passes `accepts`. The message says what is wanted and does not quote the text. */
-export function textThat(accepts: (text: string) => boolean, wanted: string, details: Details = {}): z.ZodString {
-  return z
-    .string()
-    .refine(accepts, { error: `It is not ${wanted}.`, params: { cure: `Make it ${wanted}.`, ...details } });
+export function textThat(accepts: (text: string) => boolean, wanted: string): z.ZodString {
+  return z.string().refine(accepts, { error: `It is not ${wanted}.`, params: { cure: `Make it ${wanted}.` } });
 }
 
 export function textLike(pattern: RegExp, wanted: string): z.ZodType<string> {
