@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import type { Scope } from '../system/command.ts';
 import type { FileReader } from '../system/files.ts';
-import type { HostSettings, KubernetesSettings } from './host-settings.ts';
+import type { HostSettings } from './host-settings.ts';
+import type { KubernetesSettings } from './kubernetes-settings.ts';
 import { hostPaths } from './paths.ts';
 
 /** Manifests by their key in the settings. */

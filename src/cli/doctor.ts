@@ -15,8 +15,8 @@ export async function doctor({
 }): Promise<number> {
   const patience = Math.max(1, timeout / defaultTimeout);
   const lifetime = new AbortController();
-  const { senses } = openMachine(realSystem(createNetwork(patience)), lifetime.signal, patience);
-  const examination = await examine(senses, timeout);
+  const { readers } = openMachine(realSystem(createNetwork(patience)), lifetime.signal, patience);
+  const examination = await examine(readers, timeout);
   // A call to the host's API that hangs would otherwise outlive this process.
   lifetime.abort();
   if (json) printJson(examination);

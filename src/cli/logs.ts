@@ -1,6 +1,6 @@
 import { persistentPaths } from '../bottlerocket/paths.ts';
-import { readState } from '../engine/state.ts';
 import { nearest } from '../input/nearest.ts';
+import { readState } from '../node/state.ts';
 import { FileReader } from '../system/files.ts';
 import { formatEntry, readLog } from '../system/log-file.ts';
 import { complain, exitCodes, print, printJsonLine } from './output.ts';

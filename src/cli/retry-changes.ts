@@ -32,10 +32,10 @@ export function editedConfig(files: FileReader, assignments: Assignment[]): stri
 
 export async function newToken(): Promise<string> {
   const signal = AbortSignal.timeout(tokenTimeout);
-  const { senses, tools } = openMachine(realSystem(), signal);
-  const input = readNodeUserData(senses);
-  const profile = profileOf(senses, input?.ok ? input.userData : undefined);
-  const token = await makeToken({ ...senses, profile, signal, log: silentLog }, tools);
+  const { readers, writers } = openMachine(realSystem(), signal);
+  const input = readNodeUserData(readers);
+  const profile = profileOf(readers, input?.ok ? input.userData : undefined);
+  const token = await makeToken({ ...readers, profile, signal, log: silentLog }, writers);
   if (token) return token;
   if (!profile.join) throw new Error("This node's user-data joins with no token. Nothing was changed.");
   const seen = "This node does not hold the key of the cluster's CA, so it cannot make a token.";

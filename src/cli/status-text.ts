@@ -1,7 +1,7 @@
 import type { ClusterFlags } from '../diagnoses/commands.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { onNode } from '../diagnoses/shell.ts';
-import { leadingStep, type StepRecord } from '../engine/state.ts';
+import { leadingStep, type StepRecord } from '../engine/record.ts';
 import { traitsOf } from '../node/roles.ts';
 import type { Status } from '../run/status.ts';
 import { formatDuration } from '../system/duration.ts';

@@ -11,10 +11,10 @@ export async function supportBundle({ output }: { output?: string }): Promise<nu
   // `apiclient exec` merges standard error into the archive, so not even a warning of Node's may be printed.
   process.removeAllListeners('warning');
   const scope = { signal: AbortSignal.timeout(15_000), log: silentLog };
-  const { senses, tools } = openMachine(realSystem(), scope.signal);
-  const archive = await makeSupportBundle({ ...senses, ...scope });
+  const { readers, writers } = openMachine(realSystem(), scope.signal);
+  const archive = await makeSupportBundle({ ...readers, ...scope });
   if (output) {
-    tools.disk.write(output, archive);
+    writers.disk.write(output, archive);
     print(`Wrote ${output}.`);
   } else process.stdout.write(archive);
   return exitCodes.fine;

@@ -6,7 +6,7 @@ import { checks } from '../checks/registry.ts';
 import { type CheckResult, type NamedFinding, resultOf } from '../checks/runner.ts';
 import type { DiagnosisId } from '../diagnoses/catalogue.ts';
 import { readNodeUserData } from '../node/input.ts';
-import type { Senses } from '../node/machine.ts';
+import type { Readers } from '../node/machine.ts';
 import { profileOf } from '../node/profile.ts';
 import { silentLog } from '../system/log.ts';
 import { type MemberRow, memberRows } from './members.ts';
@@ -35,10 +35,10 @@ const homes: Partial<Record<DiagnosisId, string>> = {
 };
 
 /** Runs every check side by side, each for at most `timeout`. It only reads, and needs no run. */
-export async function examine(senses: Senses, timeout = defaultTimeout, entries = checks): Promise<Examination> {
-  const input = readNodeUserData(senses);
-  const profile = profileOf(senses, input?.ok ? input.userData : undefined);
-  const machine = { ...senses, profile, signal: new AbortController().signal, log: silentLog };
+export async function examine(readers: Readers, timeout = defaultTimeout, entries = checks): Promise<Examination> {
+  const input = readNodeUserData(readers);
+  const profile = profileOf(readers, input?.ok ? input.userData : undefined);
+  const machine = { ...readers, profile, signal: new AbortController().signal, log: silentLog };
   const findings = await checkMachine(entries.map(withUserDataRules), machine, timeout);
 
   const results = withoutEchoes(findings.map(resultOnNode));

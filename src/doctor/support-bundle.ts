@@ -5,10 +5,10 @@ import { hostPaths, hostView, persistentPaths } from '../bottlerocket/paths.ts';
 import { lastLines, podLogFiles } from '../bottlerocket/pod-logs.ts';
 import { withCommands } from '../diagnoses/commands.ts';
 import { migrate, splitAtPodWords } from '../diagnoses/stored.ts';
-import { latestStatePath } from '../engine/state.ts';
 import { allManifests } from '../kubeadm/outputs.ts';
 import { readSettings } from '../node/input.ts';
-import type { Senses } from '../node/machine.ts';
+import type { Readers } from '../node/machine.ts';
+import { latestStatePath } from '../node/state.ts';
 import { quotesWorkloads } from '../redaction/component-log.ts';
 import { printableJson, printableText } from '../redaction/exit.ts';
 import { publicManifest } from '../redaction/manifest.ts';
@@ -37,7 +37,7 @@ const controlPlaneFolder = new RegExp(String.raw`/kube-system_(${ownPodNames.sou
 const quotingField = /^(?:seen|evidence|lastError|msg|note)$/;
 
 /** A gzipped tar. A part that cannot be collected holds the reason instead. */
-export async function makeSupportBundle(machine: Senses & Scope): Promise<Buffer> {
+export async function makeSupportBundle(machine: Readers & Scope): Promise<Buffer> {
   const { files } = machine;
   const orReason = (work: Promise<string>) =>
     work.catch((error: unknown) => printableText(`Not collected: ${errorMessage(error)}\n`));

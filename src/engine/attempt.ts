@@ -1,29 +1,37 @@
-import { DiagnosedError, type Diagnosis, diagnose, FatalError } from '../diagnoses/diagnosis.ts';
-import type { Settings } from '../input/settings/table.ts';
+import { BlockedError, DiagnosedError, type Diagnosis, diagnose, FatalError } from '../diagnoses/diagnosis.ts';
 import { CommandError, type Scope } from '../system/command.ts';
 import { errorMessage } from '../system/errors.ts';
 import { childAbort } from '../system/poll.ts';
-import { blockBehind } from './block-behind.ts';
 import type { Journal } from './journal.ts';
 import { Progress } from './progress.ts';
-import type { Facts } from './state.ts';
-import { type Action, type Blocked, blocked, type Done, type Looker, type Looking, type Step } from './step.ts';
+import {
+  type Action,
+  type Attempt,
+  type Blocked,
+  type Budget,
+  blocked,
+  type Done,
+  type Step,
+  type StepLogic,
+  type Work,
+} from './step.ts';
 
-export type Run<World, Tools> = Scope & {
-  settings: Settings;
-  journal: Journal;
-  /** Given to looks. It can only read. */
-  world: World;
-  /** Given to actions. */
-  tools: Tools;
+export type Run<W extends Work> = Scope & {
+  journal: Journal<W['state']>;
+  readers: W['readers'];
+  writers: W['writers'];
+  /** For the steps that have none of their own. */
+  budget(readers: W['readers']): Budget;
+  /** The block that an error stands for, if this kind of work knows of one. */
+  blockBehind(error: unknown): Diagnosis | undefined;
   /** Asked before every look. An action that it returns is performed instead of that look. */
-  interruption?(): Action<Tools> | undefined;
+  interruption?(): Action<W> | undefined;
 };
 
 /** Looks, acts and looks again until the step is done or its time is up. Rejects with a DiagnosedError. */
-export async function runAttempt<World, Tools>(
-  step: Step<World, Tools>,
-  run: Run<World, Tools>,
+export async function runAttempt<W extends Work>(
+  step: Step<W>,
+  run: Run<W>,
   number: number,
   timeout: number,
 ): Promise<Done> {
@@ -33,11 +41,11 @@ export async function runAttempt<World, Tools>(
   const log = run.log.child({ step: name, attempt: number });
   const scoped = { ...run, signal: limit.signal, log };
   const previousError = journal.step(name)?.lastError;
-  const looker = 'begin' in step ? step.begin() : step;
+  const logic = 'begin' in step ? step.begin() : step;
   journal.updateStep(name, { attempts: number });
   const progress = new Progress(name, scoped, timeout, limit.abort);
   try {
-    return await converge(looker, scoped, { number, previousError }, progress);
+    return await converge(logic, scoped, { number, previousError }, progress);
   } catch (cause) {
     const isOverdue = limit.signal.aborted && !run.signal.aborted;
     if (isOverdue) throw new DiagnosedError(timeoutOf(name, cause, progress), { cause });
@@ -45,29 +53,29 @@ export async function runAttempt<World, Tools>(
   } finally {
     progress.end();
     limit.abort();
-    await looker.end?.();
+    await logic.end?.();
   }
 }
 
-async function converge<World, Tools>(
-  looker: Looker<World, Tools>,
-  run: Run<World, Tools>,
-  history: Omit<Looking['attempt'], 'performed'>,
+async function converge<W extends Work>(
+  logic: StepLogic<W>,
+  run: Run<W>,
+  history: Omit<Attempt, 'performed'>,
   progress: Progress,
 ): Promise<Done> {
-  const { world, settings, journal, signal, log } = run;
+  const { readers, journal, signal, log } = run;
   const performed: string[] = [];
   const attempt = { ...history, performed };
-  const record = (facts: Facts): void => journal.commit(facts);
-  const note = (facts: Facts): void => {
+  const record = (facts: object): void => journal.commit(facts);
+  const note = (facts: object): void => {
     journal.update(facts);
     journal.save();
   };
-  const tools = { ...run.tools, signal, log, record, note };
+  const writers = { ...run.writers, signal, log, record, note };
   let justPerformed: string | undefined;
   for (;;) {
-    const context = { ...world, settings, state: journal.state, attempt, signal, log };
-    const found = await orBlocked(() => run.interruption?.() ?? looker.look(context));
+    const context = { ...readers, state: journal.state, attempt, signal, log };
+    const found = await orBlocked(run, () => run.interruption?.() ?? logic.look(context));
     // A look that was cut short has seen nothing.
     signal.throwIfAborted();
     if ('facts' in found && found.facts) journal.update(found.facts);
@@ -77,7 +85,7 @@ async function converge<World, Tools>(
       if (found.label === justPerformed) throw new Error(`${found.label} had no effect.`);
       progress.acting(found.label);
     }
-    const verdict = found.kind === 'act' ? await orBlocked(() => found.perform(tools)) : found;
+    const verdict = found.kind === 'act' ? await orBlocked(run, () => found.perform(writers)) : found;
     signal.throwIfAborted();
     justPerformed = found.kind === 'act' && !verdict ? found.label : undefined;
     if (justPerformed) performed.push(justPerformed);
@@ -88,11 +96,14 @@ async function converge<World, Tools>(
   }
 }
 
-async function orBlocked<T>(work: () => T): Promise<Awaited<T> | Blocked> {
+async function orBlocked<T>(
+  { blockBehind }: Pick<Run<Work>, 'blockBehind'>,
+  work: () => T,
+): Promise<Awaited<T> | Blocked> {
   try {
     return await work();
   } catch (error) {
-    const diagnosis = blockBehind(error);
+    const diagnosis = error instanceof BlockedError ? error.diagnosis : blockBehind(error);
     if (diagnosis) return blocked(diagnosis);
     throw error;
   }

@@ -1,27 +1,29 @@
-import { sparePaths } from '../bottlerocket/paths.ts';
 import { printableJson } from '../redaction/exit.ts';
 import { errorMessage, unlessThrows } from '../system/errors.ts';
 import type { FileWriter } from '../system/files.ts';
 import type { Log } from '../system/log.ts';
-import { leadingStep, type State, type StepRecord } from './state.ts';
+import { leadingStep, type RunRecord, type StepRecord } from './record.ts';
 
 const batchFor = 10;
 
-/** Keeps state.json in step with the run. */
-export class Journal {
+/** `spare` is for when the disk of `path` is full or read-only. */
+export type JournalPaths = { path: string; spare: string };
+
+/** Keeps a file in step with the work: the engine's record of each step, and any other facts. */
+export class Journal<State extends RunRecord> {
   state: Readonly<State>;
   /** Called before each save. Saves are batched, so it never sees a state that lasted only an instant. */
   onSave: () => void = () => {};
   readonly #disk: FileWriter;
-  readonly #path: string;
+  readonly #paths: JournalPaths;
   readonly #log: Log;
   #saved = '';
   #usesSpare = false;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(disk: FileWriter, path: string, state: State, log: Log) {
+  constructor(disk: FileWriter, paths: JournalPaths, state: State, log: Log) {
     this.#disk = disk;
-    this.#path = path;
+    this.#paths = paths;
     this.#log = log;
     this.state = state;
   }
@@ -45,12 +47,13 @@ export class Journal {
   }
 
   updateStep(name: string, changes: Partial<StepRecord>): void {
-    this.update({ steps: this.state.steps.map((step) => (step.name === name ? { ...step, ...changes } : step)) });
+    const steps = this.state.steps.map((step) => (step.name === name ? { ...step, ...changes } : step));
+    this.update({ ...this.state, steps });
   }
 
   addSteps(names: string[]): void {
     const added = names.map((name): StepRecord => ({ name, state: 'pending', attempts: 0 }));
-    this.update({ steps: [...this.state.steps, ...added] });
+    this.update({ ...this.state, steps: [...this.state.steps, ...added] });
   }
 
   /** Saves at once. Without a call, changes are saved within moments. */
@@ -65,14 +68,14 @@ export class Journal {
       if (!this.#usesSpare) this.#log.warn(`The state could not be saved: ${errorMessage(error)}`);
       this.#usesSpare = true;
       // `status` must still say what the run is doing, and why it is blocked.
-      unlessThrows(() => this.#disk.write(sparePaths.state, text));
+      unlessThrows(() => this.#disk.write(this.#paths.spare, text));
     }
   }
 
   #write(text: string): void {
-    if (text !== this.#saved) this.#disk.write(this.#path, text);
+    if (text !== this.#saved) this.#disk.write(this.#paths.path, text);
     this.#saved = text;
-    if (this.#usesSpare) this.#disk.discard(sparePaths.state);
+    if (this.#usesSpare) this.#disk.discard(this.#paths.spare);
     this.#usesSpare = false;
   }
 
@@ -85,6 +88,6 @@ export class Journal {
   }
 }
 
-function textOf(state: Readonly<State>): string {
+function textOf(state: RunRecord): string {
   return `${printableJson(state, 2)}\n`;
 }

@@ -5,6 +5,7 @@ import type { Scope } from '../system/command.ts';
 import { formatDuration } from '../system/duration.ts';
 import { pauseAfter } from '../system/poll.ts';
 import type { Journal } from './journal.ts';
+import type { RunRecord } from './record.ts';
 import type { Waiting } from './step.ts';
 
 const explainEvery = 2000;
@@ -20,6 +21,8 @@ const youngBlock = { age: 3000, pause: 250 };
 
 type Block = { id: DiagnosisId; isShown: boolean; action?: string };
 
+type Reporter = Scope & { journal: Pick<Journal<RunRecord>, 'updateStep'> };
+
 const entryOf = ({ id }: { id: DiagnosisId }): CatalogueEntry => catalogue[id];
 
 /** An attempt's clock, and what `status` shows of it. */
@@ -28,7 +31,7 @@ export class Progress {
   /** Which limit the clock is set for, in the words for when it runs out. */
   overdue = '';
   readonly #step: string;
-  readonly #run: Scope & { journal: Journal };
+  readonly #run: Reporter;
   readonly #timeout: number;
   readonly #expire: () => void;
   #activity = 'a first look';
@@ -44,7 +47,7 @@ export class Progress {
   #explainedAt = 0;
   #furthest = 0;
 
-  constructor(step: string, run: Scope & { journal: Journal }, timeout: number, expire: () => void) {
+  constructor(step: string, run: Reporter, timeout: number, expire: () => void) {
     this.#step = step;
     this.#run = run;
     this.#timeout = timeout;

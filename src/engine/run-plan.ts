@@ -2,31 +2,28 @@ import pRetry from 'p-retry';
 import { DiagnosedError, FatalError, oneLine } from '../diagnoses/diagnosis.ts';
 import { childAbort } from '../system/poll.ts';
 import { type Run, runAttempt } from './attempt.ts';
-import { now } from './state.ts';
-import type { Plan, Step } from './step.ts';
+import { now } from './record.ts';
+import type { Plan, Step, Work } from './step.ts';
 
 /** Resolves once every step is done. Rejects with the failed step's DiagnosedError, or because it was aborted. */
-export async function runPlan<World, Tools>(plan: Plan<World, Tools>, run: Run<World, Tools>): Promise<void> {
+export async function runPlan<W extends Work>(plan: Plan<W>, run: Run<W>): Promise<void> {
   if (Array.isArray(plan)) for (const part of plan) await runPlan(part, run);
   else if ('sideBySide' in plan) await runSideBySide(plan.sideBySide, run);
   else await runStep(plan, run);
 }
 
-async function runSideBySide<World, Tools>(plans: Plan<World, Tools>[], run: Run<World, Tools>): Promise<void> {
+async function runSideBySide<W extends Work>(plans: Plan<W>[], run: Run<W>): Promise<void> {
   const group = childAbort(run.signal);
   await Promise.all(plans.map((plan) => runPlan(plan, { ...run, signal: group.signal }).catch(group.abort)));
   group.signal.throwIfAborted();
   group.abort();
 }
 
-async function runStep<World, Tools>(step: Step<World, Tools>, run: Run<World, Tools>): Promise<void> {
-  const { journal, settings, signal } = run;
+async function runStep<W extends Work>(step: Step<W>, run: Run<W>): Promise<void> {
+  const { journal, readers, signal } = run;
   const { name } = step;
   const log = run.log.child({ step: name });
-  const { timeout, attempts } = step.budget?.(settings) ?? {
-    timeout: settings.phaseTimeout,
-    attempts: settings.phaseAttempts,
-  };
+  const { timeout, attempts } = (step.budget ?? run.budget)(readers);
   const idle = { waitingFor: undefined, blockedBy: undefined, deadline: undefined, diagnosis: undefined };
   signal.throwIfAborted();
   log.debug('started');

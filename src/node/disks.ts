@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { hostView } from '../bottlerocket/paths.ts';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
-import { errorCode } from '../system/errors.ts';
+import { diskErrors, errorCode, errorMessage } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 
 /** The bytes that are free for a folder, which need not exist yet. */
@@ -21,4 +21,11 @@ export function readOnlyDisk(files: FileReader, folder: string): Diagnosis | und
 
 function nearestExisting(files: FileReader, path: string): string {
   return files.exists(path) ? path : nearestExisting(files, dirname(path));
+}
+
+/** Our own writes and other programs name a bad disk in the same words. */
+export function diskBlockIn(error: unknown): Diagnosis | undefined {
+  const seen = hostView(errorMessage(error));
+  if (diskErrors.full.test(seen)) return diagnose('disk-full', seen);
+  return diskErrors.readOnly.test(seen) ? diagnose('disk-read-only', seen) : undefined;
 }

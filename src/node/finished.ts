@@ -1,5 +1,5 @@
-import type { KubernetesSettings } from '../bottlerocket/host-settings.ts';
 import { kubeletCredential, kubeletHasEverJoined } from '../bottlerocket/kubelet-files.ts';
+import type { KubernetesSettings } from '../bottlerocket/kubernetes-settings.ts';
 import { storedManifest } from '../bottlerocket/static-pods.ts';
 import { DiagnosedError } from '../diagnoses/diagnosis.ts';
 import { etcdPod } from '../etcd/client/pod.ts';

@@ -10,7 +10,7 @@ import { errorMessage } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 import { memoize } from '../system/memoize.ts';
 import { proxyUrl } from '../system/proxy.ts';
-import type { Senses } from './machine.ts';
+import type { Readers } from './machine.ts';
 
 const learnFrom = memoize(rememberSecretsInFile);
 
@@ -21,7 +21,7 @@ export function readInput(files: FileReader, path: string): Buffer | undefined {
 }
 
 /** This node's user-data, or undefined if it has none. The redactor learns its secrets on the way. */
-export function readNodeUserData({ files, network, env }: Senses, read = readUserData): ReadResult | undefined {
+export function readNodeUserData({ files, network, env }: Readers, read = readUserData): ReadResult | undefined {
   rememberUrlPassword(proxyUrl(env) ?? '');
   try {
     const bytes = readInput(files, persistentPaths.userData);
@@ -40,7 +40,7 @@ function rememberSecretsOf({ files, config }: UserData): void {
 }
 
 export function readSettings(
-  { files, env }: Pick<Senses, 'files' | 'env'>,
+  { files, env }: Pick<Readers, 'files' | 'env'>,
   flags: Record<string, string>,
   labels: Record<string, string> = {},
 ): ResolvedSettings {

@@ -10,7 +10,7 @@ import { CommandError } from '../system/command.ts';
 import { childAbort } from '../system/poll.ts';
 import { bypassingProxy, withoutProxy } from '../system/proxy.ts';
 import { assertTokenWorks, requireApi } from './credentials.ts';
-import type { Machine, Tools } from './machine.ts';
+import type { Machine, Writers } from './machine.ts';
 import { randomToken, readNewToken } from './new-token.ts';
 import { nodeName, requireAddress } from './profile.ts';
 
@@ -104,7 +104,7 @@ async function watchForOutage(check: () => Promise<void>, signal: AbortSignal): 
 
 export function clusterPhase(
   machine: Machine,
-  { kubeadm }: Tools,
+  { kubeadm }: Writers,
   args: string[],
   options: PhaseOptions = {},
 ): Promise<void> {
@@ -114,7 +114,7 @@ export function clusterPhase(
 /** An init phase that only writes files. */
 export async function localPhase(
   machine: Machine,
-  { kubeadm }: Tools,
+  { kubeadm }: Writers,
   args: string[],
   options: PhaseOptions = {},
 ): Promise<void> {

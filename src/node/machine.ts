@@ -11,7 +11,7 @@ import type { Profile } from './profile.ts';
 export type System = { files: FileReader; disk: FileWriter; network: Network; run: RunCommand; env: NodeJS.ProcessEnv };
 
 /** The parts of a node that can be asked, but not changed. */
-export type Senses = Pick<System, 'files' | 'env'> & {
+export type Readers = Pick<System, 'files' | 'env'> & {
   network: NetworkReader;
   host: Pick<HostSettings, 'kubernetes' | 'all' | 'journal' | 'rememberSecrets'>;
   kubelet: KubeletService;
@@ -19,26 +19,30 @@ export type Senses = Pick<System, 'files' | 'env'> & {
 };
 
 /** The parts that change a node. */
-export type Tools = Pick<System, 'files' | 'disk' | 'run'> & {
+export type Writers = Pick<System, 'files' | 'disk' | 'run'> & {
   host: HostSettings;
   kubeadm: Kubeadm;
   cluster: NetworkWriter;
 };
 
 /** What a look or a check is given. */
-export type Machine = Senses & Scope & { profile: Profile };
+export type Machine = Readers & Scope & { profile: Profile };
 
 export function realSystem(network = createNetwork()): System {
   return { files: new FileReader(), disk: new FileWriter(), network, run: runCommand, env: process.env };
 }
 
 /** `lifetime` ends the requests that several callers share. `patience` multiplies the time that the host has to answer. */
-export function openMachine(system: System, lifetime: AbortSignal, patience = 1): { senses: Senses; tools: Tools } {
+export function openMachine(
+  system: System,
+  lifetime: AbortSignal,
+  patience = 1,
+): { readers: Readers; writers: Writers } {
   const { files, disk, network, run, env } = system;
   const host = new HostSettings({ run, files }, lifetime, patience);
   const kubeadm = new Kubeadm(run, disk);
   return {
-    senses: { files, network: readerOf(network), env, host, kubeadm, kubelet: new KubeletService(run, files, host) },
-    tools: { files, disk, run, host, kubeadm, cluster: { write: (sent) => network.request(sent) } },
+    readers: { files, network: readerOf(network), env, host, kubeadm, kubelet: new KubeletService(run, files, host) },
+    writers: { files, disk, run, host, kubeadm, cluster: { write: (sent) => network.request(sent) } },
   };
 }

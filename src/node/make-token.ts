@@ -1,7 +1,7 @@
 import pRetry from 'p-retry';
 import { BlockedError } from '../diagnoses/diagnosis.ts';
 import { write } from '../kubernetes/api.ts';
-import type { Machine, Tools } from './machine.ts';
+import type { Machine, Writers } from './machine.ts';
 import { randomToken } from './new-token.ts';
 import { signedApi } from './signed-credentials.ts';
 
@@ -9,13 +9,13 @@ const tokenLifetime = 3_600_000;
 const administrator = { name: 'bootstrapctl', group: 'kubeadm:cluster-admins' };
 
 /** Registers a new bootstrap token, as `kubeadm token create` does. Undefined on a node that does not hold the CA. */
-export async function makeToken(machine: Machine, tools: Tools): Promise<string | undefined> {
-  const api = await signedApi(machine, tools, administrator);
+export async function makeToken(machine: Machine, writers: Writers): Promise<string | undefined> {
+  const api = await signedApi(machine, writers, administrator);
   if (!api) return undefined;
   const register = async (): Promise<string> => {
     const token = randomToken();
     const body = secretOf(token, machine.network.hostname());
-    await write({ ...api, writer: tools.cluster }, '/api/v1/namespaces/kube-system/secrets', { body });
+    await write({ ...api, writer: writers.cluster }, '/api/v1/namespaces/kube-system/secrets', { body });
     return token;
   };
   return pRetry(register, {

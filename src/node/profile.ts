@@ -1,5 +1,5 @@
-import type { KubernetesSettings } from '../bottlerocket/host-settings.ts';
 import { kubeletHasEverJoined } from '../bottlerocket/kubelet-files.ts';
+import type { KubernetesSettings } from '../bottlerocket/kubernetes-settings.ts';
 import { etcdadmPkiPath } from '../bottlerocket/paths.ts';
 import { renderedManifest } from '../bottlerocket/static-pods.ts';
 import { BlockedError, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
@@ -11,7 +11,7 @@ import { rememberHostname } from '../redaction/secrets.ts';
 import { bareHost, canonicalAddress } from '../system/addresses.ts';
 import type { Scope } from '../system/command.ts';
 import type { FileReader } from '../system/files.ts';
-import type { Senses } from './machine.ts';
+import type { Readers } from './machine.ts';
 import { type RoleTraits, traitsOf } from './roles.ts';
 
 /** `stacked` and `etcdadm` mean that a member runs on this machine. */
@@ -48,7 +48,7 @@ export function profileFromUserData(userData: UserData): Profile {
 }
 
 /** Without user-data, the files that an earlier bootstrap left decide. */
-export function profileOf({ files, network }: Pick<Senses, 'files' | 'network'>, userData?: UserData): Profile {
+export function profileOf({ files, network }: Pick<Readers, 'files' | 'network'>, userData?: UserData): Profile {
   const profile = userData ? profileFromUserData(userData) : profileFromFiles(files);
   if (profile.kind === 'worker') return profile;
   // A joining node learns the topology from the cluster, and it shows in what kubeadm has prepared.
@@ -94,11 +94,11 @@ export function requireAddress({ address }: Profile): string {
 }
 
 /** Read afresh each time, since giving the machine another name is the cure for a duplicate one. */
-export async function nodeName(machine: Pick<Senses, 'host' | 'network'> & Scope): Promise<string> {
+export async function nodeName(machine: Pick<Readers, 'host' | 'network'> & Scope): Promise<string> {
   return nodeNameIn(await machine.host.kubernetes(machine), machine.network);
 }
 
-export function nodeNameIn(settings: KubernetesSettings, network: Senses['network']): string {
+export function nodeNameIn(settings: KubernetesSettings, network: Readers['network']): string {
   const name = (settings['hostname-override'] || network.hostname()).toLowerCase();
   rememberHostname(name);
   return name;

@@ -1,8 +1,7 @@
-import type { KubernetesSettings } from '../bottlerocket/host-settings.ts';
+import type { KubernetesSettings } from '../bottlerocket/kubernetes-settings.ts';
 import { containerLogs } from '../bottlerocket/pod-logs.ts';
 import { disablePods, type Manifests, renderedManifest, storedManifest } from '../bottlerocket/static-pods.ts';
 import { act, type Budget, waiting } from '../engine/step.ts';
-import type { Settings } from '../input/settings/table.ts';
 import { parsePod } from '../kubernetes/manifest.ts';
 import { isPullPod, isRealManifest } from '../kubernetes/pull-pod.ts';
 import type { FileReader } from '../system/files.ts';
@@ -13,7 +12,7 @@ import { type Action, type Context, handOverMissing, type Verdict } from './step
 // The kubelet does the pulling, since only it has all of the host's mirrors and logins. A setting cannot be deleted,
 // so a pod that pulls borrows the key that the real manifest will overwrite.
 
-export function pullBudget(settings: Settings): Budget {
+export function pullBudget({ settings }: Pick<Context, 'settings'>): Budget {
   return { timeout: settings.imagePullTimeout, attempts: 1 };
 }
 
@@ -54,5 +53,7 @@ function awaitedImage(
 /** An overwritten pod lingers, and the kubelet stalls on its mirror pod if the API server then hangs. */
 export function removePullPods({ files }: Context, keys: string[]): Action | undefined {
   const pulling = keys.filter((key) => isPullPod(renderedManifest(files, key)));
-  return pulling.length > 0 ? act('removing the pods that pulled', (hands) => disablePods(hands, pulling)) : undefined;
+  return pulling.length > 0
+    ? act('removing the pods that pulled', (writers) => disablePods(writers, pulling))
+    : undefined;
 }

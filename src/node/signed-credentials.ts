@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Api } from '../kubernetes/api.ts';
 import { parseKubeconfig } from '../kubernetes/kubeconfig.ts';
-import type { Machine, Tools } from './machine.ts';
+import type { Machine, Writers } from './machine.ts';
 import type { Profile } from './profile.ts';
 
 export type User = { name: string; group: string };
@@ -22,7 +22,7 @@ export function caPairOf({ kind, join, userFiles }: Profile): { cert: Buffer; ke
  */
 export async function signedApi(
   { profile, network, signal, log }: Machine,
-  { kubeadm, disk }: Pick<Tools, 'kubeadm' | 'disk'>,
+  { kubeadm, disk }: Pick<Writers, 'kubeadm' | 'disk'>,
   user: User,
 ): Promise<Api | undefined> {
   const { join, address } = profile;

@@ -1,8 +1,8 @@
 import { hostPaths, onHost } from '../bottlerocket/paths.ts';
 import type { Action } from '../diagnoses/actions.ts';
-import type { State } from '../engine/state.ts';
 import { isRealManifest } from '../kubernetes/pull-pod.ts';
 import { traitsOf } from '../node/roles.ts';
+import type { State } from '../node/state.ts';
 import type { FileReader } from '../system/files.ts';
 import { isRunning } from '../system/processes.ts';
 

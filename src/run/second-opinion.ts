@@ -1,16 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { findCauses } from '../checks/causes.ts';
 import { type Diagnosis, oneLine } from '../diagnoses/diagnosis.ts';
-import type { Run } from '../engine/attempt.ts';
-import { leadingStep, type State } from '../engine/state.ts';
+import { leadingStep } from '../engine/record.ts';
 import type { UserData } from '../input/user-data/user-data.ts';
-import type { Senses, Tools } from '../node/machine.ts';
 import { profileOf } from '../node/profile.ts';
+import type { State } from '../node/state.ts';
+import type { NodeRun } from '../node/step.ts';
 import { errorMessage } from '../system/errors.ts';
 import { silentLog } from '../system/log.ts';
 import { childAbort } from '../system/poll.ts';
-
-type Session = Run<Senses, Tools>;
 
 const lookEvery = 1000;
 /** No step of a healthy join stands still for this long, so such a join runs no extra check. */
@@ -19,14 +17,14 @@ const againAfter = 30_000;
 
 /** Does the work. Whenever it stands still, `doctor`'s checks run beside it, and `status` shows what else they find. */
 export async function withSecondOpinion<T>(
-  session: Session,
+  run: NodeRun,
   userData: UserData | undefined,
   work: () => Promise<T>,
 ): Promise<T> {
-  const watch = childAbort(session.signal);
-  session.journal.update({ findings: undefined });
-  consultWhileStuck({ ...session, signal: watch.signal }, userData).catch((error: unknown) => {
-    if (!watch.signal.aborted) session.log.warn(`The checks beside the run have stopped: ${errorMessage(error)}`);
+  const watch = childAbort(run.signal);
+  run.journal.update({ findings: undefined });
+  consultWhileStuck({ ...run, signal: watch.signal }, userData).catch((error: unknown) => {
+    if (!watch.signal.aborted) run.log.warn(`The checks beside the run have stopped: ${errorMessage(error)}`);
   });
   try {
     return await work();
@@ -46,7 +44,7 @@ function positionOf(state: State): string {
 }
 
 async function consultWhileStuck(
-  { journal, world, signal, log }: Session,
+  { journal, readers, signal, log }: NodeRun,
   userData: UserData | undefined,
 ): Promise<void> {
   let position = '';
@@ -57,7 +55,7 @@ async function consultWhileStuck(
       dueAt = performance.now() + firstAfter;
       journal.update({ findings: undefined });
     } else if (performance.now() >= dueAt) {
-      const causes = await findCauses({ ...world, profile: profileOf(world, userData), signal, log: silentLog });
+      const causes = await findCauses({ ...readers, profile: profileOf(readers, userData), signal, log: silentLog });
       signal.throwIfAborted();
       if (positionOf(journal.state) !== position) continue;
       const { diagnosis, warnings, findings: earlier = [] } = journal.state;

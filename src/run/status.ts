@@ -1,6 +1,7 @@
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { checkAction } from '../diagnoses/actions.ts';
-import { latestStatePath, readState, type State, stepWarnings } from '../engine/state.ts';
+import { stepWarnings } from '../engine/record.ts';
+import { latestStatePath, readState, type State } from '../node/state.ts';
 import { FileReader } from '../system/files.ts';
 import { isMapping } from '../system/mapping.ts';
 import { tellRun } from './control-socket.ts';

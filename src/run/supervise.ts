@@ -4,9 +4,11 @@ import { persistentPaths } from '../bottlerocket/paths.ts';
 import { DiagnosedError, diagnose, FatalError } from '../diagnoses/diagnosis.ts';
 import { onNode } from '../diagnoses/shell.ts';
 import { Journal } from '../engine/journal.ts';
-import { freshState, leadingStep, now, readState, type State } from '../engine/state.ts';
+import { leadingStep, now } from '../engine/record.ts';
 import { readSettings } from '../node/input.ts';
 import { openMachine, type System } from '../node/machine.ts';
+import { freshState, readState, type State, statePaths } from '../node/state.ts';
+import { nodePolicy } from '../node/step.ts';
 import { finish } from '../steps/finish.ts';
 import { errorMessage, unlessThrows } from '../system/errors.ts';
 import { createLog, type Log } from '../system/log.ts';
@@ -35,18 +37,19 @@ export async function supervise(system: System, flags: Record<string, string>, s
   };
   const log = createLog(persistentPaths.log, () => settings);
   log.info({ uptime: Math.round(performance.now()) }, `bootstrapctl ${packageJson.version} has started.`);
-  const journal = new Journal(system.disk, persistentPaths.state, stateAtStart(system, log), log);
+  const journal = new Journal(system.disk, statePaths, stateAtStart(system, log), log);
   // The host stops the container moments after success, and telling the cluster of that must outlive `stop`.
   const lifetime = new AbortController();
-  const { senses, tools } = openMachine(system, lifetime.signal);
-  const announcer = new Announcer(journal, { ...senses, log, signal: lifetime.signal }, tools);
+  const { readers, writers } = openMachine(system, lifetime.signal);
+  const announcer = new Announcer(journal, { ...readers, log, signal: lifetime.signal }, writers);
   isFinished = () => journal.state.succeededAt !== undefined;
   journal.onSave = () => announcer.announce();
   journal.save();
   try {
     for (;;) {
       const { signal } = pass;
-      await bootstrap({ world: senses, tools, log, signal, settings, journal }, settle).catch((error: unknown) => {
+      const start = { ...nodePolicy, readers: { ...readers, settings }, writers, log, signal, journal };
+      await bootstrap(start, settle).catch((error: unknown) => {
         if (!signal.aborted) recordFailure(journal, log, error);
       });
       if (!signal.aborted) {
@@ -58,7 +61,7 @@ export async function supervise(system: System, flags: Record<string, string>, s
       if (stop.aborted) return 'stopped';
       log.info('Starting over, as asked.');
       pass = childAbort(stop);
-      tools.host.forget();
+      writers.host.forget();
       announcer.startOver();
       journal.update({ steps: [], voterId: undefined, fallback: undefined });
     }
@@ -100,7 +103,7 @@ function stateAtStart({ files, disk }: System, log: Log): State {
   };
 }
 
-function recordFailure(journal: Journal, log: Log, error: unknown): void {
+function recordFailure(journal: Journal<State>, log: Log, error: unknown): void {
   log.error(`failed: ${errorMessage(error)}`);
   if (error instanceof DiagnosedError) return;
   // This is a bug of ours outside any step, and `status` must still say why the run stopped.

@@ -9,7 +9,7 @@ import {
   readManifest,
 } from '../kubeadm/outputs.ts';
 import { requireAddress } from '../node/profile.ts';
-import type { Context, Hands, Verdict } from '../node/step.ts';
+import type { ActionContext, Context, Verdict } from '../node/step.ts';
 import { bareHost } from '../system/addresses.ts';
 import { isKeyPair, namesHost } from '../system/pki.ts';
 import type { Currency } from './inputs.ts';
@@ -77,7 +77,7 @@ export function ensure(
   context: Context,
   artifacts: Artifact[],
   label: string,
-  make: (hands: Hands, onlyManifests: boolean) => Promise<void>,
+  make: (writers: ActionContext, onlyManifests: boolean) => Promise<void>,
   currency?: Currency,
 ): Verdict {
   const { files, profile, log } = context;
@@ -88,14 +88,14 @@ export function ensure(
   const broken = artifacts.filter(({ isWhole, paths }) => !isWhole && !paths.some(isGiven));
   const isOutdated = currency?.isOutdated && !context.attempt.performed.includes(label);
   if (broken.length > 0 || isOutdated) {
-    return act(label, (hands) => {
+    return act(label, (writers) => {
       for (const path of existingPaths(broken)) {
-        log.warn(`${path} is torn or out of date; moved it to ${hands.disk.moveAside(path)}`);
+        log.warn(`${path} is torn or out of date; moved it to ${writers.disk.moveAside(path)}`);
       }
-      return make(hands, broken.length === 0);
+      return make(writers, broken.length === 0);
     });
   }
   // Once this node is a voter, the cluster may be down until it boots, and then these could not be made again.
-  const flush = act('writing files to disk', ({ disk }: Hands) => disk.flush(existingPaths(artifacts)));
+  const flush = act('writing files to disk', ({ disk }: ActionContext) => disk.flush(existingPaths(artifacts)));
   return once(context, flush) ?? { ...done(), facts: currency?.facts };
 }

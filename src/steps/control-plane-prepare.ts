@@ -1,7 +1,7 @@
 import type { ClusterConfiguration } from '../kubernetes/resources.ts';
 import { clusterConfiguration } from '../node/cluster-configuration.ts';
 import { clusterPhase } from '../node/kubeadm-call.ts';
-import type { Context, Hands, Step, Verdict } from '../node/step.ts';
+import type { ActionContext, Context, Step, Verdict } from '../node/step.ts';
 import { bareHost } from '../system/addresses.ts';
 import { errorMessage } from '../system/errors.ts';
 import { proxyUrl } from '../system/proxy.ts';
@@ -34,10 +34,10 @@ async function lookAtFiles(context: Context, configuration: ClusterConfiguration
     ...componentKubeconfigs(context),
     ...componentManifests(context),
   ];
-  const prepare = async (hands: Hands, onlyManifests: boolean): Promise<void> => {
+  const prepare = async (writers: ActionContext, onlyManifests: boolean): Promise<void> => {
     const podsBypassing = proxyUrl(context.env) ? await externalEtcdHosts(context) : [];
     const phase = ['join', 'phase', 'control-plane-prepare', onlyManifests ? 'control-plane' : 'all'];
-    await clusterPhase(context, hands, phase, { podsBypassing });
+    await clusterPhase(context, writers, phase, { podsBypassing });
   };
   const currency = configuration && (await currencyOf(context, configuration));
   return ensure(context, artifacts, "kubeadm's control-plane-prepare", prepare, currency);

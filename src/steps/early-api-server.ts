@@ -37,7 +37,7 @@ export const earlyApiServer: Step = {
         renderedAt ??= performance.now();
         if (performance.now() - renderedAt < longestHeadStart) return waitingUntimed('our learner to be promoted');
         const isVoter = (await localMember(context))?.isLearner === false;
-        return isVoter ? done() : act(`taking ${key} back`, (hands) => disablePods(hands, [key]));
+        return isVoter ? done() : act(`taking ${key} back`, (writers) => disablePods(writers, [key]));
       },
     };
   },

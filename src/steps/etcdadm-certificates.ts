@@ -14,6 +14,6 @@ export const etcdadmCertificates: Step = {
       ...serving.map((name) => keyPair(context, etcdadmPkiPath(name), [address])),
       ...others.map((name) => keyPair(context, etcdadmPkiPath(name))),
     ];
-    return ensure(context, pairs, "etcdadm's certificates", (hands) => makeCertificates(context, hands));
+    return ensure(context, pairs, "etcdadm's certificates", (writers) => makeCertificates(context, writers));
   },
 };

@@ -11,7 +11,7 @@ function phaseOnce(context: Context, args: string[], options?: PhaseOptions): Ac
   const label = `kubeadm's ${args.join(' ')}`;
   return once(
     context,
-    act(label, (hands) => clusterPhase(context, hands, ['init', 'phase', ...args], options)),
+    act(label, (writers) => clusterPhase(context, writers, ['init', 'phase', ...args], options)),
   );
 }
 
@@ -39,10 +39,10 @@ export const addons: Step = {
     const api = await requireApi(context);
     // The CoreDNS phase makes the Service last, so the Service shows that the phase is complete.
     if (isWanted('coredns', 'dns') && !(await hasDnsService(api))) {
-      return act("kubeadm's addon coredns", async (hands) => {
+      return act("kubeadm's addon coredns", async (writers) => {
         // kubeadm tries to upgrade a Deployment that an interrupted run left, and fails on a CoreDNS that it does not know.
-        if (context.attempt.number > 1) await deleteDnsDeployment({ ...api, writer: hands.cluster });
-        await clusterPhase(context, hands, ['init', 'phase', 'addon', 'coredns']);
+        if (context.attempt.number > 1) await deleteDnsDeployment({ ...api, writer: writers.cluster });
+        await clusterPhase(context, writers, ['init', 'phase', 'addon', 'coredns']);
       });
     }
     if (!isWanted('kube-proxy', 'proxy')) return done();

@@ -2,7 +2,7 @@ import { waiting } from '../engine/step.ts';
 import { externalEtcdEndpoints } from '../kubeadm/config.ts';
 import { pkiPath, readCa } from '../kubeadm/outputs.ts';
 import { localPhase } from '../node/kubeadm-call.ts';
-import type { Hands, Step } from '../node/step.ts';
+import type { ActionContext, Step } from '../node/step.ts';
 import { bareHost } from '../system/addresses.ts';
 import {
   componentKubeconfigs,
@@ -21,7 +21,7 @@ export const certs: Step = {
     const authorities = ['ca', 'front-proxy-ca', 'sa', ...(context.profile.etcd === 'stacked' ? ['etcd/ca'] : [])];
     const names = context.profile.init?.documents.flatMap(extraNamesIn) ?? [];
     const pairs = [...authorities.map((name) => keyPair(context, pkiPath(name))), ...controlPlanePairs(context, names)];
-    return ensure(context, pairs, "kubeadm's certs", (hands) => localPhase(context, hands, ['certs', 'all']));
+    return ensure(context, pairs, "kubeadm's certs", (writers) => localPhase(context, writers, ['certs', 'all']));
   },
 };
 
@@ -32,7 +32,9 @@ export const kubeconfigs: Step = {
     if (!readCa(context.files)) return waiting('the CA');
     const ofClients = ['admin', 'super-admin', 'kubelet'].map((name) => kubeconfig(context, name));
     const all = [...ofClients, ...componentKubeconfigs(context)];
-    return ensure(context, all, "kubeadm's kubeconfig", (hands) => localPhase(context, hands, ['kubeconfig', 'all']));
+    return ensure(context, all, "kubeadm's kubeconfig", (writers) =>
+      localPhase(context, writers, ['kubeconfig', 'all']),
+    );
   },
 };
 
@@ -42,10 +44,10 @@ export const manifests: Step = {
     const { etcd, address, init } = context.profile;
     const all = componentManifests(context);
     if (etcd === 'stacked') all.push(manifest(context, 'etcd', address));
-    const write = async (hands: Hands): Promise<void> => {
+    const write = async (writers: ActionContext): Promise<void> => {
       const podsBypassing = externalEtcdEndpoints(init?.documents ?? []).map(bareHost);
-      await localPhase(context, hands, ['control-plane', 'all'], { podsBypassing });
-      if (etcd === 'stacked') await localPhase(context, hands, ['etcd', 'local']);
+      await localPhase(context, writers, ['control-plane', 'all'], { podsBypassing });
+      if (etcd === 'stacked') await localPhase(context, writers, ['etcd', 'local']);
     };
     return ensure(context, all, "kubeadm's control-plane and etcd", write, await currencyOf(context, undefined));
   },

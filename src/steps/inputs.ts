@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
-import type { Facts } from '../engine/state.ts';
 import { etcdPod } from '../etcd/client/pod.ts';
 import { readManifest } from '../kubeadm/outputs.ts';
 import { probe } from '../node/pods.ts';
+import type { Facts } from '../node/state.ts';
 import type { Context } from '../node/step.ts';
 
 /** Whether the manifests must be made again, and what to record once they are current. */

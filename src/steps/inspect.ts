@@ -1,7 +1,7 @@
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { checkPrivileges } from '../checks/node/privileges.ts';
 import { diagnose } from '../diagnoses/diagnosis.ts';
-import { now } from '../engine/state.ts';
+import { now } from '../engine/record.ts';
 import { act, blocked, done, hopeless } from '../engine/step.ts';
 import { doubtMember } from '../etcd/membership/doubt.ts';
 import { doubtFinished } from '../node/finished.ts';

@@ -3,7 +3,7 @@ import { act, done } from '../engine/step.ts';
 import { kubeconfigPath, pkiPath, readCa, readClusterDns } from '../kubeadm/outputs.ts';
 import { knownCa } from '../node/credentials.ts';
 import { localPhase, withCluster } from '../node/kubeadm-call.ts';
-import type { Context, Hands, Step } from '../node/step.ts';
+import type { ActionContext, Context, Step } from '../node/step.ts';
 import { becomesTrue, childAbort } from '../system/poll.ts';
 
 const label = "kubeadm's kubelet-start";
@@ -14,15 +14,16 @@ export const kubeletStart: Step = {
   async look(context) {
     const { files, host, profile } = context;
     const knowsDns = (await host.kubernetes(context))['cluster-dns-ip'] || readClusterDns(files);
-    if (profile.init) return knowsDns ? done() : act(label, (hands) => localPhase(context, hands, ['kubelet-start']));
+    if (profile.init)
+      return knowsDns ? done() : act(label, (writers) => localPhase(context, writers, ['kubelet-start']));
     // Once the kubelet has joined, the phase would refuse its Node, and the token may be gone.
     if ((await knownCa(context)) && (knowsDns || kubeletCredential(files))) return done();
-    return act(label, (hands) => runUntilOutputs(context, hands));
+    return act(label, (writers) => runUntilOutputs(context, writers));
   },
 };
 
 /** The phase goes on to wait for files that Bottlerocket's kubelet never writes, so we stop it. */
-async function runUntilOutputs(context: Context, { files, disk, kubeadm }: Hands): Promise<void> {
+async function runUntilOutputs(context: Context, { files, disk, kubeadm }: ActionContext): Promise<void> {
   const hasOutputs = (): boolean => readCa(files) !== undefined && readClusterDns(files) !== undefined;
   if (files.exists(pkiPath('ca.crt')) && !readCa(files)) disk.moveAside(pkiPath('ca.crt'));
   await withCluster(context, { byToken: true }, async (call) => {

@@ -1,7 +1,6 @@
 import { isRestartingService } from '../bottlerocket/appliers.ts';
-import type { KubernetesSettings } from '../bottlerocket/host-settings.ts';
 import { kubeletCredential } from '../bottlerocket/kubelet-files.ts';
-import { holdsChanges } from '../bottlerocket/kubernetes-settings.ts';
+import { holdsChanges, type KubernetesSettings } from '../bottlerocket/kubernetes-settings.ts';
 import { hostPaths } from '../bottlerocket/paths.ts';
 import { runCheck } from '../checks/finding.ts';
 import { checkKubelet } from '../checks/node/kubelet.ts';
@@ -26,9 +25,9 @@ export const kubelet = {
     const wanted = await wantedSettings(context, current);
     const isRendered = (): boolean => showsInFiles(context, { ...current, ...wanted });
     const write = (always: boolean): Action =>
-      act('taking the kubelet out of standalone mode', async (hands) => {
+      act('taking the kubelet out of standalone mode', async (writers) => {
         await assertTokenIfNeeded(context);
-        await hands.host.write(wanted, isRendered, hands, always);
+        await writers.host.write(wanted, isRendered, writers, always);
       });
     // Every write restarts the kubelet, even one that changes nothing.
     if (!holdsChanges(current, wanted) || !isRendered()) return write(false);

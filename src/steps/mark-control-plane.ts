@@ -1,10 +1,10 @@
-import { now } from '../engine/state.ts';
+import { now } from '../engine/record.ts';
 import { act, blocked, done, waitingUntimed } from '../engine/step.ts';
 import { skippingForFallback } from '../kubeadm/phases.ts';
 import { clusterPhase, withCluster } from '../node/kubeadm-call.ts';
 import { lookUpNode, marksOf, nodeDeleted, wantsRoleTaint } from '../node/own-node.ts';
 import { probe } from '../node/pods.ts';
-import type { Context, Hands, Step, Verdict } from '../node/step.ts';
+import type { ActionContext, Context, Step, Verdict } from '../node/step.ts';
 
 export const markControlPlane: Step = { name: 'mark-control-plane', look: lookAtMarks };
 
@@ -38,9 +38,9 @@ async function lookAtMarks(context: Context): Promise<Verdict> {
   const { fallback } = state;
   const skipPhases = profile.kubeadm?.skipPhases ?? [];
   if (fallback && !fallback.completedAt) {
-    return act("kubeadm's join with --skip-phases", async (hands) => {
-      await runFallback(context, hands, skipPhases);
-      hands.record({ fallback: { ...fallback, completedAt: now() } });
+    return act("kubeadm's join with --skip-phases", async (writers) => {
+      await runFallback(context, writers, skipPhases);
+      writers.record({ fallback: { ...fallback, completedAt: now() } });
     });
   }
   if (skipPhases.some((phase) => phase.endsWith('mark-control-plane'))) return done('in skipPhases');
@@ -49,12 +49,12 @@ async function lookAtMarks(context: Context): Promise<Verdict> {
   const isMarked = hasRole && isExcluded && (hasTaint || !wantsRoleTaint(profile));
   if (isMarked) return done(fallback && 'by the --skip-phases fallback');
   const parent = profile.isFirst ? ['init', 'phase'] : ['join', 'phase', 'control-plane-join'];
-  return act("kubeadm's mark-control-plane", (hands) =>
-    clusterPhase(context, hands, [...parent, 'mark-control-plane']),
+  return act("kubeadm's mark-control-plane", (writers) =>
+    clusterPhase(context, writers, [...parent, 'mark-control-plane']),
   );
 }
 
-function runFallback(context: Context, { kubeadm }: Hands, skipPhases: string[]): Promise<void> {
+function runFallback(context: Context, { kubeadm }: ActionContext, skipPhases: string[]): Promise<void> {
   const choose = (phases: string[]): string[] => skippingForFallback(phases, skipPhases);
   return withCluster(context, {}, (call) => kubeadm.joinSkipping(choose, call));
 }

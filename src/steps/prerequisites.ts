@@ -1,8 +1,7 @@
 import type { Stage } from '../checks/evidence.ts';
 import { problemAt } from '../checks/registry.ts';
-import { blocked, done, type Looker } from '../engine/step.ts';
-import type { Tools } from '../node/machine.ts';
-import type { Step, World } from '../node/step.ts';
+import { blocked, done } from '../engine/step.ts';
+import type { Step, StepLogic } from '../node/step.ts';
 
 export const prerequisites: Step = {
   name: 'prerequisites',
@@ -13,7 +12,7 @@ export const prerequisites: Step = {
 };
 
 /** The step, which starts its work only once the checks that guard the stage have passed. */
-export function guardedBy(stage: Stage, step: Step & Looker<World, Tools>): Step {
+export function guardedBy(stage: Stage, step: Step & StepLogic): Step {
   return {
     name: step.name,
     begin() {

@@ -1,7 +1,6 @@
 import { BlockedError } from '../diagnoses/diagnosis.ts';
 import { type Budget, blocked, done, waiting } from '../engine/step.ts';
 import { etcdPod } from '../etcd/client/pod.ts';
-import type { Settings } from '../input/settings/table.ts';
 import { allManifests } from '../kubeadm/outputs.ts';
 import { assertReady } from '../kubernetes/api.ts';
 import { requireApi } from '../node/credentials.ts';
@@ -11,7 +10,7 @@ import { type Context, handOverMissing, type Step, type Verdict } from '../node/
 /** Each of these needs the one before it, so the first that fails is the cause. */
 const upToTheEndpoint = [etcdPod, 'kube-apiserver', kubeVip];
 
-function budget(settings: Settings): Budget {
+function budget({ settings }: Pick<Context, 'settings'>): Budget {
   return { timeout: settings.waitControlPlaneTimeout, attempts: settings.waitControlPlaneAttempts };
 }
 

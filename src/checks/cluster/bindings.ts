@@ -1,6 +1,7 @@
+import type { BindingName } from '../../diagnoses/grants.ts';
 import { type Identity, isAllowed, type Right } from '../../kubernetes/access.ts';
 import type { Api } from '../../kubernetes/api.ts';
-import { type BindingName, bindingMissing } from '../../kubernetes/bindings.ts';
+import { bindingMissing } from '../../kubernetes/bindings.ts';
 import { type Finding, fine, found } from '../finding.ts';
 
 type Need = { binding: BindingName; who: keyof typeof identities; right: Right };

@@ -8,7 +8,7 @@ import { isRealManifest } from '../../kubernetes/pull-pod.ts';
 import type { Machine } from '../../node/machine.ts';
 import { kubeVip } from '../../node/pods.ts';
 import { noAddress } from '../../node/profile.ts';
-import { isRecordedAsFinished } from '../../node/recorded-finish.ts';
+import { isRecordedAsFinished } from '../../node/state.ts';
 import { bareHost, canonicalAddress } from '../../system/addresses.ts';
 import { type Finding, fine, found } from '../finding.ts';
 

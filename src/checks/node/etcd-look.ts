@@ -13,7 +13,7 @@ import { readManifest } from '../../kubeadm/outputs.ts';
 import { flagOf, parsePod } from '../../kubernetes/manifest.ts';
 import { isRealManifest } from '../../kubernetes/pull-pod.ts';
 import type { Machine } from '../../node/machine.ts';
-import { recordedState } from '../../node/recorded-finish.ts';
+import { recordedState } from '../../node/state.ts';
 import { type Finding, found, skipped, tooLate } from '../finding.ts';
 
 /** etcd as a node sees it, or the finding of why it sees none. There is no `view` if etcd runs on other machines. */

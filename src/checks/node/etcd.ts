@@ -7,7 +7,7 @@ import { peerPathProblem } from '../../etcd/membership/peer-path.ts';
 import { ownMember, standingOf } from '../../etcd/membership/standing.ts';
 import type { EtcdView } from '../../etcd/membership/view.ts';
 import type { Machine } from '../../node/machine.ts';
-import { isRecordedAsFinished, recordedState } from '../../node/recorded-finish.ts';
+import { isRecordedAsFinished, recordedState } from '../../node/state.ts';
 import { checkAlarms, checkLearners, checkSize, checkVoters } from '../cluster/etcd-members.ts';
 import { type Finding, fine, found } from '../finding.ts';
 import { type EtcdLook, lookAtEtcd } from './etcd-look.ts';

@@ -8,7 +8,7 @@ import { kubeletApi } from '../../node/credentials.ts';
 import { isDown, kubeletExit } from '../../node/kubelet-exits.ts';
 import type { Machine } from '../../node/machine.ts';
 import { nodeName } from '../../node/profile.ts';
-import { isRecordedAsFinished } from '../../node/recorded-finish.ts';
+import { isRecordedAsFinished } from '../../node/state.ts';
 import { ranOutOfTime } from '../../system/errors.ts';
 import { isRunning } from '../../system/processes.ts';
 import { type Finding, fine, found, tooLate } from '../finding.ts';

@@ -6,8 +6,8 @@ import { clusterApi, requireApi } from '../../node/credentials.ts';
 import type { Machine } from '../../node/machine.ts';
 import { lookUpNode, marksOf, nodeDeleted, providerProblem } from '../../node/own-node.ts';
 import { nodeName } from '../../node/profile.ts';
-import { isRecordedAsFinished, recordedState } from '../../node/recorded-finish.ts';
 import { registrationRefusal } from '../../node/registration-refusal.ts';
+import { isRecordedAsFinished, recordedState } from '../../node/state.ts';
 import { type Finding, fine, found, skipped } from '../finding.ts';
 
 /** A new Node is not Ready until the pod of its network plugin has been pulled and started. */

@@ -8,7 +8,7 @@ import { parsePod, probeUrls } from '../../kubernetes/manifest.ts';
 import { isRealManifest } from '../../kubernetes/pull-pod.ts';
 import type { Machine } from '../../node/machine.ts';
 import { explainUnhealthy, logsOf, podFailure, whyUnsteady } from '../../node/pods.ts';
-import { isRecordedAsFinished } from '../../node/recorded-finish.ts';
+import { isRecordedAsFinished } from '../../node/state.ts';
 import { type Finding, fine, found, skipped, tooLate } from '../finding.ts';
 
 /** What a node of any role must keep running, if it ever had it. */

@@ -1,11 +1,11 @@
 import { diagnose, oneLine } from '../../diagnoses/diagnosis.ts';
 import { readUserData } from '../../input/user-data/read.ts';
 import { readNodeUserData } from '../../node/input.ts';
-import type { Senses } from '../../node/machine.ts';
+import type { Readers } from '../../node/machine.ts';
 import { type Finding, fine, found, skipped } from '../finding.ts';
 
-export function checkUserData(senses: Senses, read = readUserData): Finding {
-  const input = readNodeUserData(senses, read);
+export function checkUserData(readers: Readers, read = readUserData): Finding {
+  const input = readNodeUserData(readers, read);
   if (!input) return skipped('This container has no kubeadm user-data.');
   if (input.ok) {
     const { role, files } = input.userData;

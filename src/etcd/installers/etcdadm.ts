@@ -1,5 +1,5 @@
 import type { EtcdadmConfig } from '../../input/user-data/user-data.ts';
-import type { Machine, Tools } from '../../node/machine.ts';
+import type { Machine, Writers } from '../../node/machine.ts';
 import { requireAddress } from '../../node/profile.ts';
 import type { FileReader } from '../../system/files.ts';
 import { withoutProxy } from '../../system/proxy.ts';
@@ -17,7 +17,7 @@ function configOf({ profile }: Machine): EtcdadmConfig {
  * Only two of etcdadm's phases are ever run. Of the rest, `init install` wipes the data directory, `join membership`
  * and `join configure` repeat what `join start` does, and the others do nothing when the kubelet runs etcd.
  */
-async function runPhase(machine: Machine, { run }: Tools, phase: 'certificates' | 'start'): Promise<void> {
+async function runPhase(machine: Machine, { run }: Writers, phase: 'certificates' | 'start'): Promise<void> {
   const { profile, env, signal, log } = machine;
   const { repository, version, cipherSuites, endpoints } = configOf(machine);
   const args = [
@@ -29,15 +29,15 @@ async function runPhase(machine: Machine, { run }: Tools, phase: 'certificates' 
   await run('/opt/bin/etcdadm', args, { signal, log, env: withoutProxy(env) });
 }
 
-export function makeCertificates(machine: Machine, tools: Tools): Promise<void> {
-  return runPhase(machine, tools, 'certificates');
+export function makeCertificates(machine: Machine, writers: Writers): Promise<void> {
+  return runPhase(machine, writers, 'certificates');
 }
 
 /** On a join, etcdadm wipes the data directory unless our member has started, and adds a voter unless it is listed. */
-export async function makeManifest(machine: Machine, tools: Tools): Promise<string> {
-  tools.disk.discard(manifestFolder);
-  tools.disk.makeFolder(manifestFolder);
-  await runPhase(machine, tools, 'start');
+export async function makeManifest(machine: Machine, writers: Writers): Promise<string> {
+  writers.disk.discard(manifestFolder);
+  writers.disk.makeFolder(manifestFolder);
+  await runPhase(machine, writers, 'start');
   const manifest = etcdadmManifest(machine.files);
   if (!manifest) throw new Error('etcdadm wrote no manifest.');
   return manifest;

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
-import { blockBehind } from '../../engine/block-behind.ts';
 import { etcdPhases, skippingAllBut } from '../../kubeadm/phases.ts';
 import { refusalIn } from '../../kubernetes/refusal.ts';
 import type { ClusterConfiguration } from '../../kubernetes/resources.ts';
 import { clusterConfiguration } from '../../node/cluster-configuration.ts';
+import { diskBlockIn } from '../../node/disks.ts';
 import { kubeadmCall, withCluster } from '../../node/kubeadm-call.ts';
-import type { Machine, Tools } from '../../node/machine.ts';
+import type { Machine, Writers } from '../../node/machine.ts';
 import { errorMessage } from '../../system/errors.ts';
 import { childAbort } from '../../system/poll.ts';
 import { type Gateway, memberStatus } from '../client/gateway.ts';
@@ -41,7 +41,7 @@ export class EtcdPhase {
   latest: Readonly<PhaseRun> | undefined;
   #stop: () => Promise<void> = async () => {};
 
-  async start(machine: Machine, { kubeadm }: Tools, { purpose, members, limit }: PhaseRequest): Promise<void> {
+  async start(machine: Machine, { kubeadm }: Writers, { purpose, members, limit }: PhaseRequest): Promise<void> {
     await this.stop();
     const configuration = await clusterConfiguration(machine);
     const call = await kubeadmCall(machine);
@@ -76,7 +76,7 @@ export class EtcdPhase {
 function failed(run: PhaseRun, error: unknown): PhaseRun {
   // A refused promotion is etcd's word about our member, and no outage of the cluster.
   const refusal = run.purpose === 'manifest' ? refusalIn(errorMessage(error)) : undefined;
-  return { ...run, state: 'failed', error, blockedBy: blockBehind(error) ?? refusal };
+  return { ...run, state: 'failed', error, blockedBy: diskBlockIn(error) ?? refusal };
 }
 
 /** False as soon as the learner stops answering. This does not wait for a look, which a slow host can hold up. */
@@ -95,7 +95,7 @@ async function isPromotedInTime({ promoteBy, learner }: PromotionLimit, parent: 
   }
 }
 
-export function runCheckEtcdPhase(machine: Machine, { kubeadm }: Tools): Promise<void> {
+export function runCheckEtcdPhase(machine: Machine, { kubeadm }: Writers): Promise<void> {
   const choose = (phases: string[]): string[] => skippingAllBut(phases, ['check-etcd']);
   return withCluster(machine, {}, (call) => kubeadm.joinSkipping(choose, call));
 }

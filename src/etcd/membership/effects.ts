@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { hostPaths } from '../../bottlerocket/paths.ts';
 import { disablePods, handOver } from '../../bottlerocket/static-pods.ts';
 import { manifestPath } from '../../kubeadm/outputs.ts';
-import type { Context, Hands } from '../../node/step.ts';
+import type { ActionContext, Context } from '../../node/step.ts';
 import { identifyData } from '../client/data-directory.ts';
 import { addLearner, changeMember, type WritableGateway } from '../client/gateway.ts';
 import { etcdPod } from '../client/pod.ts';
@@ -14,39 +14,39 @@ import type { Effects } from './perform.ts';
 import type { EtcdSite } from './site.ts';
 import type { EtcdView } from './view.ts';
 
-export function nodeEffects(context: Context, hands: Hands, view: Observation, phase: EtcdPhase): Effects {
+export function nodeEffects(context: Context, writers: ActionContext, view: Observation, phase: EtcdPhase): Effects {
   const { site, list, freshUntil } = view;
   const manifest = manifestPath(etcdPod);
   const localGateway = { ...site.access, endpoint: site.clientUrl };
   return {
-    addLearner: () => addLearner(gatewayOf(view, hands), site.peerUrl),
-    changeMember: (change, id) => changeMember(gatewayOf(view, hands), change, id),
-    handOver: (manifest) => handOver(hands, { [etcdPod]: manifest }),
-    disablePod: () => disablePods(hands, [etcdPod]),
-    hasData: () => identifyData(hands.files, site.dataDir) !== 'none',
-    moveDataAside: () => moveDataAside(hands, site),
-    moveManifestAside: () => void (hands.files.exists(manifest) && hands.disk.moveAside(manifest)),
-    runEtcdadm: () => makeManifest(context, hands),
+    addLearner: () => addLearner(gatewayOf(view, writers), site.peerUrl),
+    changeMember: (change, id) => changeMember(gatewayOf(view, writers), change, id),
+    handOver: (manifest) => handOver(writers, { [etcdPod]: manifest }),
+    disablePod: () => disablePods(writers, [etcdPod]),
+    hasData: () => identifyData(writers.files, site.dataDir) !== 'none',
+    moveDataAside: () => moveDataAside(writers, site),
+    moveManifestAside: () => void (writers.files.exists(manifest) && writers.disk.moveAside(manifest)),
+    runEtcdadm: () => makeManifest(context, writers),
     startKubeadm(purpose, promoteBy) {
       const limit = promoteBy === undefined ? undefined : { promoteBy, learner: localGateway };
-      return phase.start(context, hands, { purpose, members: list ? memberIds(list) : '', limit });
+      return phase.start(context, writers, { purpose, members: list ? memberIds(list) : '', limit });
     },
     stopKubeadm: () => phase.stop().then(() => phase.latest),
-    record: hands.record,
-    note: hands.note,
+    record: writers.record,
+    note: writers.note,
     earlier: { unanswered: context.state.unanswered, error: context.attempt.previousError },
     time: () => performance.now(),
     freshUntil,
-    log: hands.log,
+    log: writers.log,
   };
 }
 
-function gatewayOf({ gateway }: EtcdView, { cluster }: Hands): WritableGateway {
+function gatewayOf({ gateway }: EtcdView, { cluster }: ActionContext): WritableGateway {
   if (!gateway) throw new Error('The members cannot be changed without a member list.');
   return { ...gateway, writer: cluster };
 }
 
-function moveDataAside({ files, disk, log }: Hands, { installer, dataDir }: EtcdSite): void {
+function moveDataAside({ files, disk, log }: ActionContext, { installer, dataDir }: EtcdSite): void {
   const data = join(dataDir, 'member');
   if (!files.exists(data)) return;
   // etcdadm wipes its data directory, so the data must leave it. kubeadm's may be a disk of its own, so there it stays.

@@ -1,4 +1,4 @@
-import type { Facts } from '../../engine/state.ts';
+import type { Facts } from '../../node/state.ts';
 import { votersOf } from '../client/members.ts';
 import { removalOf } from '../health/judge.ts';
 import type { Observation } from './observe.ts';

@@ -17,8 +17,8 @@ export const firstMember: Step = {
     // Each manifest that etcdadm makes has a new cluster token, so the first one is kept.
     const stored = storedManifest(await context.host.kubernetes(context), etcdPod);
     if (!stored || !isRealManifest(stored)) {
-      return act("etcdadm's start", async (hands) =>
-        handOver(hands, { [etcdPod]: await makeManifest(context, hands) }),
+      return act("etcdadm's start", async (writers) =>
+        handOver(writers, { [etcdPod]: await makeManifest(context, writers) }),
       );
     }
     const handing = handOverMissing(context, { [etcdPod]: stored });

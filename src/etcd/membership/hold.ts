@@ -1,13 +1,12 @@
-import { type Looker, waitingUntimed } from '../../engine/step.ts';
-import type { Tools } from '../../node/machine.ts';
-import type { Context, Step, World } from '../../node/step.ts';
+import { waitingUntimed } from '../../engine/step.ts';
+import type { Context, Step, StepLogic } from '../../node/step.ts';
 import { identifyData } from '../client/data-directory.ts';
 import { longestHold, mayRegister } from './decide.ts';
 import { observe } from './observe.ts';
 import { requireSite } from './site.ts';
 
 /** Holds the kubelet in standalone mode until our member has its name, or Cluster API would remove the member. */
-export function afterMemberHasStarted(kubelet: Step & Looker<World, Tools>): Step {
+export function afterMemberHasStarted(kubelet: Step & StepLogic): Step {
   return {
     name: kubelet.name,
     begin() {

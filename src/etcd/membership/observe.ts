@@ -1,7 +1,7 @@
-import type { KubernetesSettings } from '../../bottlerocket/host-settings.ts';
+import type { KubernetesSettings } from '../../bottlerocket/kubernetes-settings.ts';
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
-import type { State } from '../../engine/state.ts';
 import { nodeNameIn } from '../../node/profile.ts';
+import type { State } from '../../node/state.ts';
 import type { Context } from '../../node/step.ts';
 import type { EtcdPhase } from '../installers/kubeadm.ts';
 import { type Admission, admissionByNode, type Guard, refusalIn, refusedFor } from './admission.ts';

@@ -1,5 +1,6 @@
 import { diagnose } from '../../diagnoses/diagnosis.ts';
-import { type Facts, now } from '../../engine/state.ts';
+import { now } from '../../engine/record.ts';
+import type { Facts } from '../../node/state.ts';
 import { errorMessage } from '../../system/errors.ts';
 import type { Log } from '../../system/log.ts';
 import { RefusedError } from '../client/gateway.ts';

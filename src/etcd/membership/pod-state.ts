@@ -1,6 +1,6 @@
 import { busyApplier } from '../../bottlerocket/appliers.ts';
-import type { KubernetesSettings } from '../../bottlerocket/host-settings.ts';
 import { holdsStaticPodWith } from '../../bottlerocket/kubelet-files.ts';
+import type { KubernetesSettings } from '../../bottlerocket/kubernetes-settings.ts';
 import { renderedManifest, storedManifest } from '../../bottlerocket/static-pods.ts';
 import { readManifest } from '../../kubeadm/outputs.ts';
 import { isRealManifest } from '../../kubernetes/pull-pod.ts';

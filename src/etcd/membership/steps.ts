@@ -1,9 +1,7 @@
 import { BlockedError } from '../../diagnoses/diagnosis.ts';
-import { act, type Budget, done, type Looker, once, waiting, waitingUntimed } from '../../engine/step.ts';
-import type { Settings } from '../../input/settings/table.ts';
+import { act, type Budget, done, once, waiting, waitingUntimed } from '../../engine/step.ts';
 import { readManifest } from '../../kubeadm/outputs.ts';
-import type { Tools } from '../../node/machine.ts';
-import type { Action, Context, Step, Verdict, World } from '../../node/step.ts';
+import type { Action, Context, Step, StepLogic, Verdict } from '../../node/step.ts';
 import { etcdPod } from '../client/pod.ts';
 import { EtcdPhase, runCheckEtcdPhase } from '../installers/kubeadm.ts';
 import type { Guard } from './admission.ts';
@@ -18,7 +16,7 @@ import { perform } from './perform.ts';
 import { etcdSite } from './site.ts';
 import { ownMember } from './standing.ts';
 
-type Pursuit = Required<Looker<World, Tools>>;
+type Pursuit = Required<StepLogic>;
 
 /** Observes, decides, and hands the move to the engine. `lastAction` may add an action once the goal is reached. */
 function pursue(
@@ -35,8 +33,8 @@ function pursue(
     if (!isDeed(move))
       return (move.do === 'finish' && lastAction?.(context, seen)) || explain(context, seen, memory, move);
     const label = deedLabels[move.do];
-    return act(label, async (hands) => {
-      memory = await perform(move, nodeEffects(context, hands, seen, phase), memory);
+    return act(label, async (writers) => {
+      memory = await perform(move, nodeEffects(context, writers, seen, phase), memory);
       const refusal = move.do === 'add-learner' && lastingRefusal(memory);
       const lastingBlock = refusal || (move.do === 'run-kubeadm' && phase.latest?.blockedBy);
       if (lastingBlock) throw new BlockedError(lastingBlock);
@@ -54,7 +52,7 @@ function pursue(
   };
 }
 
-export function etcdJoinBudget(settings: Settings): Budget {
+export function etcdJoinBudget({ settings }: Pick<Context, 'settings'>): Budget {
   return { timeout: settings.etcdJoinTimeout, attempts: settings.etcdJoinAttempts };
 }
 
@@ -87,7 +85,7 @@ function kubeadmsOwnCheck(context: Context, seen: Observation): Action | undefin
   return isDue
     ? once(
         context,
-        act("kubeadm's check-etcd", (hands) => runCheckEtcdPhase(context, hands)),
+        act("kubeadm's check-etcd", (writers) => runCheckEtcdPhase(context, writers)),
       )
     : undefined;
 }

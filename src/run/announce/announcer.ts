@@ -1,8 +1,8 @@
 import type { Journal } from '../../engine/journal.ts';
-import type { State } from '../../engine/state.ts';
 import type { Condition } from '../../kubernetes/node-reports.ts';
-import type { Senses, Tools } from '../../node/machine.ts';
+import type { Readers, Writers } from '../../node/machine.ts';
 import { traitsOf } from '../../node/roles.ts';
+import type { State } from '../../node/state.ts';
 import { writeLines } from '../../redaction/exit.ts';
 import { finish } from '../../steps/finish.ts';
 import type { Scope } from '../../system/command.ts';
@@ -20,7 +20,7 @@ const duplicateName = 'duplicate-name';
 
 /** Tells the console and the cluster how the run is doing. The run never waits for it, and cannot fail by it. */
 export class Announcer {
-  readonly #journal: Journal;
+  readonly #journal: Journal<State>;
   readonly #messenger: Messenger;
   readonly #eventErrand: Errand;
   readonly #conditionErrand: Errand;
@@ -32,14 +32,14 @@ export class Announcer {
   #hasStalled = false;
   #condition: { wanted: Condition; at: number } | undefined;
 
-  constructor(journal: Journal, senses: Senses & Scope, tools: Tools) {
-    const messenger = new Messenger(senses, tools);
-    const node = (): string => journal.state.node?.name ?? senses.network.hostname().toLowerCase();
+  constructor(journal: Journal<State>, readers: Readers & Scope, writers: Writers) {
+    const messenger = new Messenger(readers, writers);
+    const node = (): string => journal.state.node?.name ?? readers.network.hostname().toLowerCase();
     const sendCondition = async () => this.#condition && messenger.sendCondition(node(), this.#condition.wanted);
     this.#journal = journal;
     this.#messenger = messenger;
-    this.#eventErrand = new Errand(() => messenger.sendEvents(node()), senses.log);
-    this.#conditionErrand = new Errand(sendCondition, senses.log);
+    this.#eventErrand = new Errand(() => messenger.sendEvents(node()), readers.log);
+    this.#conditionErrand = new Errand(sendCondition, readers.log);
     this.#timer = setInterval(() => this.announce(), tickEvery).unref();
   }
 
@@ -68,7 +68,7 @@ export class Announcer {
     this.#journal.update({ announced: [] });
   }
 
-  /** Stops, after one last try to tell how the run has ended. The senses' signal cuts that try short. */
+  /** Stops, after one last try to tell how the run has ended. The readers' signal cuts that try short. */
   async close(): Promise<void> {
     clearInterval(this.#timer);
     this.announce();

@@ -8,7 +8,7 @@ import {
 } from '../../kubernetes/node-reports.ts';
 import { clusterApi } from '../../node/credentials.ts';
 import { readNodeUserData } from '../../node/input.ts';
-import type { Senses, Tools } from '../../node/machine.ts';
+import type { Readers, Writers } from '../../node/machine.ts';
 import { describesThisMachine } from '../../node/own-node.ts';
 import { profileOf } from '../../node/profile.ts';
 import { signedApi, signedLifetime } from '../../node/signed-credentials.ts';
@@ -16,17 +16,17 @@ import type { Scope } from '../../system/command.ts';
 
 /** Carries Events and the condition to the cluster. Whatever it could not deliver rejects. */
 export class Messenger {
-  readonly #senses: Senses & Scope;
-  readonly #tools: Tools;
+  readonly #readers: Readers & Scope;
+  readonly #writers: Writers;
   /** Events that are yet to be sent, oldest first. One that recurs meanwhile takes the place of its earlier self. */
   readonly #queue = new Map<string, { event: NodeEvent; time: number }>();
   readonly #counts = new Map<string, number>();
   #latestTime = 0;
   #signed: { node: string; at: number; api: Promise<Api | undefined> } | undefined;
 
-  constructor(senses: Senses & Scope, tools: Tools) {
-    this.#senses = senses;
-    this.#tools = tools;
+  constructor(readers: Readers & Scope, writers: Writers) {
+    this.#readers = readers;
+    this.#writers = writers;
   }
 
   enqueue(event: NodeEvent): void {
@@ -49,25 +49,25 @@ export class Messenger {
   async sendCondition(name: string, condition: Condition): Promise<void> {
     const api = await this.#api(name);
     const node = await getCachedNode(api, name);
-    if (!node || !describesThisMachine(this.#senses.files, node)) throw new Error(`This machine has no Node ${name}.`);
+    if (!node || !describesThisMachine(this.#readers.files, node)) throw new Error(`This machine has no Node ${name}.`);
     await setStalledCondition(api, node, condition);
   }
 
   async #api(node: string): Promise<WritableApi> {
     // A bootstrap token may not post Events, so this profile is made without the user-data that holds one.
-    const profile = profileOf(this.#senses);
-    const api = (await clusterApi({ ...this.#senses, profile })) ?? (await this.#signedApi(node));
+    const profile = profileOf(this.#readers);
+    const api = (await clusterApi({ ...this.#readers, profile })) ?? (await this.#signedApi(node));
     if (!api) throw new Error('This node has no client certificate.');
-    return { ...api, writer: this.#tools.cluster };
+    return { ...api, writer: this.#writers.cluster };
   }
 
   /** The certificate has only the rights of this node's kubelet. */
   #signedApi(node: string): Promise<Api | undefined> {
     const signed = this.#signed;
     if (signed?.node === node && performance.now() - signed.at < signedLifetime / 2) return signed.api;
-    const input = readNodeUserData(this.#senses);
-    const machine = { ...this.#senses, profile: profileOf(this.#senses, input?.ok ? input.userData : undefined) };
-    const api = signedApi(machine, this.#tools, { name: `system:node:${node}`, group: 'system:nodes' });
+    const input = readNodeUserData(this.#readers);
+    const machine = { ...this.#readers, profile: profileOf(this.#readers, input?.ok ? input.userData : undefined) };
+    const api = signedApi(machine, this.#writers, { name: `system:node:${node}`, group: 'system:nodes' });
     this.#signed = { node, at: performance.now(), api };
     api.catch(() => {
       this.#signed = undefined;

@@ -1,8 +1,9 @@
 import { commandsOf } from '../../diagnoses/commands.ts';
 import { type Diagnosis, isSymptom, oneLine } from '../../diagnoses/diagnosis.ts';
 import { shells } from '../../diagnoses/shell.ts';
-import { leadingStep, type State, stepWarnings } from '../../engine/state.ts';
+import { leadingStep, stepWarnings } from '../../engine/record.ts';
 import type { Condition, NodeEvent } from '../../kubernetes/node-reports.ts';
+import type { State } from '../../node/state.ts';
 import { redactQuotedLines } from '../../redaction/quoted.ts';
 
 /** An Event, with the shorter `line` that the console gets. */

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { checkEtcdFromNode } from '../../../src/checks/node/etcd.ts';
-import { freshState } from '../../../src/engine/state.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
+import { freshState } from '../../../src/node/state.ts';
 import { commandOf } from '../diagnoses/command-of.ts';
 import { address } from '../fakes/credentials.ts';
 import { FakeNode } from '../fakes/node.ts';

@@ -33,7 +33,7 @@ async function verdict(check, node) {
 
 function join(node) {
   node.journal.addSteps([etcdJoin.name]);
-  return track(runPlan(etcdJoin, node.session));
+  return track(runPlan(etcdJoin, node.run));
 }
 
 test("the kernel's tables give the clients of a port in both families", () => {

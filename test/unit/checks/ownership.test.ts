@@ -31,7 +31,7 @@ async function verdict(check, node) {
 
 function start(node, step) {
   node.journal.addSteps([step.name]);
-  return track(runPlan(step, node.session));
+  return track(runPlan(step, node.run));
 }
 
 describe("a Node with this machine's name and ID", () => {

@@ -2,8 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { hostPaths, onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { findCauses } from '../../../src/checks/causes.ts';
 import { examine } from '../../../src/doctor/examine.ts';
-import { freshState } from '../../../src/engine/state.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
+import { freshState } from '../../../src/node/state.ts';
 import { finalChecks } from '../../../src/steps/final-checks.ts';
 import { LargePacketsLostError } from '../../../src/system/errors.ts';
 import { commandOf } from '../diagnoses/command-of.ts';
@@ -26,8 +26,8 @@ const denied = { subjectaccessreviews: json(201, { status: { allowed: false } })
 const record = (node, facts) => node.write(persistentPaths.state, JSON.stringify({ ...freshState(), ...facts }));
 
 async function problemsOf(node) {
-  node.tools.host.forget();
-  const { checks } = await examine(node.senses);
+  node.writers.host.forget();
+  const { checks } = await examine(node.readers);
   return checks.flatMap(({ diagnosis }) => (diagnosis ? told(diagnosis) : []));
 }
 
@@ -285,7 +285,7 @@ test.each([
   [5, 2, []],
 ])('a refusal that a 1.31 kubelet logged %i s ago, if it has run for %i s, gives %j', async (age, running, ids) => {
   const node = worker();
-  node.senses.kubelet.version = async () => 'v1.31.4';
+  node.readers.kubelet.version = async () => 'v1.31.4';
   const [, month, day, time] = /-(\d\d)-(\d\d)T(.*)Z/.exec(new Date(Date.now() - age * 1000).toISOString());
   node.kubeletJournal = `E${month}${day} ${time} 1 reflector.go:158] "Unhandled Error" err="failed to list *v1.Service: spec.clusterIP is not known"`;
   node.kubeletUnit += `\nExecMainStartTimestampMonotonic=${(1000 - running) * 1e6}`;

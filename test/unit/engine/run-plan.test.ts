@@ -2,7 +2,6 @@ import { describe, expect, test, vi } from 'vitest';
 import { BlockedError, diagnose, FatalError } from '../../../src/diagnoses/diagnosis.ts';
 import { Journal } from '../../../src/engine/journal.ts';
 import { runPlan } from '../../../src/engine/run-plan.ts';
-import { freshState } from '../../../src/engine/state.ts';
 import {
   act,
   blocked,
@@ -14,7 +13,6 @@ import {
   waiting,
   waitingUntimed,
 } from '../../../src/engine/step.ts';
-import { defaultSettings } from '../../../src/input/settings/table.ts';
 import { CommandError } from '../../../src/system/command.ts';
 import { silentLog } from '../../../src/system/log.ts';
 import { setTimeout as delay, pass, useFakeTime } from '../fakes/timers.ts';
@@ -30,15 +28,15 @@ const cordoned = diagnose('node-cordoned', 'Node a is cordoned.');
 function start(plan, changes = {}) {
   const disk = { write: vi.fn() };
   const stop = new AbortController();
-  const journal = new Journal(disk, 'state.json', freshState(), silentLog);
+  const journal = new Journal(disk, { path: 'journal.json' }, { state: 'running', steps: [] }, silentLog);
   journal.addSteps(namesOf(plan));
-  const settings = { ...defaultSettings, phaseTimeout: 30_000, phaseAttempts: 3, ...changes };
   const run = { journal, disk, stop, outcome: undefined, step: (name = 'step') => journal.step(name) };
   runPlan(plan, {
-    world: { sight: 1 },
-    tools: { hammer: 1 },
+    readers: { sight: 1 },
+    writers: { hammer: 1 },
     journal,
-    settings,
+    budget: () => ({ timeout: 30_000, attempts: 3, ...changes }),
+    blockBehind() {},
     signal: stop.signal,
     log: silentLog,
   }).then(
@@ -111,14 +109,7 @@ describe('a step', () => {
     const look = vi.fn(() => ({ ...done(), facts: { address: '10.0.0.1' } }));
     const run = start(step(look));
     await pass(0);
-    expect(Object.keys(look.mock.calls[0][0]).sort()).toEqual([
-      'attempt',
-      'log',
-      'settings',
-      'sight',
-      'signal',
-      'state',
-    ]);
+    expect(Object.keys(look.mock.calls[0][0]).sort()).toEqual(['attempt', 'log', 'sight', 'signal', 'state']);
     expect(run.journal.state.address).toBe('10.0.0.1');
   });
 
@@ -258,7 +249,7 @@ describe('a block', () => {
     perform.mockRejectedValueOnce(new BlockedError(cordoned));
     const run = start(
       step(() => (isMade ? done() : act('kubeadm', perform))),
-      { phaseTimeout: 600_000, phaseAttempts: 1 },
+      { timeout: 600_000, attempts: 1 },
     );
     await pass(10);
     expect(run.step().state).toBe('blocked');

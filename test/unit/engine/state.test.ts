@@ -2,7 +2,7 @@ import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Journal } from '../../../src/engine/journal.ts';
-import { freshState, readState, stateVersion } from '../../../src/engine/state.ts';
+import { freshState, readState, stateVersion } from '../../../src/node/state.ts';
 import { FileReader, FileWriter } from '../../../src/system/files.ts';
 import { silentLog } from '../../../src/system/log.ts';
 import { scratch } from '../system/scratch.ts';
@@ -44,7 +44,7 @@ test('tells a later format and a missing file from a torn one', () => {
 
 test('what the journal saves can be read back, by root only, without its secrets', () => {
   const path = join(scratch(), 'state.json');
-  const journal = new Journal(new FileWriter(), path, freshState(), silentLog);
+  const journal = new Journal(new FileWriter(), { path }, freshState(), silentLog);
   journal.addSteps(['kubelet']);
   journal.updateStep('kubelet', { state: 'failed', lastError: 'bad token abcdef.0123456789abcdef' });
   journal.save();
@@ -58,7 +58,12 @@ test('what the journal saves can be read back, by root only, without its secrets
 test('a state that could not be saved stops nothing, and is saved at the next chance', () => {
   const folder = join(scratch(), 'folder');
   writeFileSync(folder, 'a file in the way');
-  const journal = new Journal(new FileWriter(), join(folder, 'state.json'), freshState(), silentLog);
+  const journal = new Journal(
+    new FileWriter(),
+    { path: join(folder, 'state.json'), spare: join(scratch(), 'spare.json') },
+    freshState(),
+    silentLog,
+  );
   journal.update({ succeededAt: '2026-12-01T10:04:00.000Z' });
   journal.save();
   rmSync(folder);

@@ -3,15 +3,16 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { vi } from 'vitest';
 import { kubeletCredential } from '../../../src/bottlerocket/kubelet-files.ts';
-import { hostPaths, onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
+import { hostPaths, onHost } from '../../../src/bottlerocket/paths.ts';
 import { Journal } from '../../../src/engine/journal.ts';
-import { freshState } from '../../../src/engine/state.ts';
 import { defaultSettings } from '../../../src/input/settings/table.ts';
 import { components } from '../../../src/kubeadm/outputs.ts';
 import { parsePod } from '../../../src/kubernetes/manifest.ts';
 import { isRealManifest } from '../../../src/kubernetes/pull-pod.ts';
 import { openMachine } from '../../../src/node/machine.ts';
 import { profileOf } from '../../../src/node/profile.ts';
+import { freshState, statePaths } from '../../../src/node/state.ts';
+import { nodePolicy } from '../../../src/node/step.ts';
 import { SlowAnswerError } from '../../../src/system/errors.ts';
 import { FileReader, FileWriter } from '../../../src/system/files.ts';
 import { silentLog } from '../../../src/system/log.ts';
@@ -85,7 +86,7 @@ export class FakeNode {
     const run = async (program, args, options) => this.#run(program, args, options);
     this.system = { files: this.files, disk: new FileWriter(this.root), network, run, env: this.env };
     Object.assign(this, openMachine(this.system, this.stop.signal));
-    this.journal = new Journal({ write() {}, discard() {} }, persistentPaths.state, freshState(), silentLog);
+    this.journal = new Journal({ write() {}, discard() {} }, statePaths, freshState(), silentLog);
     this.write(onHost('/etc/machine-id'), 'ours\n');
     this.write('/proc/uptime', '1000.00 0');
     mkdirSync(this.root + onHost('/var/lib'), { recursive: true });
@@ -94,17 +95,17 @@ export class FakeNode {
 
   /** What a check or a look is given. */
   get context() {
-    this.tools.host.forget();
-    const profile = profileOf(this.senses, this.userData);
+    this.writers.host.forget();
+    const profile = profileOf(this.readers, this.userData);
     const attempt = { number: 1, performed: [] };
     const { settings, journal, stop } = this;
-    return { ...this.senses, profile, settings, state: journal.state, attempt, signal: stop.signal, log: silentLog };
+    return { ...this.readers, profile, settings, state: journal.state, attempt, signal: stop.signal, log: silentLog };
   }
 
   /** What the engine is given. */
-  get session() {
-    const { state, attempt, settings, signal, log, ...world } = this.context;
-    return { world, tools: this.tools, journal: this.journal, settings, signal, log };
+  get run() {
+    const { state, attempt, signal, log, ...readers } = this.context;
+    return { ...nodePolicy, readers, writers: this.writers, journal: this.journal, signal, log };
   }
 
   write(path, content) {

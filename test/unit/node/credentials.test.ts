@@ -51,8 +51,8 @@ test.each([
 
 test('input that cannot be read is reported, and stops nothing else', () => {
   const node = new FakeNode().write(`${persistentPaths.userData}/file`, '').write(`${persistentPaths.config}/file`, '');
-  expect(readNodeUserData(node.senses).problems).toMatchObject([{ id: 'user-data-unreadable' }]);
-  expect(readSettings(node.senses, { linger: '1s' })).toMatchObject({
+  expect(readNodeUserData(node.readers).problems).toMatchObject([{ id: 'user-data-unreadable' }]);
+  expect(readSettings(node.readers, { linger: '1s' })).toMatchObject({
     settings: { linger: 1000 },
     problems: [{ id: 'settings-file-unreadable' }],
   });

@@ -11,7 +11,7 @@ test('a control plane registers a token, though its first request is refused, an
   const node = new FakeNode(userData.controlPlane());
   const answer = vi.spyOn(node.api, 'answer').mockReturnValue({ status: 201 });
   answer.mockReturnValueOnce({ status: 401, body: '' });
-  const [token] = await Promise.all([makeToken(node.context, node.tools), pass(2)]);
+  const [token] = await Promise.all([makeToken(node.context, node.writers), pass(2)]);
   const [id, secret] = token.split('.');
   expect(answer.mock.lastCall[1].body).toMatchObject({
     metadata: { name: `bootstrap-token-${id}` },
@@ -25,7 +25,7 @@ test.each([userData.worker(), userData.init(), userData.controlPlane({}, [])])(
   '$role without the CA or a join makes none',
   async (given) => {
     const node = new FakeNode(given);
-    expect(await makeToken(node.context, node.tools)).toBeUndefined();
+    expect(await makeToken(node.context, node.writers)).toBeUndefined();
     expect(node.commands).toEqual([]);
   },
 );

@@ -46,7 +46,7 @@ test.each([
   [(node) => node.prepare(external).write(kubeconfigPath('super-admin'), ''), { isFirst: true, etcd: 'external' }],
   [(node) => node.write(etcdadmPkiPath('ca.crt'), ''), { kind: 'etcd', etcd: 'etcdadm' }],
 ])('without user-data, the files %# tell', (arrange, profile) => {
-  expect(profileOf(arrange(new FakeNode()).senses)).toMatchObject(profile);
+  expect(profileOf(arrange(new FakeNode()).readers)).toMatchObject(profile);
 });
 
 test('a machine without a route has no address, and that blocks whatever needs one', () => {

@@ -25,7 +25,7 @@ beforeEach(() => {
 afterEach(() => vi.restoreAllMocks());
 
 function start(node = new FakeNode().complete()) {
-  const announcer = new Announcer(node.journal, node.context, node.tools);
+  const announcer = new Announcer(node.journal, node.context, node.writers);
   node.journal.onSave = () => announcer.announce();
   node.journal.update({ node: { name: 'cp-2' } });
   return {
@@ -124,7 +124,7 @@ test('a later run clears the condition that an outage left True, and the one aft
 test("a step's warning outlasts the run in the condition", async () => {
   const run = start();
   run.node.journal.addSteps(['check', 'finish']);
-  await runPlan({ name: 'check', look: () => doneWithWarnings([diagnosis]) }, run.node.session);
+  await runPlan({ name: 'check', look: () => doneWithWarnings([diagnosis]) }, run.node.run);
   await pass(1);
   await run.succeed();
   expect(printed).toEqual([`bootstrapctl: warning: ${line}\n`]);
@@ -148,7 +148,7 @@ test('a worker sends nothing with its token, and catches up once it has a certif
   const run = start(new FakeNode().write(persistentPaths.userData, worker()));
   await run.be('blocked', 100);
   expect(run.requests).toEqual([]);
-  run.node.joinKubelet().tools.host.forget();
+  run.node.joinKubelet().writers.host.forget();
   await run.be('running', 10);
   expect(run.reasons()).toEqual(['BootstrapBlocked', 'BootstrapUnblocked']);
 });

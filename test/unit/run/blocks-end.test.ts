@@ -1,8 +1,8 @@
 import { describe, expect, test, vi } from 'vitest';
 import { Journal } from '../../../src/engine/journal.ts';
-import { freshState } from '../../../src/engine/state.ts';
 import { openMachine } from '../../../src/node/machine.ts';
 import { profileFromUserData } from '../../../src/node/profile.ts';
+import { freshState, statePaths } from '../../../src/node/state.ts';
 import { roleOf } from '../../../src/roles/index.ts';
 import { runRole } from '../../../src/run/run-role.ts';
 import { silentLog } from '../../../src/system/log.ts';
@@ -88,7 +88,7 @@ function fallibleNode(role) {
     if (isPhase && error) throw failure(program, `error: ${error}`);
     return run(program, args, options);
   };
-  node.journal = new Journal({ write: assertWritable, discard() {} }, 'state.json', freshState(), silentLog);
+  node.journal = new Journal({ write: assertWritable, discard() {} }, statePaths, freshState(), silentLog);
   return Object.assign(node, openMachine({ ...node.system, run: fallibleRun }, node.stop.signal));
 }
 
@@ -102,7 +102,7 @@ async function runWithCause(role, step, cause) {
     if (name === step) cure ??= cause(node);
     updateStep(name, changes);
   };
-  const run = track(runRole(node.session, node.userData));
+  const run = track(runRole(node.run, node.userData));
   const passUntil = async (isOver, seconds) => {
     for (let second = 0; second < seconds && !run.outcome && !isOver(); second++) await pass(1);
   };

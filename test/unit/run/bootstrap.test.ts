@@ -20,7 +20,7 @@ useFakeTime();
 const finishedNode = () => new FakeNode().complete({ labels: { [roleLabel]: '' }, managers: ['kubeadm'] });
 
 async function run(node, seconds = 5) {
-  const tracked = track(bootstrap(node.session, (labels) => readSettings(node.senses, {}, labels)));
+  const tracked = track(bootstrap(node.run, (labels) => readSettings(node.readers, {}, labels)));
   await pass(seconds);
   return tracked;
 }
@@ -75,15 +75,15 @@ test.each([
   const node = new FakeNode().write(persistentPaths.userData, worker());
   node.hostSettings['node-labels'] = { 'bootstrapctl/linger': '7s' };
   arrange(node);
-  const settle = vi.fn((labels) => readSettings(node.senses, {}, labels));
-  track(bootstrap(node.session, settle));
+  const settle = vi.fn((labels) => readSettings(node.readers, {}, labels));
+  track(bootstrap(node.run, settle));
   await pass(5);
   node.stop.abort();
   expect(settle.mock.results.map(({ value }) => value.settings.linger)).toEqual([7000]);
 });
 
 function failOnceInspected(node) {
-  const { host } = node.tools;
+  const { host } = node.writers;
   const kubernetes = host.kubernetes.bind(host);
   host.kubernetes = (scope) => {
     if (node.journal.step('inspect')?.state !== 'done') return kubernetes(scope);

@@ -3,7 +3,7 @@ import { hostPaths, persistentPaths, sparePaths } from '../../../src/bottlerocke
 import { checkDisks } from '../../../src/checks/node/disks.ts';
 import { checkEtcdRoom } from '../../../src/checks/node/etcd-room.ts';
 import { Journal } from '../../../src/engine/journal.ts';
-import { freshState, latestStatePath, readState } from '../../../src/engine/state.ts';
+import { freshState, latestStatePath, readState, statePaths } from '../../../src/node/state.ts';
 import { runRole } from '../../../src/run/run-role.ts';
 import { silentLog } from '../../../src/system/log.ts';
 import { childAbort } from '../../../src/system/poll.ts';
@@ -23,7 +23,7 @@ const rendered = (node, key) => node.files.text(`${hostPaths.staticPods}/${key}`
 async function run(node, seconds) {
   const { signal, abort } = childAbort(node.stop.signal);
   node.journal.update({ steps: [], voterId: undefined });
-  track(runRole({ ...node.session, signal }, node.userData));
+  track(runRole({ ...node.run, signal }, node.userData));
   await pass(seconds);
   return () => Promise.resolve(abort()).then(() => pass(1));
 }
@@ -81,13 +81,13 @@ describe('a refusal or an outage uses no attempt', () => {
 describe('a disk that takes no more', () => {
   /** The state goes to a disk that can fill up unseen, just after any check. */
   function withStateDisk(node) {
-    const { disk } = node.tools;
+    const { disk } = node.writers;
     const write = (path, text) => {
       if (!node.isFull || path !== persistentPaths.state) return disk.write(path, text);
       throw new Error(`ENOSPC: no space left on device, write '${path}'`);
     };
     const discard = (path) => disk.discard(path);
-    node.journal = new Journal({ write, discard }, persistentPaths.state, freshState(), silentLog);
+    node.journal = new Journal({ write, discard }, statePaths, freshState(), silentLog);
     return node;
   }
   const shown = (node) => readState(node.files, latestStatePath(node.files));

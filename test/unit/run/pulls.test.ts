@@ -20,7 +20,7 @@ const pulling = (node) => node.files.list(hostPaths.staticPods).filter((key) => 
 const hasSucceeded = (node) => node.journal.state.state === 'succeeded';
 
 function run(node, seconds) {
-  track(runRole(node.session, node.userData));
+  track(runRole(node.run, node.userData));
   return pass(seconds);
 }
 

@@ -13,7 +13,7 @@ vi.mock('node:timers/promises', () => import('../fakes/timers.ts'));
 useFakeTime();
 
 async function run(node, seconds = 30) {
-  const tracked = track(runRole(node.session, node.userData));
+  const tracked = track(runRole(node.run, node.userData));
   await pass(seconds);
   return tracked;
 }
@@ -163,7 +163,7 @@ describe('a control-plane join', () => {
 
   test('has its certificates on disk before etcd counts on it', async () => {
     const node = joiner();
-    const flush = vi.spyOn(node.tools.disk, 'flush');
+    const flush = vi.spyOn(node.writers.disk, 'flush');
     node.etcd.refusing = 'unhealthy cluster';
     await run(node, 5);
     expect(flush.mock.calls.flat(2)).toContain(pkiPath('etcd/peer.key'));

@@ -13,7 +13,7 @@ import { userData, userFile } from '../fakes/user-data.ts';
 /** A node that has the files `present` in its pki folder, and whose user-data gives `given` there. */
 async function nodeWith(present, given) {
   const node = new FakeNode(userData.controlPlane({}, []));
-  await runPlan(files, node.session);
+  await runPlan(files, node.run);
   for (const [name, content] of Object.entries(present)) node.write(pkiPath(name), content);
   node.userData.files = Object.entries(given).map(([name, content]) =>
     userFile(`/etc/kubernetes/pki/${name}`, content),
@@ -39,7 +39,7 @@ describe.each([
 
   test('takes a certificate file that still holds its certificate', async () => {
     const node = await nodeWith(present, { [certificate]: ca.cert + leaf.cert });
-    await runPlan(files, node.session);
+    await runPlan(files, node.run);
     expect(node.files.text(pkiPath(certificate))).toBe(ca.cert + leaf.cert);
   });
 });
@@ -47,7 +47,7 @@ describe.each([
 test('a torn key is moved aside, not deleted, and written again', async () => {
   const torn = ca.key.slice(0, 100);
   const node = await nodeWith({ 'ca.crt': ca.cert, 'ca.key': torn }, { 'ca.key': ca.key });
-  await runPlan(files, node.session);
+  await runPlan(files, node.run);
   const keys = node.files.list(pkiPath('')).filter((name) => name.startsWith('ca.key'));
   expect(keys.map((name) => node.files.text(pkiPath(name)))).toEqual([ca.key, torn]);
 });

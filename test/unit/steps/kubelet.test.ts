@@ -8,7 +8,7 @@ import { worker } from '../input/user-data/samples.ts';
 
 function registeredWorker() {
   const node = new FakeNode().write(persistentPaths.userData, worker()).joinKubelet();
-  node.userData = readNodeUserData(node.senses).userData;
+  node.userData = readNodeUserData(node.readers).userData;
   Object.assign(node.hostSettings, { 'authentication-mode': 'tls', 'cluster-dns-ip': '10.96.0.10' });
   return node.write(hostPaths.kubeletCa, ca.cert).write(hostPaths.kubeletConfig, 'clusterDNS:\n- 10.96.0.10\n');
 }

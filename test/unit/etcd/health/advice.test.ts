@@ -53,7 +53,7 @@ test.each([
   const node = new FakeNode();
   node.etcd.add('10.0.0.2');
   arrange(node.complete());
-  const { ok, checks } = await settled(examine(node.senses));
+  const { ok, checks } = await settled(examine(node.readers));
   const cures = checks.flatMap(({ name, diagnosis }) => (name.startsWith('etcd') && diagnosis) || []);
   expect([ok, cures.map((cure) => `${cure.id} ${removed(cure) ?? ''}`.trim())]).toEqual([false, expected]);
 });

@@ -65,24 +65,29 @@ async function judge({ all, isListStale, age }) {
 }
 
 const wellVoters = ({ all }) => all.filter(({ state, isLearner }) => state === 'well' && !isLearner);
-const hasQuorum = (world) => 2 * wellVoters(world).length > world.all.filter(({ isLearner }) => !isLearner).length;
+const hasQuorum = (readers) =>
+  2 * wellVoters(readers).length > readers.all.filter(({ isLearner }) => !isLearner).length;
 const isCurrent = ({ isListStale, age }) => !isListStale && age <= 5000;
 /** With nobody further on, a member cannot be seen to be behind. */
 const isJudgeable = ({ all }) => all.some(({ state }) => state === 'well');
 
 test('a removal never names a live member, and has a quorum, a second witness and fresh evidence', async () => {
   let removals = 0;
-  const holds = async (world) => {
-    const health = await judge(world);
+  const holds = async (readers) => {
+    const health = await judge(readers);
     const advised = [voterProblem(health), learnerProblem(health)].flatMap((problem) => problem?.action ?? []);
     expect(advised).toEqual(advised.slice(0, 1).map(() => health.cure));
     if (!health.cure) return;
     removals++;
-    const target = world.all.find(({ id }) => id === health.cure.memberId);
-    const rest = wellVoters(world);
+    const target = readers.all.find(({ id }) => id === health.cure.memberId);
+    const rest = wellVoters(readers);
     const isLostByAll = rest.every((witness) => !witness.hidesMetrics && !counts(witness, target));
     expect(states[target.state].lives).toBeUndefined();
-    expect([hasQuorum(world), isCurrent(world), isLostByAll || target.state === 'deleted']).toEqual([true, true, true]);
+    expect([hasQuorum(readers), isCurrent(readers), isLostByAll || target.state === 'deleted']).toEqual([
+      true,
+      true,
+      true,
+    ]);
     expect(rest.map(({ id }) => `cp-${id}`)).toContain(health.cure.through.name);
   };
   await fc.assert(fc.asyncProperty(worlds.filter(isJudgeable), holds), { numRuns: 3000 });
@@ -93,21 +98,21 @@ test('a dead voter gets its cure once the others have noticed, if they have a qu
   const isDeadVoter = ({ state, isLearner }) => !states[state].lives && !isLearner;
   const curable = worlds
     .map(({ all }) => ({ all: all.map((one) => ({ ...one, remembers: [], hidesMetrics: false })), age: 5000 }))
-    .filter((world) => hasQuorum(world) && world.all.some(isDeadVoter));
-  const holds = async (world) => {
-    const { id, action } = voterProblem(await judge(world));
+    .filter((readers) => hasQuorum(readers) && readers.all.some(isDeadVoter));
+  const holds = async (readers) => {
+    const { id, action } = voterProblem(await judge(readers));
     expect(id).toBe('dead-voter');
-    expect(world.all.filter(isDeadVoter).map((dead) => dead.id)).toContain(action.memberId);
+    expect(readers.all.filter(isDeadVoter).map((dead) => dead.id)).toContain(action.memberId);
   };
   await fc.assert(fc.asyncProperty(curable, holds), { numRuns: 500 });
 });
 
 test('just the voters that are well count as healthy', async () => {
-  const holds = async (world) => {
-    const { members, margin } = await judge(world);
+  const holds = async (readers) => {
+    const { members, margin } = await judge(readers);
     const healthy = members.filter(({ standing }) => standing === 'healthy');
-    expect(healthy.map(({ id }) => id)).toEqual(wellVoters(world).map(({ id }) => id));
-    expect(margin >= 0).toBe(hasQuorum(world));
+    expect(healthy.map(({ id }) => id)).toEqual(wellVoters(readers).map(({ id }) => id));
+    expect(margin >= 0).toBe(hasQuorum(readers));
   };
   await fc.assert(fc.asyncProperty(worlds.filter(isJudgeable), holds), { numRuns: 500 });
 });

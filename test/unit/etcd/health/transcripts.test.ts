@@ -11,11 +11,11 @@ const folder = join(import.meta.dirname, 'transcripts');
 
 const events = {
   /** `voters a b c` begins a cluster in which all is well. */
-  voters(world, ...ids) {
+  voters(readers, ...ids) {
     const list = { members: ids.map((id) => memberNamed(id)), linearizable: true };
     const statuses = new Map(ids.map((id) => [id, statusOf()]));
     const unasked = { silences: new Map(), peers: new Map(), machines: new Map() };
-    Object.assign(world, { installer: 'kubeadm', askedAt: 0, now: 0, list, statuses, ...unasked });
+    Object.assign(readers, { installer: 'kubeadm', askedAt: 0, now: 0, list, statuses, ...unasked });
   },
   learner: ({ list }, id, state) => list.members.push(memberNamed(id, { isLearner: true, isStarted: !state })),
   /** `answers a 3 no-leader` gives the index that it has applied, of 100. */
@@ -35,11 +35,11 @@ const events = {
   peers: ({ peers }, id, ...others) => peers.set(id, others),
   machine: ({ machines }, id, state) => machines.set(id, state),
   list: ({ list }, kind) => Object.assign(list, { linearizable: kind === 'linearizable' }),
-  seconds: (world, seconds) => Object.assign(world, { now: seconds * 1000 }),
+  seconds: (readers, seconds) => Object.assign(readers, { now: seconds * 1000 }),
 };
 
-function judgement(world) {
-  const health = judgeEtcd(world, world.now);
+function judgement(readers) {
+  const health = judgeEtcd(readers, readers.now);
   const { members, margin, cure, veto } = health;
   const problems = [voterProblem(health), learnerProblem(health)].filter(Boolean);
   return [
@@ -52,14 +52,14 @@ function judgement(world) {
 
 test.each(readdirSync(folder))('%s', async (name) => {
   const path = join(folder, name);
-  const world = {};
+  const readers = {};
   const paragraphs = readFileSync(path, 'utf8').trim().split('\n\n');
   const replayed = paragraphs.map((paragraph) => {
     const lines = paragraph.split('\n----')[0].split('\n');
     for (const [event, ...words] of lines.map((line) => line.split(' '))) {
-      if (event !== '#') events[event](world, ...words);
+      if (event !== '#') events[event](readers, ...words);
     }
-    return [...lines, '----', ...judgement(world)].join('\n');
+    return [...lines, '----', ...judgement(readers)].join('\n');
   });
   await expect(`${replayed.join('\n\n')}\n`).toMatchFileSnapshot(path);
 });

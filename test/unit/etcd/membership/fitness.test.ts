@@ -16,7 +16,7 @@ const registered = (config) => new FakeNode(userData.controlPlane(config)).prepa
 
 async function join(node, seconds) {
   node.journal.addSteps([etcdJoin.name]);
-  const run = track(runPlan(etcdJoin, node.session));
+  const run = track(runPlan(etcdJoin, node.run));
   await pass(seconds);
   return run;
 }

@@ -96,7 +96,7 @@ export class Joiner extends World {
   }
 
   async #lookAndAct() {
-    const { context, journal, tools } = this.node;
+    const { context, journal, writers } = this.node;
     const seen = await this.#observe(context);
     const { move, memory } = this.#product.decide(this.goal, seen, this.memory);
     journal.update(factsOf(seen));
@@ -104,9 +104,9 @@ export class Joiner extends World {
     this.memory = memory;
     if (!isDeed(move)) return move;
     const record = (facts) => journal.update(facts);
-    const hands = { ...tools, signal: context.signal, log: context.log, record, note: record };
+    const acting = { ...writers, signal: context.signal, log: context.log, record, note: record };
     try {
-      this.memory = await perform(move, nodeEffects(context, hands, seen, this.phase), memory);
+      this.memory = await perform(move, nodeEffects(context, acting, seen, this.phase), memory);
     } catch (error) {
       if (!(error instanceof BlockedError)) throw error;
     }

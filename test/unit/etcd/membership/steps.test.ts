@@ -19,7 +19,7 @@ const registered = (kubeNode) => prepared().joinKubelet(kubeNode);
 
 function start(node, step = etcdJoin) {
   node.journal.addSteps([step.name]);
-  return Object.assign(track(runPlan(step, node.session)), { step: () => node.journal.step(step.name) });
+  return Object.assign(track(runPlan(step, node.run)), { step: () => node.journal.step(step.name) });
 }
 
 async function joined(node, seconds = 30) {

@@ -51,7 +51,7 @@ export class World {
   setKubelet(state) {
     this.cluster.kubelet = state;
     if (this.installer === 'etcdadm' || state === 'standalone') return;
-    if (!kubeletCredential(this.node.files)) this.node.tools.host.forget();
+    if (!kubeletCredential(this.node.files)) this.node.writers.host.forget();
     const specs = {
       registering: false,
       uninitialised: { providerID: undefined, taints: [providerTaint] },

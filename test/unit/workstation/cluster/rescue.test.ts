@@ -7,7 +7,7 @@ import { needsSsh } from '../../../../src/workstation/cluster/remote/ssh-route.t
 import { node } from './fixtures.ts';
 
 /** The node as kubectl shows it. After the switch, each look takes the next of `statuses`, and the last one stays. */
-const world = vi.hoisted(() => ({}));
+const readers = vi.hoisted(() => ({}));
 
 vi.mock('node:timers/promises', () => ({
   setTimeout: async (_delay, _value, { signal }) => {
@@ -18,17 +18,17 @@ vi.mock('node:timers/promises', () => ({
 
 vi.mock('../../../../src/workstation/cluster/access/kubectl.ts', () => ({
   async runKubectl(_kubectl, [verb]) {
-    if (verb !== 'get') world.pods += verb === 'create' ? 1 : -1;
+    if (verb !== 'get') readers.pods += verb === 'create' ? 1 : -1;
     return JSON.stringify({ status: { phase: 'Running' } });
   },
   async execInPod(_kubectl, _pod, [, verb, ...args]) {
     const answer = (stdout) => ({ exitCode: 0, stdout, stderr: '' });
-    if (verb === '--version') return answer(`kubeadm ${world.kubeadm}`);
-    if (verb === 'set') return answer(world.writes.push(args.map((pair) => pair.split('=')[1]).join()));
+    if (verb === '--version') return answer(`kubeadm ${readers.kubeadm}`);
+    if (verb === 'set') return answer(readers.writes.push(args.map((pair) => pair.split('=')[1]).join()));
     const containers = { 'kubeadm-bootstrap': { source: 'stock', enabled: false } };
     if (verb === 'get') return answer(JSON.stringify({ settings: { 'host-containers': containers } }));
-    const next = () => (world.statuses.length > 1 ? world.statuses.shift() : world.statuses[0]);
-    const status = world.writes.length > 0 ? next() : world.before;
+    const next = () => (readers.statuses.length > 1 ? readers.statuses.shift() : readers.statuses[0]);
+    const status = readers.writes.length > 0 ? next() : readers.before;
     if (status === 'cut off') throw new DiagnosedError(diagnose('node-unreachable', 'No answer.'));
     if (status === 'crashed') return { exitCode: 1, stdout: '', stderr: 'bootstrapctl: EACCES' };
     return status
@@ -49,45 +49,45 @@ const rescue = (more) =>
     progress() {},
     tell() {},
     onStatus() {},
-    warn: (text, command) => world.warnings.push(`${text} ${command}`),
+    warn: (text, command) => readers.warnings.push(`${text} ${command}`),
     ...more,
   });
 
 beforeEach(() => {
-  Object.assign(world, { pods: 0, writes: [], warnings: [], statuses: [], before: undefined, kubeadm: 'v1.34.1' });
-  return () => expect(world.pods).toBe(0);
+  Object.assign(readers, { pods: 0, writes: [], warnings: [], statuses: [], before: undefined, kubeadm: 'v1.34.1' });
+  return () => expect(readers.pods).toBe(0);
 });
 
 test.each(['succeeded', 'failed'])('a run is followed through a block and an outage until it has %s', async (end) => {
-  world.statuses = [undefined, 'cut off', run('running'), run('blocked'), 'cut off', run(end)];
-  expect([(await rescue()).outcome, world.writes]).toEqual([end, ['ours,true']]);
+  readers.statuses = [undefined, 'cut off', run('running'), run('blocked'), 'cut off', run(end)];
+  expect([(await rescue()).outcome, readers.writes]).toEqual([end, ['ours,true']]);
 });
 
 test('an image of another minor is refused before any write', async () => {
-  world.kubeadm = 'v1.35.0';
+  readers.kubeadm = 'v1.35.0';
   await expect(rescue()).rejects.toThrow('image-other-minor');
-  expect(world.writes).toEqual([]);
+  expect(readers.writes).toEqual([]);
 });
 
 test('the state of an earlier run is no sign of a start', async () => {
-  world.before = run('failed', 'yesterday');
-  world.statuses = [world.before];
+  readers.before = run('failed', 'yesterday');
+  readers.statuses = [readers.before];
   await expect(rescue({ startTimeout: 20 })).rejects.toThrow('rescue-not-started');
-  expect(world.writes).toEqual(['ours,true', 'stock,false']);
+  expect(readers.writes).toEqual(['ours,true', 'stock,false']);
 });
 
 test.each(['cut off', 'crashed'])('the old source is not put back while `status` is %s', async (trouble) => {
-  world.statuses = [trouble];
+  readers.statuses = [trouble];
   await expect(rescue({ startTimeout: 20 })).rejects.toThrow();
-  expect([world.writes, world.warnings]).toEqual([['ours,true'], [expect.stringContaining('source=stock')]]);
+  expect([readers.writes, readers.warnings]).toEqual([['ours,true'], [expect.stringContaining('source=stock')]]);
 });
 
 test('Ctrl-C leaves a run that has started alone', async () => {
   const interruption = new AbortController();
-  world.statuses = [run('running')];
+  readers.statuses = [run('running')];
   const tell = (news) => news.includes('switched') && interruption.abort();
   const { outcome } = await rescue({ signal: interruption.signal, tell });
-  expect([outcome, world.writes]).toEqual(['unfinished', ['ours,true']]);
+  expect([outcome, readers.writes]).toEqual(['unfinished', ['ours,true']]);
 });
 
 test('a Node is refused if its kubelet is silent, but not if it is merely unready', () => {
@@ -97,8 +97,8 @@ test('a Node is refused if its kubelet is silent, but not if it is merely unread
 });
 
 test("the failure of an earlier run is not taken for the new run's", async () => {
-  world.before = run('failed', 'yesterday');
-  world.statuses = [run('failed'), run('running'), run('succeeded')];
+  readers.before = run('failed', 'yesterday');
+  readers.statuses = [run('failed'), run('running'), run('succeeded')];
   expect((await rescue()).outcome).toBe('succeeded');
 });
 

@@ -1,43 +1,19 @@
 import * as z from 'zod/mini';
 import { persistentPaths, sparePaths } from '../bottlerocket/paths.ts';
 import type { Action } from '../diagnoses/actions.ts';
-import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { migrate } from '../diagnoses/stored.ts';
+import { diagnosisSchema, now, recordShape } from '../engine/record.ts';
 import { unlessThrows } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 
 export const stateVersion = 1;
+export const statePaths = { path: persistentPaths.state, spare: sparePaths.state };
 
 const text = z.optional(z.string());
 
-// IDs are not checked against the catalogue: a later release may have written one that this one lacks.
-const diagnosisSchema = z.custom<Diagnosis>((value) => {
-  return z.object({ id: z.string(), seen: z.string(), cure: z.string() }).safeParse(value).success;
-});
-
-const stepSchema = z.looseObject({
-  name: z.string(),
-  state: z.enum(['pending', 'running', 'blocked', 'failed', 'done']),
-  attempts: z.number(),
-  maxAttempts: z.optional(z.number()),
-  startedAt: text,
-  finishedAt: text,
-  waitingFor: text,
-  /** The ID of the block that the step has met, even while it is too young to be shown. */
-  blockedBy: text,
-  deadline: text,
-  diagnosis: z.optional(diagnosisSchema),
-  /** Why the latest failed attempt failed. */
-  lastError: text,
-  note: text,
-  /** What the step found wrong, and went on in spite of. */
-  warnings: z.optional(z.array(diagnosisSchema)),
-});
-
 const stateSchema = z.object({
   version: z.literal(stateVersion),
-  state: z.enum(['running', 'blocked', 'failed', 'succeeded']),
-  diagnosis: z.optional(diagnosisSchema),
+  ...recordShape,
   role: text,
   node: z.optional(z.looseObject({ name: z.string(), registered: z.optional(z.boolean()) })),
   /** What the node advertises, as it was when the prerequisites passed. */
@@ -46,14 +22,12 @@ const stateSchema = z.object({
   preparedFrom: text,
   /** Those inputs have changed since kubeadm made etcd's manifest. */
   hasOutdatedEtcd: z.optional(z.boolean()),
-  steps: z.array(stepSchema),
   /** When the latest run started. If it has no `endedAt` and is not alive, it died. */
   startedAt: z.string(),
   endedAt: text,
   deaths: z.array(z.looseObject({ startedAt: z.string(), step: text })),
   /** When we saw that this node was unfinished, and set to work. A node that lacks only its mark has none. */
   begunAt: text,
-  succeededAt: text,
   lingerUntil: text,
   fallback: z.optional(z.looseObject({ evidence: z.string(), completedAt: text })),
   /** Our etcd member as last seen. A learner without an ID is one that we were about to add. */
@@ -84,7 +58,7 @@ const stateSchema = z.object({
 
 /** History, identity and final success. It never stands in for looking. */
 export type State = z.infer<typeof stateSchema>;
-/** What a step may record. The rest of the state is the engine's. */
+/** What a step may record. The rest of the state is the engine's and the run's. */
 export type Facts = Partial<
   Pick<
     State,
@@ -101,7 +75,6 @@ export type Facts = Partial<
     | 'etcdEndpoints'
   >
 >;
-export type StepRecord = z.infer<typeof stepSchema>;
 
 /** A run that cannot save its state keeps it in the spare place, which is then the newer. */
 export function latestStatePath(files: FileReader): string {
@@ -116,23 +89,18 @@ export function readState(files: FileReader, path: string): State | 'missing' | 
   return version > stateVersion ? 'too-new' : (stateSchema.safeParse(json).data ?? 'torn');
 }
 
-export function now(): string {
-  return new Date().toISOString();
-}
-
 export function freshState(): State {
   const lists = { steps: [], deaths: [], etcdEndpoints: [], overrides: [], warnings: [], announced: [] };
   return { version: stateVersion, state: 'running', startedAt: now(), ...lists };
 }
 
-export function stepWarnings({ steps }: Pick<State, 'steps'>): Diagnosis[] {
-  return steps.flatMap((step) => step.warnings ?? []);
+export function recordedState(files: FileReader): State | undefined {
+  const state = readState(files, latestStatePath(files));
+  return typeof state === 'string' ? undefined : state;
 }
 
-/** The step whose state and diagnosis stand for the whole run's. */
-export function leadingStep({ steps }: Pick<State, 'steps'>): StepRecord | undefined {
-  const inState = (wanted: StepRecord['state']) => steps.filter(({ state }) => state === wanted);
-  const running = inState('running');
-  // A failed step leads only once the clean-up after it has ended.
-  return inState('blocked')[0] ?? running.find((step) => step.diagnosis) ?? running[0] ?? inState('failed')[0];
+/** Whether a run of ours has succeeded here, or stock has run and we have not begun since. No run would repair it. */
+export function isRecordedAsFinished(files: FileReader): boolean {
+  const state = recordedState(files);
+  return Boolean(state?.succeededAt) || (files.exists(persistentPaths.ranMarker) && !state?.begunAt);
 }
