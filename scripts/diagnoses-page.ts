@@ -2,20 +2,20 @@
 
 import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { adoptDiagnoses } from '../src/diagnoses/adopt.ts';
-import { bundlesDiagnoses } from '../src/diagnoses/bundles.ts';
-import type { CatalogueEntry } from '../src/diagnoses/catalogue.ts';
-import { clusterDiagnoses } from '../src/diagnoses/cluster.ts';
+import { adoptDiagnoses } from '../src/diagnoses/catalogue/adopt.ts';
+import { bundlesDiagnoses } from '../src/diagnoses/catalogue/bundles.ts';
+import { clusterDiagnoses } from '../src/diagnoses/catalogue/cluster.ts';
+import { endpointDiagnoses } from '../src/diagnoses/catalogue/endpoint.ts';
+import { etcdDiagnoses } from '../src/diagnoses/catalogue/etcd.ts';
+import { fitnessDiagnoses } from '../src/diagnoses/catalogue/fitness.ts';
+import { hostDiagnoses } from '../src/diagnoses/catalogue/host.ts';
+import { imageDiagnoses } from '../src/diagnoses/catalogue/images.ts';
+import type { CatalogueEntry } from '../src/diagnoses/catalogue/index.ts';
+import { inputDiagnoses } from '../src/diagnoses/catalogue/input.ts';
+import { kubeletDiagnoses } from '../src/diagnoses/catalogue/kubelet.ts';
+import { workstationDiagnoses } from '../src/diagnoses/catalogue/workstation.ts';
 import { commandsOf } from '../src/diagnoses/commands.ts';
-import { endpointDiagnoses } from '../src/diagnoses/endpoint.ts';
-import { etcdDiagnoses } from '../src/diagnoses/etcd.ts';
-import { fitnessDiagnoses } from '../src/diagnoses/fitness.ts';
-import { hostDiagnoses } from '../src/diagnoses/host.ts';
-import { imageDiagnoses } from '../src/diagnoses/images.ts';
-import { inputDiagnoses } from '../src/diagnoses/input.ts';
-import { kubeletDiagnoses } from '../src/diagnoses/kubelet.ts';
 import { shells } from '../src/diagnoses/shell.ts';
-import { workstationDiagnoses } from '../src/diagnoses/workstation.ts';
 
 export const pagePath = fileURLToPath(new URL('../docs/diagnoses.md', import.meta.url));
 

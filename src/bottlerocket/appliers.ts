@@ -1,8 +1,8 @@
 import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
-import { formatDuration } from '../system/duration.ts';
 import type { FileReader } from '../system/files.ts';
 import { becomesTrue } from '../system/poll.ts';
 import { isProgram, listProcesses } from '../system/processes.ts';
+import { formatDuration } from '../system/units.ts';
 
 // For each transaction, the host's API starts an applier before it answers. An applier reads the settings, writes the
 // files and restarts the services. Appliers take no lock, so a late one can undo the work of a newer one.

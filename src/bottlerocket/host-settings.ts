@@ -4,9 +4,8 @@ import { rememberSecretSettings } from '../redaction/settings.ts';
 import { CommandError, type Scope } from '../system/command.ts';
 import { errorMessage } from '../system/errors.ts';
 import { unlessAborted } from '../system/poll.ts';
-import { callApiclient, type HostAccess } from './apiclient.ts';
 import { awaitAppliers, awaitRendering } from './appliers.ts';
-import { runOnHost } from './host-programs.ts';
+import { callApiclient, type HostAccess, runOnHost } from './host-programs.ts';
 import {
   changedKeys,
   holdsChanges,

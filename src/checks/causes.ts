@@ -1,7 +1,6 @@
-import type { DiagnosisId } from '../diagnoses/catalogue.ts';
+import type { DiagnosisId } from '../diagnoses/catalogue/index.ts';
 import { type Diagnosis, isSymptom } from '../diagnoses/diagnosis.ts';
 import type { Machine } from '../node/machine.ts';
-import { explainsCheck } from './consequences.ts';
 import { problemOf } from './finding.ts';
 import { checkMachine } from './on-machine.ts';
 import { checks } from './registry.ts';
@@ -30,4 +29,22 @@ export async function findCauses(machine: Machine): Promise<Diagnosis[]> {
     if (!isSymptom(problem) && !isExpected && !isConsequence) causes.set(problem.id, problem);
   }
   return [...causes.values()];
+}
+
+const ofMembers = ['etcd-voters', 'etcd-learners'];
+
+/** Each of these makes the named checks fail too, and the cures of those would mislead. */
+const consequences: Partial<Record<DiagnosisId, string[]>> = {
+  'address-lost': ['local-api-server', 'static-pods', 'etcd', ...ofMembers, 'kubelet-serving'],
+  'voter-unhealthy': ['etcd-voters'],
+  'reused-address': ofMembers,
+  'address-changed': ofMembers,
+  'foreign-etcd-data': ofMembers,
+  'member-removed': ['local-api-server', 'static-pods'],
+  'kubelet-standalone': ['kubelet-serving'],
+};
+
+/** Whether the problem is reason enough for the named check to fail. */
+export function explainsCheck(problem: DiagnosisId, check: string): boolean {
+  return consequences[problem]?.includes(check) ?? false;
 }

@@ -2,13 +2,13 @@ import type { EtcdHealth } from '../etcd/health/judge.ts';
 import type { Api } from '../kubernetes/api.ts';
 import type { Machine } from '../node/machine.ts';
 import type { DryRun } from './cluster/admission.ts';
-import type { ClusterInfo } from './cluster/cluster-info.ts';
 import type { EtcdAndNodes } from './cluster/etcd-members.ts';
 import type { ClusterCertificates } from './cluster/expiry.ts';
+import type { ClusterInfo } from './cluster/join-needs.ts';
 import type { ControlPlane, Join } from './cluster/nodes.ts';
 import type { ClusterVersions } from './cluster/skew.ts';
 import type { Check, Findings } from './finding.ts';
-import type { EtcdLook } from './node/etcd-look.ts';
+import type { EtcdLook } from './node/etcd.ts';
 
 /** What a check can ask for. */
 export type Evidence = {

@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
-import { clusterApi } from '../node/credentials.ts';
+import { clusterApi } from '../node/credentials/api.ts';
 import type { Machine } from '../node/machine.ts';
-import { formatDuration } from '../system/duration.ts';
 import { childAbort, startDeadline, unlessAborted } from '../system/poll.ts';
+import { formatDuration } from '../system/units.ts';
 import type { Entry, Sources } from './evidence.ts';
 import { skipped, tooLate } from './finding.ts';
-import { type EtcdLook, lookAtEtcd } from './node/etcd-look.ts';
+import { type EtcdLook, lookAtEtcd } from './node/etcd.ts';
 import { type NamedFinding, runChecks } from './runner.ts';
 
 /** The evidence that the run and `doctor` can supply. */

@@ -1,5 +1,5 @@
 import type { CheckResult } from '../checks/runner.ts';
-import type { MemberRow } from '../doctor/members.ts';
+import type { MemberRow } from '../etcd/health/rows.ts';
 import { asOneWord } from '../redaction/exit.ts';
 import { paint, wrap } from './output.ts';
 

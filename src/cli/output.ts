@@ -1,6 +1,6 @@
-import { styleText } from 'node:util';
+import { stripVTControlCharacters, styleText } from 'node:util';
 import wordWrap from 'word-wrap';
-import type { Action } from '../diagnoses/actions.ts';
+import type { CureAction } from '../diagnoses/actions.ts';
 import { type ClusterFlags, commandsOf, withCommands } from '../diagnoses/commands.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { shells } from '../diagnoses/shell.ts';
@@ -81,7 +81,7 @@ export function describeDiagnosisIn(cluster: ClusterFlags, diagnosis: Diagnosis)
 }
 
 /** A command stays on one line, so that it can be pasted. */
-export function describeAction(action: Action | undefined, cluster?: ClusterFlags): string[] {
+export function describeAction(action: CureAction | undefined, cluster?: ClusterFlags): string[] {
   const commands = commandsOf(action, cluster);
   return commands.flatMap(({ runsOn, command }) => [`  On:    ${shells[runsOn]}`, `  Run:   ${command}`]);
 }
@@ -92,4 +92,16 @@ export function examples(...commands: string[]): string {
 
 export function complain(message: string): void {
   printAside(wrap('', `bootstrapctl: ${message}`));
+}
+
+export type Screen = { rows: number; columns: number };
+
+/** A terminal that does not tell its size reports zero. */
+export function terminalScreen(): Screen {
+  return { rows: process.stdout.rows || 24, columns: process.stdout.columns || 80 };
+}
+
+/** The rows that these lines take, where a long one wraps. */
+export function heightOf(lines: string[], columns: number): number {
+  return lines.reduce((sum, line) => sum + Math.max(1, Math.ceil(stripVTControlCharacters(line).length / columns)), 0);
 }

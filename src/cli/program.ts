@@ -3,9 +3,9 @@ import { Command, Option } from 'commander';
 import { persistentPaths } from '../bottlerocket/paths.ts';
 import { onNode } from '../diagnoses/shell.ts';
 import { settingFlags } from '../input/settings/table.ts';
-import { addClusterCommands, addNodeFlags, remotely } from './cluster-commands.ts';
 import { examples, printAside } from './output.ts';
 import { parseTimeout } from './timeout.ts';
+import { addClusterCommands, addNodeFlags, remotely } from './workstation/commands.ts';
 
 /** Each command's code is imported only when it runs, which keeps `status` quick. */
 export function createProgram(finish: (exitCode: number) => void): Command {
@@ -39,13 +39,13 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     const given = flags.flatMap((flag) =>
       flag.attributeName() in options ? [[flag.name(), options[flag.attributeName()]]] : [],
     );
-    finish(await (await import('./run.ts')).run(Object.fromEntries(given)));
+    finish(await (await import('./node/run.ts')).run(Object.fromEntries(given)));
   });
 
   withJson(nodeCommand('status', 'show how far the node is, and why it is stuck', 'status', 'status --watch'))
     .option('-w, --watch', 'keep showing it until the run succeeds or fails')
     .action(async (options, built) =>
-      finish(await (options.node ? remotely(built) : (await import('./status.ts')).status(options))),
+      finish(await (options.node ? remotely(built) : (await import('./node/status.ts')).status(options))),
     );
 
   withJson(
@@ -53,14 +53,14 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   )
     .option('--timeout <duration>', 'how long a check may take (default: 10s)', parseTimeout)
     .action(async (options, built) =>
-      finish(await (options.node ? remotely(built) : (await import('./doctor.ts')).doctor(options))),
+      finish(await (options.node ? remotely(built) : (await import('./node/doctor.ts')).doctor(options))),
     );
 
   withJson(nodeCommand('logs', "show every run's log, with kubeadm's output", 'logs --follow', 'logs --step etcd-join'))
     .option('-f, --follow', 'keep showing new lines')
     .option('--step <name>', 'only the lines of this step')
     .action(async (options, built) =>
-      finish(await (options.node ? remotely(built) : (await import('./logs.ts')).logs(options))),
+      finish(await (options.node ? remotely(built) : (await import('./node/logs.ts')).logs(options))),
     );
 
   withJson(
@@ -77,13 +77,15 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .addOption(new Option('--new-token', 'on a control plane, make a new bootstrap token').conflicts('tokenStdin'))
     .option('--token-stdin', 'take a new bootstrap token from standard input')
     .action(async (options, built) =>
-      finish(await (options.node ? remotely(built) : (await import('./retry.ts')).retry(options))),
+      finish(await (options.node ? remotely(built) : (await import('./node/retry.ts')).retry(options))),
     );
 
   nodeCommand('support-bundle', 'write a redacted archive for a bug report', 'support-bundle > b.tar.gz')
     .option('-o, --output <file>', 'write to this file (in the container, unless --node is given)')
     .action(async (options, built) =>
-      finish(await (options.node ? remotely(built) : (await import('./support-bundle.ts')).supportBundle(options))),
+      finish(
+        await (options.node ? remotely(built) : (await import('./node/support-bundle.ts')).supportBundle(options)),
+      ),
     );
 
   for (const built of program.commands) if (built !== run) addNodeFlags(built);
@@ -96,7 +98,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       'bootstrapctl validate user-data.toml',
       'bootstrapctl validate - --json < user-data.yaml',
     ),
-  ).action(async (file, options) => finish(await (await import('./validate.ts')).validate(file, options)));
+  ).action(async (file, options) => finish(await (await import('./workstation/validate.ts')).validate(file, options)));
 
   withJson(
     command(
@@ -117,7 +119,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('--ca-file <file>', 'with --verify, also trust this CA')
     .option('--clusters <file>', 'report which clusters and node groups would roll')
     .option('--first <cluster>', 'with --clusters, print what lets this one workload cluster go first')
-    .action(async (file, options) => finish(await (await import('./bundles.ts')).bundles(file, options)));
+    .action(async (file, options) => finish(await (await import('./workstation/bundles.ts')).bundles(file, options)));
 
   withJson(
     command(
@@ -139,7 +141,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('--set <name=value>', 'bake a setting into the image; repeatable', repeatable)
     .option('--ca-file <file>', 'also trust this CA')
     .option('--dry-run', 'check the inputs, and write to no registry')
-    .action(async (file, options) => finish(await (await import('./adopt.ts')).adopt(file, options)));
+    .action(async (file, options) => finish(await (await import('./workstation/adopt.ts')).adopt(file, options)));
 
   return program;
 }

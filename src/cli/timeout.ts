@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from 'commander';
-import { parseDuration } from '../system/duration.ts';
+import { parseDuration } from '../system/units.ts';
 
 export function parseTimeout(text: string): number {
   const hour = 3_600_000;

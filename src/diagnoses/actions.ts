@@ -70,11 +70,11 @@ const actionSchema = z.discriminatedUnion('kind', [
 ]);
 
 /** What cures a problem, as data. `commandsOf` makes the command for it. */
-export type Action = z.infer<typeof actionSchema>;
-export type ActionOf<Kind extends Action['kind']> = Action & { kind: Kind };
+export type CureAction = z.infer<typeof actionSchema>;
+export type ActionOf<Kind extends CureAction['kind']> = CureAction & { kind: Kind };
 export type Voter = z.infer<typeof voter>;
 
 /** The action, if this release knows its kind and every value in it has the form that its place demands. */
-export function checkAction(action: unknown): Action | undefined {
+export function checkAction(action: unknown): CureAction | undefined {
   return actionSchema.safeParse(action).data;
 }

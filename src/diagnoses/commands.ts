@@ -1,5 +1,4 @@
-import { type Action, checkAction } from './actions.ts';
-import { etcdCommand } from './etcdctl.ts';
+import { type ActionOf, type CureAction, checkAction, type Voter } from './actions.ts';
 import { grantCommand } from './grants.ts';
 import { onNode, type Shell, shellWord } from './shell.ts';
 
@@ -17,7 +16,7 @@ const journal = (unit: string, lines: number): Command =>
   onHost(`journalctl --unit ${unit} --lines ${lines} --no-pager`);
 
 /** The commands that carry an action out, in order. An action with a value that fails its check has none. */
-export function commandsOf(unchecked: Action | undefined, cluster: ClusterFlags = {}): Command[] {
+export function commandsOf(unchecked: CureAction | undefined, cluster: ClusterFlags = {}): Command[] {
   const action = checkAction(unchecked);
   if (!action) return [];
   const flags = flagWords(cluster);
@@ -38,7 +37,7 @@ export function flagWords({ kubeconfig, context }: ClusterFlags): string {
   return given.map(([name, value = '']) => ` --${name} ${shellWord(value)}`).join('');
 }
 
-function commandOf(action: Action, flags: string): Command {
+function commandOf(action: CureAction, flags: string): Command {
   const kubectl = `kubectl${flags}`;
   switch (action.kind) {
     case 'remove-member':
@@ -117,4 +116,30 @@ function createToken(kubectl: string): string {
   const random = (length: number): string => `$(LC_ALL=C tr -dc a-z0-9 </dev/urandom | head -c ${length})`;
   const create = `${kubectl} -n kube-system create secret generic "bootstrap-token-$id" --type=bootstrap.kubernetes.io/token --from-env-file=/dev/stdin`;
   return `id=${random(6)}; key=${random(16)}; printf '%s=%s\\n' ${fields.join(' ')} | ${create} && echo "$id.$key"`;
+}
+
+type EtcdAction = ActionOf<'remove-member' | 'free-etcd-space'>;
+
+const pkiFolders = { kubeadm: '/var/lib/kubeadm/pki/etcd', etcdadm: '/var/lib/etcd/pki' };
+
+const ctr = 'ctr -n k8s.io';
+const etcdContainers = `${ctr} containers list -q 'labels."io.kubernetes.container.name"==etcd'`;
+/** Bottlerocket has no etcdctl, so it is taken from the one etcd container that is running. */
+const inEtcdContainer = `${ctr} tasks exec --exec-id etcdctl "$(${etcdContainers} | grep -Fx "$(${ctr} tasks list -q)")"`;
+
+export function etcdCommand(action: EtcdAction, kubectl: string): string {
+  const etcdctl = (voter?: Voter): string => etcdctlThrough(voter, action.installer, kubectl);
+  if (action.kind === 'remove-member') return `${etcdctl(action.through)} member remove ${action.memberId}`;
+  const { through, revision, voters } = action;
+  // `defrag --cluster` fails on a learner, so each voter is named.
+  const defrags = voters.map((voter) => `${etcdctl(voter)} defrag --command-timeout=5m`);
+  return [`${etcdctl(through)} compact ${revision}`, ...defrags, `${etcdctl(through)} alarm disarm`].join('; ');
+}
+
+function etcdctlThrough(voter: Voter | undefined, installer: EtcdAction['installer'], kubectl: string): string {
+  const { name = 'NODE', clientUrl = 'ENDPOINT' } = voter ?? {};
+  const pki = pkiFolders[installer];
+  const tls = `--cacert ${pki}/ca.crt --cert ${pki}/server.crt --key ${pki}/server.key`;
+  const container = installer === 'kubeadm' ? `${kubectl} -n kube-system exec etcd-${name} --` : inEtcdContainer;
+  return `${container} etcdctl --endpoints ${shellWord(clientUrl)} ${tls}`;
 }

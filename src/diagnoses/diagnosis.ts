@@ -1,5 +1,5 @@
-import type { Action } from './actions.ts';
-import { type CatalogueEntry, catalogue, type DiagnosisId } from './catalogue.ts';
+import type { CureAction } from './actions.ts';
+import { type CatalogueEntry, catalogue, type DiagnosisId } from './catalogue/index.ts';
 
 export type Diagnosis = {
   id: DiagnosisId;
@@ -9,7 +9,7 @@ export type Diagnosis = {
   excerpt?: string;
   cure: string;
   /** What carries the cure out, where a command can. */
-  action?: Action;
+  action?: CureAction;
   /** Where in a file the problem is, for problems with input. */
   place?: string;
   /** `seen` is in the words of a node, which may lie. */

@@ -1,20 +1,20 @@
 // A node can write anything into its reports, so nothing in one is taken for advice of ours.
 
 import { isMapping } from '../system/mapping.ts';
-import { type Action, checkAction, simpleKinds } from './actions.ts';
-import { type CatalogueEntry, catalogue, type DiagnosisId } from './catalogue.ts';
+import { type CureAction, checkAction, simpleKinds } from './actions.ts';
+import { type CatalogueEntry, catalogue, type DiagnosisId } from './catalogue/index.ts';
 import type { Diagnosis } from './diagnosis.ts';
 import { migrate } from './stored.ts';
 
 /** Any kubelet can post an Event about any node, so an Event may pick only among these, which change nothing. */
-const readingKinds: Action['kind'][] = [
+const readingKinds: CureAction['kind'][] = [
   ...simpleKinds.filter((kind) => kind.startsWith('show-')),
   'show-setting',
   'make-support-bundle',
 ];
 
 /** These change only the node that asks for them, and nothing that it could not change by itself. */
-const ownKinds: Action['kind'][] = [
+const ownKinds: CureAction['kind'][] = [
   'retry',
   'make-own-token',
   'restart-kubelet',
@@ -50,7 +50,7 @@ export function reportedDiagnosis(report: Record<string, unknown>, author?: stri
   };
 }
 
-function harmlessAction(proposed: unknown, author: string | undefined): Action | undefined {
+function harmlessAction(proposed: unknown, author: string | undefined): CureAction | undefined {
   const action = checkAction(proposed);
   if (!action || readingKinds.includes(action.kind)) return action;
   const isAboutAuthor = author !== undefined && (!('node' in action) || action.node === author);

@@ -2,13 +2,13 @@
 
 import { isOwnPod } from '../redaction/own-pods.ts';
 import { isMapping } from '../system/mapping.ts';
-import { type Action, checkAction, simpleKinds, type Voter } from './actions.ts';
+import { type CureAction, checkAction, simpleKinds, type Voter } from './actions.ts';
 import { commandsOf } from './commands.ts';
 
 type Stored = Record<string, unknown>;
 
 /** The groups of a pattern are the action's values. */
-const patterns: [Action['kind'], RegExp][] = [
+const patterns: [CureAction['kind'], RegExp][] = [
   ['replace-token', / retry --token-stdin/],
   ['remove-member', /etcdctl .*member remove (?<memberId>\w+)$/],
   ['free-etcd-space', /etcdctl .* compact (?<revision>\d+);/],
@@ -72,7 +72,7 @@ function withOwedNews(stored: Stored): Stored {
   return { ...stored, announced, owed: { success: keys.includes('owed: success'), endOf } };
 }
 
-function actionOf(command: string): Action | undefined {
+function actionOf(command: string): CureAction | undefined {
   const simple = simpleKinds.find((kind) => commandsOf({ kind }).at(-1)?.command === command);
   if (simple) return { kind: simple };
   const [kind, pattern] = patterns.find(([, candidate]) => candidate.test(command)) ?? [];

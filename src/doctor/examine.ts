@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
-import { explainsCheck } from '../checks/consequences.ts';
+import { explainsCheck } from '../checks/causes.ts';
 import { problemOf } from '../checks/finding.ts';
 import { checkMachine } from '../checks/on-machine.ts';
 import { checks } from '../checks/registry.ts';
 import { type CheckResult, type NamedFinding, resultOf } from '../checks/runner.ts';
-import type { DiagnosisId } from '../diagnoses/catalogue.ts';
+import type { DiagnosisId } from '../diagnoses/catalogue/index.ts';
+import { type MemberRow, memberRows } from '../etcd/health/rows.ts';
 import { readNodeUserData } from '../node/input.ts';
 import type { Readers } from '../node/machine.ts';
 import { profileOf } from '../node/profile.ts';
 import { silentLog } from '../system/log.ts';
-import { type MemberRow, memberRows } from './members.ts';
 import { withUserDataRules } from './user-data-rules.ts';
 
 export type Examination = {

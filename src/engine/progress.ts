@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type CatalogueEntry, catalogue, type DiagnosisId } from '../diagnoses/catalogue.ts';
+import { type CatalogueEntry, catalogue, type DiagnosisId } from '../diagnoses/catalogue/index.ts';
 import { type Diagnosis, oneLine } from '../diagnoses/diagnosis.ts';
 import type { Scope } from '../system/command.ts';
-import { formatDuration } from '../system/duration.ts';
 import { pauseAfter } from '../system/poll.ts';
+import { formatDuration } from '../system/units.ts';
 import type { Journal } from './journal.ts';
 import type { RunRecord } from './record.ts';
 import type { Waiting } from './step.ts';

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { stringify } from 'yaml';
 import { CommandError, type CommandOptions, type RunCommand, type Scope } from '../system/command.ts';
 import type { FileWriter } from '../system/files.ts';
-import { withoutProxy } from '../system/proxy.ts';
+import { withoutProxy } from '../system/network/proxy.ts';
 import { joinPhasesOf, leavesNoPhase, rejectedPhase } from './phases.ts';
 
 export type KubeadmCall = Scope & Pick<CommandOptions, 'env'> & { documents: object[] };

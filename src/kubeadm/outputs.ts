@@ -5,9 +5,9 @@ import { hostPaths, onHost } from '../bottlerocket/paths.ts';
 import type { Manifests } from '../bottlerocket/static-pods.ts';
 import { type Kubeconfig, parseKubeconfig } from '../kubernetes/kubeconfig.ts';
 import { hostPathOf, type Pod, parsePod } from '../kubernetes/manifest.ts';
-import { bareHost } from '../system/addresses.ts';
 import { unlessThrows } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
+import { bareHost } from '../system/network/addresses.ts';
 import { parseCertificate } from '../system/pki.ts';
 
 export const components = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];

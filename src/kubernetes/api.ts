@@ -1,8 +1,8 @@
 import type * as z from 'zod';
 import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
 import { unlessThrows } from '../system/errors.ts';
-import type { HttpRequest, HttpResponse } from '../system/http.ts';
-import type { NetworkReader, NetworkWriter } from '../system/network-access.ts';
+import type { HttpRequest, HttpResponse } from '../system/network/http.ts';
+import type { NetworkReader, NetworkWriter } from '../system/network/network.ts';
 import { type Caller, diagnoseAnswer, diagnoseConnection } from './failures.ts';
 
 export type Api = Caller & { signal: AbortSignal; network: NetworkReader };

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
-import { isAllowed } from './access.ts';
 import { type Api, get } from './api.ts';
-import { bindingMissing } from './bindings.ts';
+import { bindingMissing } from './failures.ts';
+import { isAllowed } from './resources.ts';
 
 const group = 'certificates.k8s.io';
 const ofKubelets = `/apis/${group}/v1/certificatesigningrequests?resourceVersion=0&fieldSelector=spec.signerName%3Dkubernetes.io/kube-apiserver-client-kubelet`;

@@ -1,11 +1,10 @@
 import * as z from 'zod';
 import { type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
+import { type BindingName, bindingNames } from '../diagnoses/grants.ts';
 import { tokenExpired } from '../diagnoses/new-token.ts';
 import { errorCode, errorMessage, LargePacketsLostError, ranOutOfTime, unlessThrows } from '../system/errors.ts';
-import type { HttpRequest, HttpResponse } from '../system/http.ts';
+import type { HttpRequest, HttpResponse } from '../system/network/http.ts';
 import { parseCertificate } from '../system/pki.ts';
-import { missingBinding } from './bindings.ts';
-import { admissionRefusalIn } from './refusal.ts';
 
 // Why a request to the API server failed.
 
@@ -102,4 +101,49 @@ export function statusMessage(body: string): string | undefined {
 export function failingChecks(body: string): string {
   const names = [...body.matchAll(/^\[-\](\S+) failed/gm)].map(([, name]) => name);
   return names.length > 0 ? ` (failing checks: ${names.join(', ')})` : '';
+}
+
+const webhookDown = /failed calling webhook/;
+const denied = /admission webhook .* denied|denied request|AdmissionPolicy/;
+const forbidden = /is forbidden: |\bUnauthorized\b/;
+const unwell =
+  /Internal error occurred|etcdserver: |too many requests|server is currently unable|server was unable to return|error on the server|Timeout: |connection (?:refused|reset)|connection lost|unexpected EOF|i\/o timeout|handshake timeout|Client\.Timeout|context deadline exceeded|object has been modified/i;
+
+/** What a client's error says about the cluster, if it is the cluster that refused or failed. */
+export function refusalIn(message: string): Diagnosis | undefined {
+  return (
+    admissionRefusalIn(message) ??
+    missingBinding(message) ??
+    (forbidden.test(message) || unwell.test(message) ? diagnose('cluster-refused', message) : undefined)
+  );
+}
+
+export function admissionRefusalIn(message: string): Diagnosis | undefined {
+  if (webhookDown.test(message)) return diagnose('webhook-down', message);
+  return denied.test(message) ? diagnose('admission-denied', message) : undefined;
+}
+
+export type { BindingName };
+
+/** The API server's words when the binding is missing, without their quotes. */
+const refusals: Partial<Record<BindingName, RegExp>> = {
+  'kubeadm:bootstrap-signer-clusterinfo': /cluster-info is forbidden: User system:anonymous /,
+  'kubeadm:get-nodes': /User system:bootstrap:\w+ cannot get resource nodes /,
+  'kubeadm:nodes-kubeadm-config': /kubeadm-config is forbidden: User system:(?:bootstrap|node):/,
+  'kubeadm:kubelet-config': /kubelet-config is forbidden: User system:(?:bootstrap|node):/,
+  'kubeadm:kubelet-bootstrap': /User system:bootstrap:\w+ cannot \w+ resource certificatesigningrequests /,
+  'kubeadm:cluster-admins': /User kubernetes-admin cannot /,
+  'system:public-info-viewer': /cannot get path \/(?:readyz|livez|healthz|version)\b/,
+};
+
+export function bindingMissing(binding: BindingName, evidence: string, request?: string): Diagnosis {
+  const seen = `${evidence}\nThe binding ${binding} should grant that.`;
+  return diagnose('binding-missing', seen, { action: { kind: 'grant', binding, request } });
+}
+
+/** The diagnosis, if the text quotes a refusal that one of the bindings would have prevented. */
+export function missingBinding(text: string): Diagnosis | undefined {
+  const unquoted = text.replace(/\\*"/g, '');
+  const name = bindingNames.find((candidate) => refusals[candidate]?.test(unquoted));
+  return name && bindingMissing(name, text);
 }

@@ -1,8 +1,8 @@
 import { parse } from 'yaml';
 import * as z from 'zod';
 import { unlessThrows } from '../system/errors.ts';
-import type { Tls } from '../system/http.ts';
 import { memoize } from '../system/memoize.ts';
+import type { Tls } from '../system/network/http.ts';
 import { isKeyPair } from '../system/pki.ts';
 
 const base64 = z.string().transform((text) => Buffer.from(text, 'base64').toString());

@@ -1,9 +1,9 @@
 import { join, relative } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod';
-import { httpsUrl } from '../system/addresses.ts';
 import { unlessThrows } from '../system/errors.ts';
 import { memoize } from '../system/memoize.ts';
+import { httpsUrl } from '../system/network/addresses.ts';
 
 const probeSchema = z.object({
   httpGet: z

@@ -1,6 +1,6 @@
 import { type ClusterConfiguration, getClusterConfiguration } from '../kubernetes/resources.ts';
-import type { NetworkReader } from '../system/network-access.ts';
-import { requireApi } from './credentials.ts';
+import type { NetworkReader } from '../system/network/network.ts';
+import { requireApi } from './credentials/api.ts';
 import type { Machine } from './machine.ts';
 
 /** Long enough to serve steps that follow one another, and too short to outlast a correction and its `retry`. */

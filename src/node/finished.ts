@@ -3,14 +3,14 @@ import type { KubernetesSettings } from '../bottlerocket/kubernetes-settings.ts'
 import { storedManifest } from '../bottlerocket/static-pods.ts';
 import { DiagnosedError } from '../diagnoses/diagnosis.ts';
 import { etcdPod } from '../etcd/client/pod.ts';
-import { components } from '../kubeadm/outputs.ts';
+import { components, readManifest } from '../kubeadm/outputs.ts';
 import { isRealManifest } from '../kubernetes/pull-pod.ts';
 import { getClusterConfiguration, type KubeNode } from '../kubernetes/resources.ts';
 import { errorMessage } from '../system/errors.ts';
-import { requireApi } from './credentials.ts';
+import { requireApi } from './credentials/api.ts';
+import { controlPlaneRole, lookUpNode, marksOf, providerProblem, wantsRoleTaint } from './identity/own-node.ts';
 import type { Machine } from './machine.ts';
-import { controlPlaneRole, lookUpNode, marksOf, providerProblem, wantsRoleTaint } from './own-node.ts';
-import { probe } from './pods.ts';
+import { probe } from './pods/health.ts';
 import { type Profile, profileOf } from './profile.ts';
 
 /**
@@ -18,41 +18,41 @@ import { type Profile, profileOf } from './profile.ts';
  * can remove its labels, taints and add-ons, so neither is such proof. `unmarked` is a healthy control plane that lacks
  * only kubeadm's mark.
  */
-export type Doubt = { verdict: 'unfinished' | 'unmarked' | 'unknown'; because: string };
+export type NotFinished = { is: 'unfinished' | 'unmarked' | 'unknown'; because: string };
 
-export const unfinished = (because: string): Doubt => ({ verdict: 'unfinished', because });
-export const unknown = (because: string): Doubt => ({ verdict: 'unknown', because });
+export const unfinished = (because: string): NotFinished => ({ is: 'unfinished', because });
+export const unknown = (because: string): NotFinished => ({ is: 'unknown', because });
 
-type Suspect = Machine & { hostSettings: KubernetesSettings; wantsTaint: boolean };
-type Inquiry = (suspect: Suspect) => Promise<Doubt | undefined>;
+type InspectedNode = Machine & { hostSettings: KubernetesSettings; wantsTaint: boolean };
+type FinishCheck = (inspected: InspectedNode) => Promise<NotFinished | undefined>;
 
-/** Undefined if the node is finished. `doubtMember` judges its etcd member, if it should have one. */
-export async function doubtFinished(
+/** Undefined if the node is finished. `whyMemberNotFinished` judges its etcd member, if it should have one. */
+export async function whyNotFinished(
   machine: Machine,
-  doubtMember: (machine: Machine) => Promise<Doubt | undefined>,
-): Promise<Doubt | undefined> {
+  whyMemberNotFinished: (machine: Machine) => Promise<NotFinished | undefined>,
+): Promise<NotFinished | undefined> {
   // The user-data may have changed since the bootstrap, so the node's own files say what it is.
   const onDisk = profileOf(machine);
   // The file that shows the first node is super-admin.conf, which operators are advised to move away.
   const profile = { ...onDisk, isFirst: onDisk.isFirst || machine.profile.init !== undefined };
   const hostSettings = await machine.host.kubernetes(machine);
   const wantsTaint = machine.profile.kubeadm !== undefined && wantsRoleTaint(machine.profile);
-  const suspect = { ...machine, profile, hostSettings, wantsTaint };
-  const doubts: Doubt[] = [];
-  for (const inquire of inquiriesFor(profile, doubtMember)) {
-    const doubt = await inquire(suspect).catch((error: unknown) => {
+  const inspected = { ...machine, profile, hostSettings, wantsTaint };
+  const reasons: NotFinished[] = [];
+  for (const check of checksFor(profile, whyMemberNotFinished)) {
+    const reason = await check(inspected).catch((error: unknown) => {
       return unknown(error instanceof DiagnosedError ? error.diagnosis.seen : errorMessage(error));
     });
-    if (doubt?.verdict === 'unfinished') return doubt;
-    if (doubt) doubts.push(doubt);
+    if (reason?.is === 'unfinished') return reason;
+    if (reason) reasons.push(reason);
   }
-  const unmarked = doubts.find(({ verdict }) => verdict === 'unmarked');
+  const unmarked = reasons.find(({ is }) => is === 'unmarked');
   // A node that is unwell as well as unmarked may need any of the steps.
-  return unmarked && doubts.length > 1 ? unfinished(unmarked.because) : doubts[0];
+  return unmarked && reasons.length > 1 ? unfinished(unmarked.because) : reasons[0];
 }
 
-function inquiriesFor({ kind, etcd, isFirst }: Profile, doubtMember: Inquiry): Inquiry[] {
-  const member = [handedOver([etcdPod]), doubtMember];
+function checksFor({ kind, etcd, isFirst }: Profile, whyMemberNotFinished: FinishCheck): FinishCheck[] {
+  const member = [handedOver([etcdPod]), whyMemberNotFinished];
   if (kind === 'etcd') return member;
   if (kind === 'worker') return [kubeletSwitched, initialisedNode];
   return [
@@ -65,14 +65,14 @@ function inquiriesFor({ kind, etcd, isFirst }: Profile, doubtMember: Inquiry): I
 }
 
 /** A setting cannot be deleted, so a manifest that is missing from the settings was never there. */
-function handedOver(keys: string[]): Inquiry {
+function handedOver(keys: string[]): FinishCheck {
   return async ({ hostSettings }) => {
     const missing = keys.find((key) => !isRealManifest(storedManifest(hostSettings, key)));
     return missing ? unfinished(`${missing} was never started`) : undefined;
   };
 }
 
-const kubeletSwitched: Inquiry = async ({ files, hostSettings, profile }) => {
+const kubeletSwitched: FinishCheck = async ({ files, hostSettings, profile }) => {
   const isStandalone = hostSettings['standalone-mode'];
   // Operators delete expired certificates. On a worker, bootstrapping again only gives the kubelet a token.
   const mayHaveLostCertificates = profile.kind === 'control-plane' && !isStandalone;
@@ -83,21 +83,21 @@ const kubeletSwitched: Inquiry = async ({ files, hostSettings, profile }) => {
   return isStandalone ? unknown('The kubelet has joined before, but is in standalone mode.') : undefined;
 };
 
-const initialisedNode: Inquiry = async (suspect) => {
-  const { node, conflict } = await lookUpNode(suspect);
+const initialisedNode: FinishCheck = async (inspected) => {
+  const { node, conflict } = await lookUpNode(inspected);
   if (!node) return unknown(conflict?.seen ?? 'The cluster has no Node for it.');
   return providerProblem(node) && unfinished('its Node has no providerID');
 };
 
-const markedNode: Inquiry = async (suspect) => {
-  const { node, conflict } = await lookUpNode(suspect);
+const markedNode: FinishCheck = async (inspected) => {
+  const { node, conflict } = await lookUpNode(inspected);
   if (!node) return unknown(conflict?.seen ?? 'The cluster has no Node for it.');
   const because = 'kubeadm has not marked its Node as a control plane';
-  return wasNeverMarked(suspect, node) ? { verdict: 'unmarked', because } : undefined;
+  return wasNeverMarked(inspected, node) ? { is: 'unmarked', because } : undefined;
 };
 
 /** Marking is stock's last act in a join, and it leaves no trace but on the Node. Any one trace is enough. */
-function wasNeverMarked({ hostSettings, wantsTaint }: Suspect, node: KubeNode): boolean {
+function wasNeverMarked({ hostSettings, wantsTaint }: InspectedNode, node: KubeNode): boolean {
   const { hasRole, hasTaint, isExcluded } = marksOf(node);
   const writers = node.metadata.managedFields.map(({ manager }) => manager);
   if (isExcluded || writers.includes('kubeadm')) return false;
@@ -108,16 +108,32 @@ function wasNeverMarked({ hostSettings, wantsTaint }: Suspect, node: KubeNode): 
 }
 
 /** Setting the DNS address is stock's last act in an init. The Node's marks and the add-ons come before it. */
-const clusterSetUp: Inquiry = async (suspect) => {
-  if (!suspect.hostSettings['cluster-dns-ip']) return unfinished('cluster-dns-ip was never set');
-  const configuration = await getClusterConfiguration(await requireApi(suspect));
+const clusterSetUp: FinishCheck = async (inspected) => {
+  if (!inspected.hostSettings['cluster-dns-ip']) return unfinished('cluster-dns-ip was never set');
+  const configuration = await getClusterConfiguration(await requireApi(inspected));
   return configuration ? undefined : unknown('The cluster has no kubeadm-config ConfigMap.');
 };
 
-const healthyComponents: Inquiry = async (suspect) => {
+const healthyComponents: FinishCheck = async (inspected) => {
   for (const key of components) {
-    const failure = await probe(suspect, key);
+    const failure = await probe(inspected, key);
     if (failure) return unknown(`${key} is not healthy: ${failure.reason}.`);
   }
   return undefined;
 };
+
+/**
+ * The settings that a finished node must have, and that this one lacks. Nobody can delete a setting, so the host has
+ * lost them, as it does when the power fails before they are synced.
+ */
+export async function lostSettings(machine: Machine): Promise<string[]> {
+  const { files } = machine;
+  // The user-data may have changed since the bootstrap, so the node's own files say what it is.
+  const { kind, etcd } = profileOf(machine);
+  const stored = await machine.host.kubernetes(machine);
+  const ofKubelet = kubeletHasEverJoined(files) ? (['api-server', 'cluster-certificate'] as const) : [];
+  const member = etcd === 'etcdadm' || readManifest(files, etcdPod) ? [etcdPod] : [];
+  const pods = kind === 'control-plane' ? [...member, ...components] : member;
+  const lostPods = pods.filter((key) => !isRealManifest(storedManifest(stored, key)));
+  return [...ofKubelet.filter((key) => !stored[key]), ...lostPods.map((key) => `static-pods.${key}`)];
+}

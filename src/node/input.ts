@@ -9,7 +9,7 @@ import { rememberSecretsInFile } from '../redaction/user-files.ts';
 import { errorMessage } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 import { memoize } from '../system/memoize.ts';
-import { proxyUrl } from '../system/proxy.ts';
+import { proxyUrl } from '../system/network/proxy.ts';
 import type { Readers } from './machine.ts';
 
 const learnFrom = memoize(rememberSecretsInFile);

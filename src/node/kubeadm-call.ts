@@ -4,15 +4,16 @@ import { initConfig, joinConfig } from '../kubeadm/config.ts';
 import type { KubeadmCall } from '../kubeadm/kubeadm.ts';
 import { kubeconfigPath, readKubeconfig } from '../kubeadm/outputs.ts';
 import { assertReady } from '../kubernetes/api.ts';
-import { refusalIn } from '../kubernetes/refusal.ts';
-import { bareHost } from '../system/addresses.ts';
+import { refusalIn } from '../kubernetes/failures.ts';
 import { CommandError } from '../system/command.ts';
+import { bareHost } from '../system/network/addresses.ts';
+import { bypassingProxy, withoutProxy } from '../system/network/proxy.ts';
 import { childAbort } from '../system/poll.ts';
-import { bypassingProxy, withoutProxy } from '../system/proxy.ts';
-import { assertTokenWorks, requireApi } from './credentials.ts';
+import { assertTokenWorks, requireApi } from './credentials/api.ts';
+import { randomToken, readNewToken } from './credentials/new-token.ts';
+import { nodeName } from './identity/name.ts';
 import type { Machine, Writers } from './machine.ts';
-import { randomToken, readNewToken } from './new-token.ts';
-import { nodeName, requireAddress } from './profile.ts';
+import { requireAddress } from './profile.ts';
 
 export type PhaseOptions = {
   /** The phase would copy admin.conf into the kubelet's kubeconfig, so it must use the token. */

@@ -3,8 +3,13 @@ import { KubeletService } from '../bottlerocket/kubelet-service.ts';
 import { Kubeadm, type KubeadmQueries } from '../kubeadm/kubeadm.ts';
 import { type RunCommand, runCommand, type Scope } from '../system/command.ts';
 import { FileReader, FileWriter } from '../system/files.ts';
-import { createNetwork, type Network } from '../system/network.ts';
-import { type NetworkReader, type NetworkWriter, readerOf } from '../system/network-access.ts';
+import {
+  createNetwork,
+  type Network,
+  type NetworkReader,
+  type NetworkWriter,
+  readerOf,
+} from '../system/network/network.ts';
 import type { Profile } from './profile.ts';
 
 /** The ways in which the program reaches outside itself. */

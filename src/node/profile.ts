@@ -1,5 +1,4 @@
 import { kubeletHasEverJoined } from '../bottlerocket/kubelet-files.ts';
-import type { KubernetesSettings } from '../bottlerocket/kubernetes-settings.ts';
 import { etcdadmPkiPath } from '../bottlerocket/paths.ts';
 import { renderedManifest } from '../bottlerocket/static-pods.ts';
 import { BlockedError, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
@@ -7,11 +6,9 @@ import { etcdPod, parseEtcdManifest } from '../etcd/client/pod.ts';
 import type { EtcdadmConfig, InitConfig, JoinConfig, UserData, UserFile } from '../input/user-data/user-data.ts';
 import { kubeconfigPath, pkiPath, readManifest } from '../kubeadm/outputs.ts';
 import { flagOf, parsePod } from '../kubernetes/manifest.ts';
-import { rememberHostname } from '../redaction/secrets.ts';
-import { bareHost, canonicalAddress } from '../system/addresses.ts';
-import type { Scope } from '../system/command.ts';
 import type { FileReader } from '../system/files.ts';
-import type { Readers } from './machine.ts';
+import { bareHost, canonicalAddress } from '../system/network/addresses.ts';
+import type { NetworkReader } from '../system/network/network.ts';
 import { type RoleTraits, traitsOf } from './roles.ts';
 
 /** `stacked` and `etcdadm` mean that a member runs on this machine. */
@@ -48,7 +45,10 @@ export function profileFromUserData(userData: UserData): Profile {
 }
 
 /** Without user-data, the files that an earlier bootstrap left decide. */
-export function profileOf({ files, network }: Pick<Readers, 'files' | 'network'>, userData?: UserData): Profile {
+export function profileOf(
+  { files, network }: { files: FileReader; network: NetworkReader },
+  userData?: UserData,
+): Profile {
   const profile = userData ? profileFromUserData(userData) : profileFromFiles(files);
   if (profile.kind === 'worker') return profile;
   // A joining node learns the topology from the cluster, and it shows in what kubeadm has prepared.
@@ -91,15 +91,4 @@ export function noAddress(): Diagnosis {
 export function requireAddress({ address }: Profile): string {
   if (!address) throw new BlockedError(noAddress());
   return address;
-}
-
-/** Read afresh each time, since giving the machine another name is the cure for a duplicate one. */
-export async function nodeName(machine: Pick<Readers, 'host' | 'network'> & Scope): Promise<string> {
-  return nodeNameIn(await machine.host.kubernetes(machine), machine.network);
-}
-
-export function nodeNameIn(settings: KubernetesSettings, network: Readers['network']): string {
-  const name = (settings['hostname-override'] || network.hostname()).toLowerCase();
-  rememberHostname(name);
-  return name;
 }

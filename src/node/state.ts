@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { persistentPaths, sparePaths } from '../bottlerocket/paths.ts';
-import type { Action } from '../diagnoses/actions.ts';
+import type { CureAction } from '../diagnoses/actions.ts';
 import { migrate } from '../diagnoses/stored.ts';
 import { diagnosisSchema, now, recordShape } from '../engine/record.ts';
 import { unlessThrows } from '../system/errors.ts';
@@ -37,7 +37,7 @@ const stateSchema = z.object({
       id: text,
       voters: z.optional(z.number()),
       /** How to remove it. An action is checked when its command is made. */
-      removal: z.optional(z.custom<Action>()),
+      removal: z.optional(z.custom<CureAction>()),
     }),
   ),
   /** The latest change of members, while etcd has neither confirmed nor refused it. */

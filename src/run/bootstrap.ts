@@ -5,15 +5,15 @@ import { now } from '../engine/record.ts';
 import { runPlan } from '../engine/run-plan.ts';
 import { done } from '../engine/step.ts';
 import type { ResolvedSettings } from '../input/settings/resolve.ts';
+import { lostSettings } from '../node/finished.ts';
 import { readNodeUserData } from '../node/input.ts';
-import { lostSettings } from '../node/lost-settings.ts';
 import { profileOf } from '../node/profile.ts';
 import type { NodeRun } from '../node/step.ts';
 import { disableContainer, finish } from '../steps/finish.ts';
 import { inspect } from '../steps/inspect.ts';
-import { formatDuration } from '../system/duration.ts';
+import { formatDuration } from '../system/units.ts';
+import { withBackgroundChecks } from './background-checks.ts';
 import { runRole } from './run-role.ts';
-import { withSecondOpinion } from './second-opinion.ts';
 
 type Labels = Record<string, string>;
 
@@ -29,7 +29,7 @@ export async function bootstrap(
   if (!journal.state.succeededAt) {
     journal.update({ steps: [], fallback: undefined, role: userData?.role });
     journal.addSteps([inspect.name]);
-    await withSecondOpinion(early, userData, () => runPlan(inspect, early));
+    await withBackgroundChecks(early, userData, () => runPlan(inspect, early));
   }
   const { settings, overrides, problems } = settle(await nodeLabels(early));
   const run = { ...early, readers: { ...early.readers, settings } };
@@ -40,7 +40,7 @@ export async function bootstrap(
   const warnings = [...problems, ...(input?.ok ? input.warnings : others)];
   for (const warning of warnings) log.warn(`${oneLine(warning)} ${warning.cure}`);
   journal.update({ overrides, warnings });
-  if (userData) return withSecondOpinion(run, userData, () => runRole(run, userData, !journal.state.begunAt));
+  if (userData) return withBackgroundChecks(run, userData, () => runRole(run, userData, !journal.state.begunAt));
   journal.updateStep(inspect.name, { state: 'failed', diagnosis: refusal, note: undefined });
   throw new FatalError(refusal);
 }

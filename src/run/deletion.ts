@@ -1,12 +1,12 @@
 import { hostPaths, onHost } from '../bottlerocket/paths.ts';
-import type { Action } from '../diagnoses/actions.ts';
+import type { CureAction } from '../diagnoses/actions.ts';
 import { isRealManifest } from '../kubernetes/pull-pod.ts';
 import { traitsOf } from '../node/roles.ts';
 import type { State } from '../node/state.ts';
 import type { FileReader } from '../system/files.ts';
 import { isRunning } from '../system/processes.ts';
 
-export type Deletion = { safe: boolean; reason: string; removeFirst?: string; action?: Action };
+export type Deletion = { safe: boolean; reason: string; removeFirst?: string; action?: CureAction };
 
 const unknown = 'Whether it has an etcd member is not known; `bootstrapctl doctor` lists the members.';
 

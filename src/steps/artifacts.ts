@@ -1,5 +1,8 @@
+import { createHash } from 'node:crypto';
+import * as z from 'zod';
 import { hostView } from '../bottlerocket/paths.ts';
 import { act, done, once } from '../engine/step.ts';
+import { etcdPod } from '../etcd/client/pod.ts';
 import {
   advertisedBy,
   kubeconfigPath,
@@ -8,11 +11,12 @@ import {
   readKubeconfig,
   readManifest,
 } from '../kubeadm/outputs.ts';
+import { probe } from '../node/pods/health.ts';
 import { requireAddress } from '../node/profile.ts';
+import type { Facts } from '../node/state.ts';
 import type { ActionContext, Context, Verdict } from '../node/step.ts';
-import { bareHost } from '../system/addresses.ts';
+import { bareHost } from '../system/network/addresses.ts';
 import { isKeyPair, namesHost } from '../system/pki.ts';
-import type { Currency } from './inputs.ts';
 
 /** Files that kubeadm or etcdadm makes. Neither writes atomically, and neither replaces a torn key or kubeconfig. */
 export type Artifact = { paths: string[]; isWhole: boolean };
@@ -78,7 +82,7 @@ export function ensure(
   artifacts: Artifact[],
   label: string,
   make: (writers: ActionContext, onlyManifests: boolean) => Promise<void>,
-  currency?: Currency,
+  inputs?: InputState,
 ): Verdict {
   const { files, profile, log } = context;
   const given = profile.userFiles.map(({ path }) => path.replace(/^\/etc\/kubernetes\//, '/var/lib/kubeadm/'));
@@ -86,7 +90,7 @@ export function ensure(
   const existingPaths = (some: Artifact[]): string[] =>
     some.flatMap(({ paths }) => paths).filter((path) => files.exists(path));
   const broken = artifacts.filter(({ isWhole, paths }) => !isWhole && !paths.some(isGiven));
-  const isOutdated = currency?.isOutdated && !context.attempt.performed.includes(label);
+  const isOutdated = inputs?.isOutdated && !context.attempt.performed.includes(label);
   if (broken.length > 0 || isOutdated) {
     return act(label, (writers) => {
       for (const path of existingPaths(broken)) {
@@ -97,5 +101,32 @@ export function ensure(
   }
   // Once this node is a voter, the cluster may be down until it boots, and then these could not be made again.
   const flush = act('writing files to disk', ({ disk }: ActionContext) => disk.flush(existingPaths(artifacts)));
-  return once(context, flush) ?? { ...done(), facts: currency?.facts };
+  return once(context, flush) ?? { ...done(), facts: inputs?.facts };
+}
+
+/** Whether the manifests must be made again, and what to record once they are current. */
+export type InputState = { isOutdated: boolean; facts: Facts };
+
+const withNames = z.object({ apiServer: z.object({ certSANs: z.array(z.string()) }) });
+
+/** Compares the inputs that kubeadm has now with those that it made the manifests from. */
+export async function compareInputs(context: Context, configuration: object | undefined): Promise<InputState> {
+  const { files, profile, state, env } = context;
+  const proxy = Object.entries(env).filter(([name]) => /_proxy$/i.test(name));
+  // A patch is one of the user-data's files.
+  const userFiles = profile.userFiles.map(({ path, content }) => [path, content.toString('base64')]);
+  const inputs = JSON.stringify([configuration, profile.kubeadm?.documents, userFiles, proxy.sort()]);
+  const preparedFrom = createHash('sha256').update(inputs).digest('hex').slice(0, 16);
+  if (!state.preparedFrom) {
+    // Stock or an earlier release made them, from inputs that we do not know. A live API server is left alone.
+    return { isOutdated: (await probe(context, 'kube-apiserver', 'live')) !== undefined, facts: { preparedFrom } };
+  }
+  const isOutdated = state.preparedFrom !== preparedFrom;
+  const hasOutdatedEtcd = isOutdated && readManifest(files, etcdPod) !== undefined;
+  return { isOutdated, facts: { preparedFrom, ...(hasOutdatedEtcd && { hasOutdatedEtcd }) } };
+}
+
+/** The further names that a ClusterConfiguration wants in the API server's certificate. */
+export function extraNamesIn(configuration: unknown): string[] {
+  return withNames.safeParse(configuration).data?.apiServer.certSANs ?? [];
 }

@@ -2,11 +2,18 @@ import type { ClusterConfiguration } from '../kubernetes/resources.ts';
 import { clusterConfiguration } from '../node/cluster-configuration.ts';
 import { clusterPhase } from '../node/kubeadm-call.ts';
 import type { ActionContext, Context, Step, Verdict } from '../node/step.ts';
-import { bareHost } from '../system/addresses.ts';
 import { errorMessage } from '../system/errors.ts';
-import { proxyUrl } from '../system/proxy.ts';
-import { componentKubeconfigs, componentManifests, controlPlanePairs, ensure, kubeconfig } from './artifacts.ts';
-import { currencyOf, extraNamesIn } from './inputs.ts';
+import { bareHost } from '../system/network/addresses.ts';
+import { proxyUrl } from '../system/network/proxy.ts';
+import {
+  compareInputs,
+  componentKubeconfigs,
+  componentManifests,
+  controlPlanePairs,
+  ensure,
+  extraNamesIn,
+  kubeconfig,
+} from './artifacts.ts';
 
 export const controlPlanePrepare: Step = {
   name: 'control-plane-prepare',
@@ -39,8 +46,8 @@ async function lookAtFiles(context: Context, configuration: ClusterConfiguration
     const phase = ['join', 'phase', 'control-plane-prepare', onlyManifests ? 'control-plane' : 'all'];
     await clusterPhase(context, writers, phase, { podsBypassing });
   };
-  const currency = configuration && (await currencyOf(context, configuration));
-  return ensure(context, artifacts, "kubeadm's control-plane-prepare", prepare, currency);
+  const inputs = configuration && (await compareInputs(context, configuration));
+  return ensure(context, artifacts, "kubeadm's control-plane-prepare", prepare, inputs);
 }
 
 async function externalEtcdHosts(context: Context): Promise<string[]> {

@@ -5,8 +5,8 @@ import { allManifests, components } from '../kubeadm/outputs.ts';
 import { imagesOf, parsePod, probeUrls } from '../kubernetes/manifest.ts';
 import { pullPod } from '../kubernetes/pull-pod.ts';
 import { clusterConfiguration } from '../node/cluster-configuration.ts';
-import { kubeVip } from '../node/pods.ts';
-import { awaitPulls, pullBudget, removePullPods, wasHandedOver } from '../node/pulls.ts';
+import { kubeVip } from '../node/pods/health.ts';
+import { awaitPulls, pullBudget, removePullPods, wasHandedOver } from '../node/pods/pulls.ts';
 import { type Context, handOverMissing, type Step } from '../node/step.ts';
 import { errorMessage } from '../system/errors.ts';
 

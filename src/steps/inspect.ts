@@ -1,11 +1,11 @@
 import { persistentPaths } from '../bottlerocket/paths.ts';
-import { checkPrivileges } from '../checks/node/privileges.ts';
+import { checkPrivileges } from '../checks/node/host.ts';
 import { diagnose } from '../diagnoses/diagnosis.ts';
 import { now } from '../engine/record.ts';
 import { act, blocked, done, hopeless } from '../engine/step.ts';
-import { doubtMember } from '../etcd/membership/doubt.ts';
-import { doubtFinished } from '../node/finished.ts';
-import { nodeName } from '../node/profile.ts';
+import { whyMemberNotFinished } from '../etcd/local/finished.ts';
+import { whyNotFinished } from '../node/finished.ts';
+import { nodeName } from '../node/identity/name.ts';
 import type { Context, Step, Verdict } from '../node/step.ts';
 
 /**
@@ -22,20 +22,20 @@ export const inspect: Step = {
       if (attempt.performed.length > 0 || wasInterrupted(context)) {
         return { ...done(because), facts: { begunAt: state.begunAt ?? now() } };
       }
-      const doubt = await doubtFinished(context, doubtMember);
-      if (!doubt) return act('recording success', ({ note }) => note({ succeededAt: now() }));
-      if (doubt.verdict === 'unknown') return blocked(diagnose('cannot-tell-if-finished', doubt.because));
-      if (doubt.verdict === 'unmarked') {
+      const reason = await whyNotFinished(context, whyMemberNotFinished);
+      if (!reason) return act('recording success', ({ note }) => note({ succeededAt: now() }));
+      if (reason.is === 'unknown') return blocked(diagnose('cannot-tell-if-finished', reason.because));
+      if (reason.is === 'unmarked') {
         const canMark = profile.kind === 'control-plane' && profile.join;
-        if (canMark) return { ...done(doubt.because), facts: { begunAt: undefined } };
+        if (canMark) return { ...done(reason.because), facts: { begunAt: undefined } };
         return blocked(
           diagnose(
             'cannot-tell-if-finished',
-            `It seems that ${doubt.because}, but the user-data is not a control plane's.`,
+            `It seems that ${reason.because}, but the user-data is not a control plane's.`,
           ),
         );
       }
-      because = doubt.because;
+      because = reason.because;
       return act('recording the start', ({ record, disk }) => {
         record({ begunAt: now() });
         disk.write(persistentPaths.begunMarker, '');

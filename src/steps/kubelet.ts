@@ -9,12 +9,11 @@ import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { act, blocked, done, once, waiting } from '../engine/step.ts';
 import { pkiPath, readClusterDns } from '../kubeadm/outputs.ts';
 import { getClusterDns } from '../kubernetes/resources.ts';
-import { assertTokenWorks, joinToken, knownCa, requireApi } from '../node/credentials.ts';
+import { assertTokenWorks, joinToken, knownCa, requireApi } from '../node/credentials/api.ts';
+import { lookUpNode, providerProblem, registrationRefusal } from '../node/identity/own-node.ts';
 import { initToken } from '../node/kubeadm-call.ts';
-import { lookUpNode, providerProblem } from '../node/own-node.ts';
-import { registrationRefusal } from '../node/registration-refusal.ts';
 import type { Action, Context, Step, Verdict } from '../node/step.ts';
-import { listsAddress } from '../system/addresses.ts';
+import { listsAddress } from '../system/network/addresses.ts';
 
 /** Gives the kubelet the cluster, and waits for its Node. */
 export const kubelet = {

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { type CatalogueEntry, catalogue } from '../../src/diagnoses/catalogue.ts';
+import { type CatalogueEntry, catalogue } from '../../src/diagnoses/catalogue/index.ts';
 import { commandsOf } from '../../src/diagnoses/commands.ts';
 import { bindingNames } from '../../src/diagnoses/grants.ts';
 import { assertNoWarning, foundByDoctor, toldByBoth, typeCommand, wake } from '../lab/cures.ts';

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { fitnessDiagnoses } from '../../src/diagnoses/fitness.ts';
+import { fitnessDiagnoses } from '../../src/diagnoses/catalogue/fitness.ts';
 import { assertJoined, heldLearner, joinScenario, type LabNode, productLog, until } from '../lab/index.ts';
 
 const about = "no guard blocks an overloaded machine at a deleted Node's address, or a disk as slow as the voters'";

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { NodesReport } from '../../src/workstation/cluster/nodes/report.ts';
-import type { PreflightReport } from '../../src/workstation/cluster/preflight/report.ts';
+import type { NodesReport } from '../../src/workstation/fleet/nodes/report.ts';
+import type { PreflightReport } from '../../src/workstation/fleet/preflight/report.ts';
 import { assertJoined, type Lab, type LabNode, scenario, until } from '../lab/index.ts';
 import { hostPort } from '../lab/machine/network.ts';
 import * as faults from '../lab/workstation/cluster-faults.ts';

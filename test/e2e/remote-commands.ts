@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { parseTar } from 'nanotar';
 import { PROJECT_ROOT } from '../../scripts/image/bundle.ts';
-import type { NodesReport } from '../../src/workstation/cluster/nodes/report.ts';
+import type { NodesReport } from '../../src/workstation/fleet/nodes/report.ts';
 import { REGISTRY } from '../lab/cluster/kubeadm-config.ts';
 import {
   assertJoined,

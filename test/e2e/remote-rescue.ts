@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { NodesReport } from '../../src/workstation/cluster/nodes/report.ts';
+import type { NodesReport } from '../../src/workstation/fleet/nodes/report.ts';
 import { REGISTRY } from '../lab/cluster/kubeadm-config.ts';
 import {
   assertJoined,

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
-import type { NodesReport } from '../../src/workstation/cluster/nodes/report.ts';
-import type { PreflightReport } from '../../src/workstation/cluster/preflight/report.ts';
+import type { NodesReport } from '../../src/workstation/fleet/nodes/report.ts';
+import type { PreflightReport } from '../../src/workstation/fleet/preflight/report.ts';
 import { type Lab, scenario, until } from '../lab/index.ts';
 import { hostPort } from '../lab/machine/network.ts';
 import { kubeconfig } from '../lab/site.ts';

@@ -1,5 +1,5 @@
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
-import { formatDuration } from '../../system/duration.ts';
+import { formatDuration } from '../../system/units.ts';
 import { type Finding, type Findings, fine, found, skipped, tooLate } from '../finding.ts';
 
 /** A change of a Node that was tried without effect. The `gates` are the webhooks and policies that apply to it. */

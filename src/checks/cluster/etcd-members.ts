@@ -1,9 +1,8 @@
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { describeMember } from '../../etcd/client/members.ts';
+import { nearQuota, troubleIn } from '../../etcd/health/alarms.ts';
 import type { EtcdHealth, JudgedMember } from '../../etcd/health/judge.ts';
-import { ailingVoters, isUnproven, learnerProblem, voterProblem } from '../../etcd/health/problems.ts';
-import { nearQuota, troubleIn } from '../../etcd/membership/alarms.ts';
-import { noList } from '../../etcd/membership/obstacles.ts';
+import { ailingVoters, isUnproven, learnerProblem, noList, voterProblem } from '../../etcd/health/problems.ts';
 import { type Finding, type Findings, fine, found, tooLate } from '../finding.ts';
 
 /** The voters that have no Node, and the names of the joined control planes that have no member. */

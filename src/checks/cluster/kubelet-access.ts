@@ -1,7 +1,7 @@
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
-import { type Identity, isAllowed } from '../../kubernetes/access.ts';
 import { type Api, send } from '../../kubernetes/api.ts';
 import { diagnoseAnswer, statusMessage } from '../../kubernetes/failures.ts';
+import { type Identity, isAllowed } from '../../kubernetes/resources.ts';
 import { couldNotTell, type Finding, fine, found, skipped } from '../finding.ts';
 
 /** The API server's certificate for calling kubelets, as kubeadm makes it from 1.35.5 and in late patches before. */

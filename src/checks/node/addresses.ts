@@ -3,14 +3,20 @@ import { onHost } from '../../bottlerocket/paths.ts';
 import { renderedManifest } from '../../bottlerocket/static-pods.ts';
 import { diagnose } from '../../diagnoses/diagnosis.ts';
 import { etcdPod, parseEtcdManifest } from '../../etcd/client/pod.ts';
-import { advertisedBy } from '../../kubeadm/outputs.ts';
+import { advertisedBy, apiServerManifest } from '../../kubeadm/outputs.ts';
+import { flagOf } from '../../kubernetes/manifest.ts';
 import { isRealManifest } from '../../kubernetes/pull-pod.ts';
+import { type KubeNode, listNodes, readyCondition } from '../../kubernetes/resources.ts';
+import { adminApi } from '../../node/credentials/api.ts';
+import { nodeName } from '../../node/identity/name.ts';
+import { describesThisMachine } from '../../node/identity/own-node.ts';
 import type { Machine } from '../../node/machine.ts';
-import { kubeVip } from '../../node/pods.ts';
+import { kubeVip } from '../../node/pods/health.ts';
 import { noAddress } from '../../node/profile.ts';
 import { isRecordedAsFinished } from '../../node/state.ts';
-import { bareHost, canonicalAddress } from '../../system/addresses.ts';
-import { type Finding, fine, found } from '../finding.ts';
+import { bareHost, canonicalAddress } from '../../system/network/addresses.ts';
+import { type Finding, fine, found, skipped } from '../finding.ts';
+import { recentAnswer } from '../reuse.ts';
 
 type Inputs = Pick<Machine, 'files' | 'network' | 'profile'>;
 
@@ -53,4 +59,35 @@ function settledAddress({ files }: Inputs): string | undefined {
   // Bottlerocket chooses the kubelet's address at the first boot, and keeps it.
   const ofKubelet = /^NODE_IP=([\da-f.:]+)$/m.exec(files.text(onHost('/etc/kubernetes/kubelet/env')) ?? '')?.[1];
   return advertisedBy(renderedManifest(files, 'kube-apiserver')) ?? ofKubelet;
+}
+
+/** Whether the cluster knows another machine at our address. The join itself finds an etcd member that is there. */
+export function checkAddressOwner(machine: Machine): Promise<Finding> {
+  return recentAnswer(lookForOtherOwner, machine);
+}
+
+async function lookForOtherOwner(machine: Machine): Promise<Finding> {
+  const { files, profile } = machine;
+  const { address, etcd } = profile;
+  const api = adminApi(machine);
+  if (!api || !address) return skipped("Only a control plane that has its kubeconfig may list the cluster's Nodes.");
+  const etcdServers = etcd === 'external' ? flagOf(apiServerManifest(files), 'etcd-servers') : undefined;
+  if (etcdServers?.split(',').some((url) => bareHost(url) === address)) {
+    return found(diagnose('address-in-use', `${address} is also the address of one of the cluster's etcd machines.`));
+  }
+
+  const holders = (await listNodes(api)).filter((node) => isAliveAt(node, address));
+  const others = holders.filter((node) => !describesThisMachine(files, node));
+  // A Node of another machine that has our name is reported as a duplicate name.
+  const ownName = others.length > 0 && (await nodeName(machine));
+  const other = others.find(({ metadata }) => metadata.name !== ownName);
+  if (!other) return fine(`No other Node that is alive has ${address}.`);
+  const seen = `${address} is also the address of Node ${other.metadata.name}, which the cluster counts as alive.`;
+  return found(diagnose('address-in-use', seen));
+}
+
+/** DHCP reuses the address of a deleted machine. If its Node is left over, the cluster soon marks that as Unknown. */
+function isAliveAt(node: KubeNode, address: string): boolean {
+  const isAlive = ['True', 'False'].includes(readyCondition(node)?.status ?? '');
+  return isAlive && node.status.addresses.some((entry) => canonicalAddress(entry.address) === address);
 }

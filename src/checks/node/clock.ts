@@ -3,7 +3,7 @@ import { kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
 import { etcdadmPkiPath, hostView } from '../../bottlerocket/paths.ts';
 import { diagnose } from '../../diagnoses/diagnosis.ts';
 import { pkiPath, readKubeconfig } from '../../kubeadm/outputs.ts';
-import { knownCa } from '../../node/credentials.ts';
+import { knownCa } from '../../node/credentials/api.ts';
 import type { Machine } from '../../node/machine.ts';
 import { parseCertificate } from '../../system/pki.ts';
 import { type Finding, fine, found, skipped } from '../finding.ts';

@@ -6,11 +6,11 @@ import { BlockedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { allManifests } from '../../kubeadm/outputs.ts';
 import { send } from '../../kubernetes/api.ts';
 import { flagOf, parsePod } from '../../kubernetes/manifest.ts';
-import { adminApi } from '../../node/credentials.ts';
+import { adminApi } from '../../node/credentials/api.ts';
 import type { Machine } from '../../node/machine.ts';
-import { kubeVip } from '../../node/pods.ts';
-import { bareHost, canonicalAddress } from '../../system/addresses.ts';
+import { kubeVip } from '../../node/pods/health.ts';
 import { errorCode, ranOutOfTime, unlessThrows } from '../../system/errors.ts';
+import { bareHost, canonicalAddress } from '../../system/network/addresses.ts';
 import { couldNotTell, type Finding, fine, found, skipped, unanswered } from '../finding.ts';
 
 const apiSchema = z.object({ serverAddressByClientCIDRs: z.array(z.object({ serverAddress: z.string() })) });

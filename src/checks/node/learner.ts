@@ -3,10 +3,10 @@ import { identifyData } from '../../etcd/client/data-directory.ts';
 import { memberStatus, silenceOf } from '../../etcd/client/gateway.ts';
 import { quorumOf } from '../../etcd/client/members.ts';
 import { medianSyncTime, slowestHealthySync } from '../../etcd/client/sync-times.ts';
-import { closedPeerPort, peersInManifest } from '../../etcd/membership/peer-path.ts';
-import { type EtcdSite, etcdSite } from '../../etcd/membership/site.ts';
+import { closedPeerPort, peersInManifest } from '../../etcd/local/peer-path.ts';
+import { type EtcdSite, etcdSite } from '../../etcd/local/site.ts';
 import type { Machine } from '../../node/machine.ts';
-import { httpsUrl } from '../../system/addresses.ts';
+import { httpsUrl } from '../../system/network/addresses.ts';
 import { type Finding, fine, found, skipped, unanswered } from '../finding.ts';
 
 // What can be judged only once our learner runs.

@@ -1,6 +1,6 @@
 import type { Machine } from '../../node/machine.ts';
 import { withoutUserInfo } from '../../redaction/secrets.ts';
-import { proxyExceptions, proxyUrl } from '../../system/proxy.ts';
+import { proxyExceptions, proxyUrl } from '../../system/network/proxy.ts';
 import { type Finding, fine } from '../finding.ts';
 
 export function checkProxy({ env }: Pick<Machine, 'env'>): Finding {

@@ -1,12 +1,17 @@
 import { kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
-import { missingBinding } from '../../kubernetes/bindings.ts';
+import { missingBinding } from '../../kubernetes/failures.ts';
 import { getCachedNode, type KubeNode, readyCondition } from '../../kubernetes/resources.ts';
-import { clusterApi, requireApi } from '../../node/credentials.ts';
+import { clusterApi, requireApi } from '../../node/credentials/api.ts';
+import { nodeName } from '../../node/identity/name.ts';
+import {
+  lookUpNode,
+  marksOf,
+  nodeDeleted,
+  providerProblem,
+  registrationRefusal,
+} from '../../node/identity/own-node.ts';
 import type { Machine } from '../../node/machine.ts';
-import { lookUpNode, marksOf, nodeDeleted, providerProblem } from '../../node/own-node.ts';
-import { nodeName } from '../../node/profile.ts';
-import { registrationRefusal } from '../../node/registration-refusal.ts';
 import { isRecordedAsFinished, recordedState } from '../../node/state.ts';
 import { type Finding, fine, found, skipped } from '../finding.ts';
 

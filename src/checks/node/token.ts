@@ -1,8 +1,8 @@
 import { kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
 import { tokenId } from '../../input/user-data/token.ts';
-import { joinToken, provenTokenApi } from '../../node/credentials.ts';
+import { joinToken, provenTokenApi } from '../../node/credentials/api.ts';
 import type { Machine } from '../../node/machine.ts';
-import { checkJoinConfig } from '../cluster/join-config.ts';
+import { checkJoinConfig } from '../cluster/join-needs.ts';
 import { type Finding, fine, foundIn, skipped } from '../finding.ts';
 
 export async function checkToken(machine: Machine): Promise<Finding> {

@@ -2,7 +2,7 @@ import { diagnose } from '../../diagnoses/diagnosis.ts';
 import { getServerVersion } from '../../kubernetes/resources.ts';
 import { minorOf } from '../../kubernetes/version.ts';
 import { clusterConfiguration } from '../../node/cluster-configuration.ts';
-import { clusterApi } from '../../node/credentials.ts';
+import { clusterApi } from '../../node/credentials/api.ts';
 import type { Machine } from '../../node/machine.ts';
 import { type Finding, fine, found, skipped } from '../finding.ts';
 

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { errorCode, LargePacketsLostError, ranOutOfTime, unlessThrows } from '../../system/errors.ts';
-import type { HttpResponse, Tls } from '../../system/http.ts';
-import type { NetworkReader, NetworkWriter } from '../../system/network-access.ts';
+import type { HttpResponse, Tls } from '../../system/network/http.ts';
+import type { NetworkReader, NetworkWriter } from '../../system/network/network.ts';
 import type { MemberList, MemberStatus } from './members.ts';
 
 export type EtcdAccess = { network: NetworkReader; tls: Tls; signal: AbortSignal };

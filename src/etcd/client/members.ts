@@ -54,3 +54,7 @@ export function quorumOf(voters: number): number {
 export function describeMember({ id, name, peerUrls }: Member): string {
   return `${id} (${asOneWord(name) || 'never started'}, ${peerUrls.map(asOneWord).join(', ')})`;
 }
+
+export function memberIds({ members }: MemberList): string {
+  return members.map(({ id }) => id).join();
+}

@@ -1,7 +1,24 @@
 import type { ActionOf, Voter } from '../../diagnoses/actions.ts';
 import { type Member, type MemberStatus, quorumOf, votersOf } from '../client/members.ts';
-import type { NoAnswer } from '../client/survey.ts';
-import type { EtcdEvidence } from './evidence.ts';
+import type { NoAnswer, Survey } from '../client/survey.ts';
+
+export type Installer = ActionOf<'remove-member'>['installer'];
+
+/**
+ * What is known of a member's machine, apart from etcd.
+ * `here`: we are running on it.
+ * `up`: its kubelet reports to the cluster.
+ * `replaced`: its address belongs to another machine now.
+ * `gone`: neither its Machine nor its Node exists.
+ */
+export type MachineState = 'here' | 'up' | 'replaced' | 'gone';
+
+/** All that a judgement of etcd rests on. What is missing counts as not known. */
+export type EtcdEvidence = Survey & {
+  installer: Installer;
+  /** By member ID. */
+  machines?: Map<string, MachineState>;
+};
 
 /** `unreachable` is a member that is silent to us, and shows a sign of life elsewhere. */
 export type Standing = 'healthy' | 'slow' | 'cut-off' | 'unreachable' | 'joining' | 'dead' | 'unknown';
@@ -26,7 +43,7 @@ export type EtcdHealth = {
   veto?: 'no-quorum' | 'stale';
 };
 
-type Verdict = Pick<JudgedMember, 'standing' | 'reason'>;
+type Judgement = Pick<JudgedMember, 'standing' | 'reason'>;
 
 /** A survey waits a few seconds for a silent member, and then asks the others about it. */
 export const evidenceLifetime = 15_000;
@@ -35,7 +52,7 @@ const longestLag = 5000;
 /** A member that fails in one of these ways is running. */
 const signsOfLife: NoAnswer[] = ['user-auth', 'mtu', 'certificate-dates'];
 
-const verdict = (standing: Standing, reason: string): Verdict => ({ standing, reason });
+const judgement = (standing: Standing, reason: string): Judgement => ({ standing, reason });
 
 /** The only judge of etcd's members. `now` is on the clock of the evidence's `askedAt`. */
 export function judgeEtcd(evidence: EtcdEvidence, now: number): EtcdHealth {
@@ -59,38 +76,38 @@ export function judgeEtcd(evidence: EtcdEvidence, now: number): EtcdHealth {
   return { ...health, cure: target && removalOf(target, evidence.installer, healthy[0]) };
 }
 
-function judgeAnswer({ isLearner }: Member, { hasLeader, appliedIndex }: MemberStatus, furthest: number): Verdict {
+function judgeAnswer({ isLearner }: Member, { hasLeader, appliedIndex }: MemberStatus, furthest: number): Judgement {
   const progress = `has applied ${appliedIndex} of ${furthest} log entries`;
-  if (!hasLeader) return verdict('cut-off', `has no leader, and ${progress}`);
-  if (isLearner) return verdict('joining', `is running, and ${progress}`);
+  if (!hasLeader) return judgement('cut-off', `has no leader, and ${progress}`);
+  if (isLearner) return judgement('joining', `is running, and ${progress}`);
   const isFarBehind = furthest - appliedIndex > Math.min(longestLag, furthest / 2);
-  return isFarBehind ? verdict('slow', progress) : verdict('healthy', 'answers');
+  return isFarBehind ? judgement('slow', progress) : judgement('healthy', 'answers');
 }
 
 /** Silence to us is never enough to call a member dead. The `witnesses` are the healthy voters. */
-function judgeSilence({ id, name, isLearner }: Member, evidence: EtcdEvidence, witnesses: Member[]): Verdict {
+function judgeSilence({ id, name, isLearner }: Member, evidence: EtcdEvidence, witnesses: Member[]): Judgement {
   const { silences, peers = new Map<string, string[]>(), machines } = evidence;
   const silence = silences.get(id);
   const machine = machines?.get(id);
-  if (!silence) return verdict('unknown', 'could not be asked');
-  if (silence === 'slow') return verdict('slow', 'takes a connection, but gives no answer in time');
-  if (signsOfLife.includes(silence)) return verdict('unreachable', `is running, but cannot be asked (${silence})`);
-  if (machine === 'gone') return verdict('dead', 'does not answer, and its Machine and Node are gone');
+  if (!silence) return judgement('unknown', 'could not be asked');
+  if (silence === 'slow') return judgement('slow', 'takes a connection, but gives no answer in time');
+  if (signsOfLife.includes(silence)) return judgement('unreachable', `is running, but cannot be asked (${silence})`);
+  if (machine === 'gone') return judgement('dead', 'does not answer, and its Machine and Node are gone');
 
   // Only a machine that is up refuses a connection.
   const isMachineUp = machine ? machine !== 'replaced' : silence === 'refused';
-  if (isMachineUp && (isLearner || !name)) return verdict('joining', 'does not answer, but its machine is up');
-  if (machine === 'here') return verdict('unreachable', 'does not answer, but its machine is this one');
+  if (isMachineUp && (isLearner || !name)) return judgement('joining', 'does not answer, but its machine is up');
+  if (machine === 'here') return judgement('unreachable', 'does not answer, but its machine is this one');
   if (machine === 'up' && silence === 'timed-out') {
-    return verdict('unreachable', 'gives no answer in time, but its kubelet reports');
+    return judgement('unreachable', 'gives no answer in time, but its kubelet reports');
   }
   const connected = [...peers].find(([, ids]) => ids.includes(id));
-  if (connected) return verdict('unreachable', `does not answer here, but member ${connected[0]} is connected to it`);
-  if (isLearner && !name) return verdict('dead', 'does not answer, and nor does a machine of its own');
+  if (connected) return judgement('unreachable', `does not answer here, but member ${connected[0]} is connected to it`);
+  if (isLearner && !name) return judgement('dead', 'does not answer, and nor does a machine of its own');
   const isLostByAll = witnesses.length > 0 && witnesses.every((witness) => peers.has(witness.id));
   return isLostByAll
-    ? verdict('dead', 'does not answer, and the other members have lost it too')
-    : verdict('unknown', 'does not answer, and the other members could not say whether they reach it');
+    ? judgement('dead', 'does not answer, and the other members have lost it too')
+    : judgement('unknown', 'does not answer, and the other members could not say whether they reach it');
 }
 
 /** Only for a member that has been judged dead, and for our own learner, which has no vote. */

@@ -1,4 +1,5 @@
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import type { Silence } from '../client/gateway.ts';
 import { describeMember, quorumOf } from '../client/members.ts';
 import type { EtcdHealth, JudgedMember } from './judge.ts';
 
@@ -89,4 +90,21 @@ export function takesLearner({ members }: EtcdHealth): boolean {
 function addsBesideDeadVoter(version: string): boolean {
   const isAtLeast = (other: string): boolean => version.localeCompare(other, 'en', { numeric: true }) >= 0;
   return isAtLeast(version.startsWith('3.5.') ? '3.5.30' : '3.6.11');
+}
+
+export function noList({ cause, asked }: { cause: Silence; asked: string[] }): Diagnosis {
+  const where = asked.join(' or ');
+  if (cause === 'mtu') return lostLargePackets(where);
+  if (cause === 'certificate-dates') {
+    const seen = `etcd at ${where} answers, but its certificate or ours is out of date. The time here is ${new Date().toISOString()}.`;
+    return diagnose('certificate-expired', seen);
+  }
+  if (cause === 'certificate-trust') {
+    return diagnose('etcd-ca-mismatch', `etcd at ${where} answers, but one side refuses the other's certificate.`);
+  }
+  if (cause !== 'user-auth') {
+    return diagnose('etcd-unreachable', `No answer from ${asked.join(', ')}, and no other member is known.`);
+  }
+  const seen = "etcd's user authentication is on, so its JSON gateway refuses a client certificate that has a name.";
+  return diagnose('etcd-auth-enabled', seen);
 }

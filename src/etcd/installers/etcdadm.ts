@@ -2,7 +2,7 @@ import type { EtcdadmConfig } from '../../input/user-data/user-data.ts';
 import type { Machine, Writers } from '../../node/machine.ts';
 import { requireAddress } from '../../node/profile.ts';
 import type { FileReader } from '../../system/files.ts';
-import { withoutProxy } from '../../system/proxy.ts';
+import { withoutProxy } from '../../system/network/proxy.ts';
 
 const etcdadmPki = '/var/lib/etcd/pki';
 export const etcdadmData = '/var/lib/etcd/data';

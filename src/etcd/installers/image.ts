@@ -1,7 +1,7 @@
 import { done } from '../../engine/step.ts';
 import { pullPod } from '../../kubernetes/pull-pod.ts';
 import { clusterConfiguration } from '../../node/cluster-configuration.ts';
-import { awaitPulls, pullBudget, removePullPods, wasHandedOver } from '../../node/pulls.ts';
+import { awaitPulls, pullBudget, removePullPods, wasHandedOver } from '../../node/pods/pulls.ts';
 import type { Context, Step } from '../../node/step.ts';
 import { etcdPod } from '../client/pod.ts';
 import { etcdadmImage } from './etcdadm.ts';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
 import { etcdPhases, skippingAllBut } from '../../kubeadm/phases.ts';
-import { refusalIn } from '../../kubernetes/refusal.ts';
+import { refusalIn } from '../../kubernetes/failures.ts';
 import type { ClusterConfiguration } from '../../kubernetes/resources.ts';
 import { clusterConfiguration } from '../../node/cluster-configuration.ts';
 import { diskBlockIn } from '../../node/disks.ts';

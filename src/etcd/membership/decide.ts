@@ -1,10 +1,10 @@
-import type { Member, MemberList } from '../client/members.ts';
+import { type Member, type MemberList, memberIds } from '../client/members.ts';
 import type { PhaseRun } from '../installers/kubeadm.ts';
+import { isHealthyVoter, membershipOf, namesDiffer, ownMember } from '../local/own-member.ts';
 import { type Change, changeSettles, type JoinMemory } from './memory.ts';
 import type { Move } from './moves.ts';
 import type { Goal, Observation } from './observe.ts';
 import { hasStalledTooLong, remember } from './stall.ts';
-import { isHealthyVoter, namesDiffer, ownMember, standingOf } from './standing.ts';
 
 // Every move of the join is decided here, from what was observed and nothing else.
 
@@ -40,8 +40,8 @@ export function decide(goal: Goal, seen: Observation, before: JoinMemory): { mov
 export function mayRegister(seen: Observation, heldFor: number): boolean {
   if (ownMember(seen)?.name) return true;
   // While our Machine has no Node, Cluster API neither removes a leftover member nor replaces a dead one.
-  const standing = standingOf(seen);
-  const cause = standing.is === 'stuck' ? standing.because : seen.obstacle?.id;
+  const membership = membershipOf(seen);
+  const cause = membership.is === 'stuck' ? membership.because : seen.obstacle?.id;
   const awaitsClusterApi = cause === 'reused-address' || cause === 'foreign-learner' || cause === 'dead-voter';
   return awaitsClusterApi && heldFor >= longestHold;
 }
@@ -78,17 +78,18 @@ function resume(seen: Observation): Move {
   if (isDown && pod.ready) return { do: 'hand-over', manifest: pod.ready };
   if (list?.linearizable) return { do: 'finish' };
   if (isDown) return { do: 'block', because: 'cannot-start' };
-  const standing = standingOf(seen);
+  const membership = membershipOf(seen);
   // An unstarted voter of ours has taken the quorum, and old data is in the way of starting it.
-  if (standing.is === 'removed') return stopPod(seen) ?? { do: 'retire-data' };
-  if (standing.is === 'listed' && !standing.member.isLearner && !local) return { do: 'block', because: 'voter-down' };
+  if (membership.is === 'removed') return stopPod(seen) ?? { do: 'retire-data' };
+  if (membership.is === 'listed' && !membership.member.isLearner && !local)
+    return { do: 'block', because: 'voter-down' };
   return { do: 'block', because: list ? 'no-quorum' : 'no-list' };
 }
 
 function check(seen: Observation): Move {
-  const standing = standingOf(seen);
-  if (standing.is === 'stuck' && !needsStarting(seen)) return { do: 'block', ...standing };
-  if (standing.is === 'stuck' || ownMember(seen)) return { do: 'finish', note: 'our member exists' };
+  const membership = membershipOf(seen);
+  if (membership.is === 'stuck' && !needsStarting(seen)) return { do: 'block', ...membership };
+  if (membership.is === 'stuck' || ownMember(seen)) return { do: 'finish', note: 'our member exists' };
   return seen.obstacle ? { do: 'block', because: 'diagnosed', problem: seen.obstacle } : { do: 'finish' };
 }
 
@@ -96,16 +97,16 @@ function join(seen: Observation, memory: JoinMemory): Move {
   // kubeadm cannot safely make a new manifest beside a learner that may start, so we begin again with another learner.
   if (seen.isOutdated && ownMember(seen)?.isLearner && seen.list?.linearizable) return beginWithdrawal(seen);
   if (needsStarting(seen)) return start(seen);
-  const standing = standingOf(seen);
-  if (standing.is === 'listed') {
-    const { member, list } = standing;
-    return member.isLearner ? raiseLearner(seen, memory, member, list) : settleVoter(seen, member);
+  const membership = membershipOf(seen);
+  if (membership.is === 'listed') {
+    const { member, list } = membership;
+    return member.isLearner ? promoteLearner(seen, memory, member, list) : finishAsVoter(seen, member);
   }
   // Our learner may be gone. Stop kubeadm before it adds a replacement, which could be a voter.
   const stopping = stopKubeadm(seen);
   if (stopping) return stopping;
-  if (standing.is === 'stuck') return { do: 'block', ...standing };
-  if (standing.is === 'removed') return stopPod(seen) ?? { do: 'retire-data' };
+  if (membership.is === 'stuck') return { do: 'block', ...membership };
+  if (membership.is === 'removed') return stopPod(seen) ?? { do: 'retire-data' };
   return seen.isOutdated ? (stopPod(seen) ?? { do: 'retire-manifest' }) : add(seen, memory);
 }
 
@@ -126,11 +127,11 @@ function add(seen: Observation, memory: JoinMemory): Move {
 
 function needsStarting(seen: Observation): boolean {
   const { data, pod } = seen;
-  const standing = standingOf(seen);
+  const membership = membershipOf(seen);
   // A member that has data can always be started again, even while nobody answers.
-  const isOurs = standing.is === 'listed' || (standing.is === 'stuck' && standing.because === 'no-list');
+  const isOurs = membership.is === 'listed' || (membership.is === 'stuck' && membership.because === 'no-list');
   if (data !== 'none') return isOurs && pod.manifest === 'absent';
-  return standing.is === 'listed' && pod.manifest !== 'current';
+  return membership.is === 'listed' && pod.manifest !== 'current';
 }
 
 function start(seen: Observation): Move {
@@ -164,7 +165,7 @@ function blockOfPhase({ blockedBy, state, startedAt }: PhaseRun, time: number): 
     : undefined;
 }
 
-function raiseLearner(seen: Observation, memory: JoinMemory, member: Member, list: MemberList): Move {
+function promoteLearner(seen: Observation, memory: JoinMemory, member: Member, list: MemberList): Move {
   const { site, kubeadm, time, freshUntil } = seen;
   // The machine was renamed after its learner had started.
   if (list.linearizable && namesDiffer(member.name, seen.nodeName)) return beginWithdrawal(seen);
@@ -201,7 +202,7 @@ function hindranceToPromotion(
 }
 
 /** Our member is a voter. What remains is whether kubeadm agrees, or the fallback must finish the join. */
-function settleVoter(seen: Observation, member: Member): Move {
+function finishAsVoter(seen: Observation, member: Member): Move {
   const { site, kubeadm, allowsFallback, time } = seen;
   if (!isHealthyVoter(seen, member)) return { do: 'wait', for: 'voter-to-serve' };
   const finish: Move = { do: 'finish', note: `member ${member.id} is a healthy voter` };
@@ -233,7 +234,7 @@ function withdraw(seen: Observation, memory: JoinMemory): Move {
   }
   if (unanswered === 'add') return { do: 'wait', for: 'change-to-land', change: 'add' };
   // The pod is stopped last. Had the learner been promoted after all, stopping it could have cost the quorum.
-  const stopping = standingOf(seen).is === 'stuck' ? undefined : stopPod(seen);
+  const stopping = membershipOf(seen).is === 'stuck' ? undefined : stopPod(seen);
   return stopping ?? { do: 'finish', note: 'no member of ours is left' };
 }
 
@@ -259,8 +260,4 @@ function backingOff(change: Change, { time }: Observation, { setback }: JoinMemo
 /** One second after the first setback, and twice as long after each further one. */
 function backOff(setbacks: number): number {
   return Math.min(longestBackOff, 1000 * 2 ** (setbacks - 1));
-}
-
-export function memberIds({ members }: MemberList): string {
-  return members.map(({ id }) => id).join();
 }

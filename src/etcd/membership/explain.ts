@@ -2,15 +2,19 @@ import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { blocked, done, hopeless, type Waiting, waiting, waitingUntimed } from '../../engine/step.ts';
 import type { Machine } from '../../node/machine.ts';
 import type { Verdict } from '../../node/step.ts';
-import { whyCannotStart, whyStuck, whyVoterUnhealthy } from './causes.ts';
-import { whyStillLearner } from './learner-causes.ts';
+import { whyCannotStart, whyStillLearner, whyStuck, whyVoterUnhealthy } from '../local/causes.ts';
 import { type JoinMemory, lastingRefusal } from './memory.ts';
-import type { Block, Deed, Pause, Wait } from './moves.ts';
+import type { ActiveMove, Block, PassiveMove, Wait } from './moves.ts';
 import type { Observation } from './observe.ts';
 import { describeChange } from './perform.ts';
 
 /** Turns a move that changes nothing into a verdict for the engine. A failure that another attempt may cure is thrown. */
-export async function explain(machine: Machine, seen: Observation, memory: JoinMemory, move: Pause): Promise<Verdict> {
+export async function explain(
+  machine: Machine,
+  seen: Observation,
+  memory: JoinMemory,
+  move: PassiveMove,
+): Promise<Verdict> {
   if (move.do === 'finish') return done(move.note);
   const refusal = move.do === 'wait' && move.for === 'back-off' && lastingRefusal(memory);
   if (refusal) return blocked(refusal);
@@ -75,8 +79,8 @@ function explainWait(machine: Machine, seen: Observation, { setback, closest }: 
   }
 }
 
-/** What `status` and the log call each deed. */
-export const deedLabels: Record<Deed['do'], string> = {
+/** What `status` and the log call each move. */
+export const moveLabels: Record<ActiveMove['do'], string> = {
   'add-learner': describeChange('add'),
   promote: describeChange('promote'),
   remove: describeChange('remove'),

@@ -1,8 +1,8 @@
 import type { Facts } from '../../node/state.ts';
 import { votersOf } from '../client/members.ts';
 import { removalOf } from '../health/judge.ts';
+import { ownMember } from '../local/own-member.ts';
 import type { Observation } from './observe.ts';
-import { ownMember } from './standing.ts';
 
 /** What `status`, and a run after this one, need to know of a look at etcd. */
 export function factsOf(seen: Observation): Facts {

@@ -1,11 +1,11 @@
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
 import type { Member } from '../client/members.ts';
 import type { Purpose } from '../installers/kubeadm.ts';
+import type { StuckReason } from '../local/own-member.ts';
 import type { Change } from './memory.ts';
-import type { Impasse } from './standing.ts';
 
 /** A move that changes something. `perform` carries it out. */
-export type Deed =
+export type ActiveMove =
   | { do: 'add-learner' | 'stop-pod' | 'retire-data' | 'retire-manifest' | 'run-etcdadm' | 'stop-kubeadm' }
   | { do: 'begin-withdrawal' | 'end-withdrawal' }
   | { do: 'promote' | 'remove' | 'choose-fallback'; member: Member }
@@ -20,19 +20,19 @@ export type Wait =
   | { do: 'wait'; for: 'back-off' | 'change-to-land'; change: Change };
 
 export type Block =
-  | ({ do: 'block' } & Impasse)
+  | ({ do: 'block' } & StuckReason)
   | { do: 'block'; because: 'cannot-start' | 'voter-down' }
   | { do: 'block'; because: 'diagnosed'; problem: Diagnosis };
 
 /** A move that changes nothing. `explain` puts it into words. */
-export type Pause =
+export type PassiveMove =
   | Wait
   | Block
   | { do: 'finish'; note?: string }
   | { do: 'fail'; because: 'member-removed' | 'kubeadm-failed' | 'no-manifest' };
 
-export type Move = Deed | Pause;
+export type Move = ActiveMove | PassiveMove;
 
-export function isDeed(move: Move): move is Deed {
+export function isActive(move: Move): move is ActiveMove {
   return !['wait', 'block', 'finish', 'fail'].includes(move.do);
 }

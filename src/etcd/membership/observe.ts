@@ -1,16 +1,15 @@
 import type { KubernetesSettings } from '../../bottlerocket/kubernetes-settings.ts';
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
-import { nodeNameIn } from '../../node/profile.ts';
+import { nodeNameIn } from '../../node/identity/name.ts';
 import type { State } from '../../node/state.ts';
 import type { Context } from '../../node/step.ts';
 import type { EtcdPhase } from '../installers/kubeadm.ts';
-import { type Admission, admissionByNode, type Guard, refusalIn, refusedFor } from './admission.ts';
-import { whyUnfit } from './fitness.ts';
+import { whyUnfit } from '../local/fitness.ts';
+import { membershipOf } from '../local/own-member.ts';
+import { type PodState, podStateOf } from '../local/pod-state.ts';
+import { type Admission, admissionByNode, type Guard, refusalIn, refusedFor, wayToAdding } from './admission.ts';
 import { type Change, changeSettles, evidenceLifetime, longestStall } from './memory.ts';
-import { type PodState, podStateOf } from './pod-state.ts';
 import { type EtcdReading, readEtcd, readEtcdLast } from './read-etcd.ts';
-import { standingOf } from './standing.ts';
-import { wayToAdding } from './way-to-adding.ts';
 
 /** What the step that is looking wants to bring about. */
 export type Goal = 'resume' | 'watch' | 'check' | 'join' | 'withdraw';
@@ -56,10 +55,10 @@ type Hindrances = {
 export async function observe(context: Context, goal: Goal, guard?: Guard, phase?: EtcdPhase): Promise<Observation> {
   const { files, settings, state } = context;
   const first = await readEtcd(context, goal === 'join', phase);
-  const standing = standingOf(first);
-  const isUnlisted = standing.is === 'unlisted';
+  const membership = membershipOf(first);
+  const isUnlisted = membership.is === 'unlisted';
   const mayAdd = goal === 'join' && isUnlisted;
-  const checksWay = mayAdd || (goal === 'check' && (isUnlisted || standing.is === 'removed'));
+  const checksWay = mayAdd || (goal === 'check' && (isUnlisted || membership.is === 'removed'));
   const isGuarded = mayAdd || (first.catchUp && first.local);
   const [hostSettings, unfitness, problem] = await Promise.all([
     // A learner must be withdrawn even while the host's API is down.

@@ -3,10 +3,10 @@ import { receivedBytes } from '../client/data-directory.ts';
 import { memberStatus } from '../client/gateway.ts';
 import type { MemberStatus } from '../client/members.ts';
 import type { EtcdPhase, PhaseRun } from '../installers/kubeadm.ts';
-import { unreachableQuorum } from './peer-path.ts';
-import { requireSite } from './site.ts';
-import { standingOf } from './standing.ts';
-import { askLocalMember, type EtcdView, viewEtcd } from './view.ts';
+import { membershipOf } from '../local/own-member.ts';
+import { unreachableQuorum } from '../local/peer-path.ts';
+import { requireSite } from '../local/site.ts';
+import { askLocalMember, type EtcdView, viewEtcd } from '../local/view.ts';
 
 /** A reading that is younger than this when the rest of the look has ended is not repeated. */
 const reusableFor = 1000;
@@ -32,8 +32,8 @@ export async function readEtcd(
   // kubeadm is read first. If it has ended by now, the rest of the reading shows all that it did.
   const kubeadm = phase?.latest;
   const view = await viewEtcd(context, requireSite(context), endpoints);
-  const standing = standingOf(view);
-  const hasLearner = mayPromote && standing.is === 'listed' && standing.member.isLearner;
+  const membership = membershipOf(view);
+  const hasLearner = mayPromote && membership.is === 'listed' && membership.member.isLearner;
   return { ...view, askedAt, kubeadm, catchUp: hasLearner ? await catchUpOf(context, view) : undefined };
 }
 

@@ -1,7 +1,7 @@
+import { ownMember } from '../local/own-member.ts';
 import type { JoinMemory, Stall } from './memory.ts';
 import type { Move } from './moves.ts';
 import type { Observation } from './observe.ts';
-import { ownMember } from './standing.ts';
 
 // Whether our learner is getting anywhere. It holds etcd's only learner slot, so it must not wait without end.
 

@@ -2,39 +2,39 @@ import { BlockedError } from '../../diagnoses/diagnosis.ts';
 import { act, type Budget, done, once, waiting, waitingUntimed } from '../../engine/step.ts';
 import { readManifest } from '../../kubeadm/outputs.ts';
 import type { Action, Context, Step, StepLogic, Verdict } from '../../node/step.ts';
+import { identifyData } from '../client/data-directory.ts';
 import { etcdPod } from '../client/pod.ts';
 import { EtcdPhase, runCheckEtcdPhase } from '../installers/kubeadm.ts';
+import { ownMember } from '../local/own-member.ts';
+import { etcdSite, requireSite } from '../local/site.ts';
 import type { Guard } from './admission.ts';
-import { decide } from './decide.ts';
-import { nodeEffects } from './effects.ts';
-import { deedLabels, explain } from './explain.ts';
+import { decide, longestHold, mayRegister } from './decide.ts';
+import { explain, moveLabels } from './explain.ts';
 import { factsOf } from './facts.ts';
 import { type JoinMemory, lastingRefusal } from './memory.ts';
-import { isDeed } from './moves.ts';
+import { isActive } from './moves.ts';
 import { type Goal, joinStepIn, joinStepName, type Observation, observe } from './observe.ts';
 import { perform } from './perform.ts';
-import { etcdSite } from './site.ts';
-import { ownMember } from './standing.ts';
 
-type Pursuit = Required<StepLogic>;
+type JoinLogic = Required<StepLogic>;
 
 /** Observes, decides, and hands the move to the engine. `lastAction` may add an action once the goal is reached. */
-function pursue(
+function stepTowards(
   goal: Goal,
   guard?: Guard,
   lastAction?: (context: Context, seen: Observation) => Action | undefined,
-): Pursuit {
+): JoinLogic {
   const phase = new EtcdPhase();
   let memory: JoinMemory = { adds: 0 };
   const verdictFor = async (context: Context, seen: Observation): Promise<Verdict> => {
     const decision = decide(goal, seen, memory);
     const { move } = decision;
     memory = decision.memory;
-    if (!isDeed(move))
+    if (!isActive(move))
       return (move.do === 'finish' && lastAction?.(context, seen)) || explain(context, seen, memory, move);
-    const label = deedLabels[move.do];
+    const label = moveLabels[move.do];
     return act(label, async (writers) => {
-      memory = await perform(move, nodeEffects(context, writers, seen, phase), memory);
+      memory = await perform(move, { context, seen, writers, phase }, memory);
       const refusal = move.do === 'add-learner' && lastingRefusal(memory);
       const lastingBlock = refusal || (move.do === 'run-kubeadm' && phase.latest?.blockedBy);
       if (lastingBlock) throw new BlockedError(lastingBlock);
@@ -60,13 +60,13 @@ export function etcdJoinBudget({ settings }: Pick<Context, 'settings'>): Budget 
 export const resumeEtcd: Step = {
   name: 'resume-etcd',
   begin() {
-    const pursuit = pursue('resume');
+    const logic = stepTowards('resume');
     return {
       look(context) {
         const { member } = context.state;
         const mayHaveMember = readManifest(context.files, etcdPod) || (member && member.role !== 'none');
         const hasCertificate = etcdSite(context) !== undefined;
-        if (mayHaveMember) return hasCertificate ? pursuit.look(context) : done();
+        if (mayHaveMember) return hasCertificate ? logic.look(context) : done();
         // Without a client certificate, nobody can have added a member from here.
         return hasCertificate ? done() : { ...done(), facts: { member: { role: 'none' } } };
       },
@@ -76,7 +76,7 @@ export const resumeEtcd: Step = {
 
 export const checkEtcdStep: Step = {
   name: 'check-etcd',
-  begin: () => pursue('check', undefined, kubeadmsOwnCheck),
+  begin: () => stepTowards('check', undefined, kubeadmsOwnCheck),
 };
 
 function kubeadmsOwnCheck(context: Context, seen: Observation): Action | undefined {
@@ -94,13 +94,13 @@ function kubeadmsOwnCheck(context: Context, seen: Observation): Action | undefin
 export const watchLearner: Step = {
   name: 'watch-learner',
   begin() {
-    const pursuit = pursue('watch');
+    const logic = stepTowards('watch');
     let hasLearner = false;
     return {
       look(context) {
         const { member } = context.state;
         hasLearner ||= member?.role === 'learner' && etcdSite(context) !== undefined;
-        if (hasLearner) return pursuit.look(context);
+        if (hasLearner) return logic.look(context);
         const mayFindOne = !member || member.role === 'learner';
         return mayFindOne && joinStepIn(context.state) !== 'begun' ? waitingUntimed('a first look at etcd') : done();
       },
@@ -113,7 +113,7 @@ export function guardedJoin(guard: Guard): Step {
     name: joinStepName,
     budget: etcdJoinBudget,
     begin() {
-      const { look, end } = pursue('join', guard);
+      const { look, end } = stepTowards('join', guard);
       // A promotion must not race a withdrawal that `watch-learner` has begun.
       const isWatched = ({ state }: Context): boolean =>
         state.steps.some((step) => step.name === watchLearner.name && step.state !== 'done');
@@ -126,4 +126,28 @@ export function guardedJoin(guard: Guard): Step {
 }
 
 /** Run on giving up, since a learner that is left behind would block every later join. */
-export const removeLearner: Step = { name: 'remove-learner', begin: () => pursue('withdraw') };
+export const removeLearner: Step = { name: 'remove-learner', begin: () => stepTowards('withdraw') };
+
+/** Holds the kubelet in standalone mode until our member has its name, or Cluster API would remove the member. */
+export function afterMemberHasStarted(kubelet: Step & StepLogic): Step {
+  return {
+    name: kubelet.name,
+    begin() {
+      const since = performance.now();
+      return {
+        async look(context) {
+          const mustWait = await isHeld(context, performance.now() - since);
+          return mustWait ? waitingUntimed('our etcd member to start') : kubelet.look(context);
+        },
+      };
+    },
+  };
+}
+
+async function isHeld(context: Context, heldFor: number): Promise<boolean> {
+  if (!(await context.host.kubernetes(context))['standalone-mode']) return false;
+  // A member has data before it has a name, so until then the cluster need not be asked.
+  const hasData = identifyData(context.files, requireSite(context).dataDir) !== 'none';
+  if (!hasData && heldFor < longestHold) return true;
+  return !mayRegister(await observe(context, 'check'), heldFor);
+}

@@ -1,4 +1,4 @@
-import { formatDuration, parseDuration } from '../../system/duration.ts';
+import { formatDuration, parseDuration } from '../../system/units.ts';
 
 type Kind<Value> = {
   /** What may be given, in words. */

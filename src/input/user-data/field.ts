@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
+import type { DiagnosisId } from '../../diagnoses/catalogue/index.ts';
 import { isMapping } from '../../system/mapping.ts';
 import { shown } from '../text.ts';
 import type { KeyPath } from '../yaml.ts';

@@ -1,4 +1,4 @@
-import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
+import type { DiagnosisId } from '../../diagnoses/catalogue/index.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { InputError, LimitError } from '../text.ts';
 import { type Dialect, type KeyPath, parseYaml } from '../yaml.ts';

@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
 import * as z from 'zod';
-import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
+import type { DiagnosisId } from '../../diagnoses/catalogue/index.ts';
 import { isMapping } from '../../system/mapping.ts';
 import { isBootstrapToken } from './token.ts';
 

@@ -6,9 +6,9 @@ import type { State } from '../../node/state.ts';
 import { writeLines } from '../../redaction/exit.ts';
 import { finish } from '../../steps/finish.ts';
 import type { Scope } from '../../system/command.ts';
-import { Errand } from './errand.ts';
 import { Messenger } from './messenger.ts';
 import { conditionOf, type News, stallOf, succeeded, troublesOf, unblocked } from './news.ts';
+import { RetriedTask } from './retried-task.ts';
 
 /** Events expire after an hour by default. node-problem-detector renews its conditions as often as this. */
 const renewEvery = 300_000;
@@ -22,8 +22,8 @@ const duplicateName = 'duplicate-name';
 export class Announcer {
   readonly #journal: Journal<State>;
   readonly #messenger: Messenger;
-  readonly #eventErrand: Errand;
-  readonly #conditionErrand: Errand;
+  readonly #eventTask: RetriedTask;
+  readonly #conditionTask: RetriedTask;
   readonly #timer: NodeJS.Timeout;
   /** The keys of the Events that hold now, and when each was last queued. */
   #queuedAt = new Map<string, number>();
@@ -38,8 +38,8 @@ export class Announcer {
     const sendCondition = async () => this.#condition && messenger.sendCondition(node(), this.#condition.wanted);
     this.#journal = journal;
     this.#messenger = messenger;
-    this.#eventErrand = new Errand(() => messenger.sendEvents(node()), readers.log);
-    this.#conditionErrand = new Errand(sendCondition, readers.log);
+    this.#eventTask = new RetriedTask(() => messenger.sendEvents(node()), readers.log);
+    this.#conditionTask = new RetriedTask(sendCondition, readers.log);
     this.#timer = setInterval(() => this.announce(), tickEvery).unref();
   }
 
@@ -58,8 +58,8 @@ export class Announcer {
       this.#queueEvents(state.succeededAt ? [...troubles, succeeded] : troubles);
       this.#chooseCondition();
     }
-    this.#eventErrand.tick();
-    this.#conditionErrand.tick();
+    this.#eventTask.tick();
+    this.#conditionTask.tick();
     this.#settleSuccess();
   }
 
@@ -74,7 +74,7 @@ export class Announcer {
     this.announce();
     const { state } = this.#journal.state;
     if (state !== 'succeeded' && state !== 'failed') return;
-    await Promise.all([this.#eventErrand.finish(), this.#conditionErrand.finish()]);
+    await Promise.all([this.#eventTask.finish(), this.#conditionTask.finish()]);
     this.#settleSuccess();
   }
 
@@ -126,7 +126,7 @@ export class Announcer {
   #queue(news: News): void {
     if (news.data?.diagnoses.some(({ id }) => id === duplicateName)) return;
     this.#messenger.enqueue(news);
-    this.#eventErrand.request();
+    this.#eventTask.request();
   }
 
   #chooseCondition(): void {
@@ -139,7 +139,7 @@ export class Announcer {
     const gist = ({ reason, data }: Condition): string => `${reason} ${data?.state} ${data?.step}`;
     if (before && gist(before.wanted) === gist(wanted) && !this.#needsRenewal(before.at)) return;
     this.#condition = { wanted, at: performance.now() };
-    this.#conditionErrand.request();
+    this.#conditionTask.request();
   }
 
   #needsRenewal(since: number): boolean {
@@ -147,7 +147,7 @@ export class Announcer {
   }
 
   #settleSuccess(): void {
-    const isTold = this.#journal.state.succeededAt && this.#eventErrand.isDone && this.#conditionErrand.isDone;
+    const isTold = this.#journal.state.succeededAt && this.#eventTask.isDone && this.#conditionTask.isDone;
     if (isTold) this.#owe({ success: undefined });
   }
 }

@@ -6,12 +6,12 @@ import {
   recordEvent,
   setStalledCondition,
 } from '../../kubernetes/node-reports.ts';
-import { clusterApi } from '../../node/credentials.ts';
+import { clusterApi } from '../../node/credentials/api.ts';
+import { signedApi, signedLifetime } from '../../node/credentials/signed.ts';
+import { describesThisMachine } from '../../node/identity/own-node.ts';
 import { readNodeUserData } from '../../node/input.ts';
 import type { Readers, Writers } from '../../node/machine.ts';
-import { describesThisMachine } from '../../node/own-node.ts';
 import { profileOf } from '../../node/profile.ts';
-import { signedApi, signedLifetime } from '../../node/signed-credentials.ts';
 import type { Scope } from '../../system/command.ts';
 
 /** Carries Events and the condition to the cluster. Whatever it could not deliver rejects. */

@@ -1,8 +1,8 @@
 import { execa } from 'execa';
-import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
+import type { DiagnosisId } from '../../diagnoses/catalogue/index.ts';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { redact } from '../../redaction/secrets.ts';
-import { formatDuration } from '../../system/duration.ts';
+import { formatDuration } from '../../system/units.ts';
 import { failure } from '../bundles/failure.ts';
 import { certificateFolders, readCertificates } from './trust.ts';
 

@@ -1,4 +1,4 @@
-import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
+import type { DiagnosisId } from '../../diagnoses/catalogue/index.ts';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 
 export class UsageError extends Error {}

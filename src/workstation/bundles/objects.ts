@@ -1,7 +1,7 @@
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
-import type { DiagnosisId } from '../../diagnoses/catalogue.ts';
+import type { DiagnosisId } from '../../diagnoses/catalogue/index.ts';
 import { decodeKeepingLineEndings, InputError, readBounded, shown } from '../../input/text.ts';
 import { type KeyPath, type ParsedYaml, parseYaml } from '../../input/yaml.ts';
 import { errorMessage } from '../../system/errors.ts';

@@ -1,13 +1,12 @@
 import { describe, expect, test, vi } from 'vitest';
 import { problemOf, runCheck } from '../../../src/checks/finding.ts';
-import { checkAddressOwner } from '../../../src/checks/node/address-owner.ts';
-import { checkAddresses } from '../../../src/checks/node/addresses.ts';
+import { checkAddresses, checkAddressOwner } from '../../../src/checks/node/addresses.ts';
 import { checkEndpointOwner } from '../../../src/checks/node/endpoint-owner.ts';
 import { runPlan } from '../../../src/engine/run-plan.ts';
 import { manifestPath } from '../../../src/kubeadm/outputs.ts';
-import { lookUpNode } from '../../../src/node/own-node.ts';
-import { externalEtcdControlPlaneJoin } from '../../../src/roles/control-plane-join.ts';
-import { etcdJoin } from '../../../src/steps/etcd-join.ts';
+import { lookUpNode } from '../../../src/node/identity/own-node.ts';
+import { externalEtcdControlPlaneJoin } from '../../../src/roles/index.ts';
+import { etcdJoin } from '../../../src/steps/etcd.ts';
 import { firstStaticPods } from '../../../src/steps/static-pods.ts';
 import { SlowAnswerError } from '../../../src/system/errors.ts';
 import { address } from '../fakes/credentials.ts';

@@ -5,7 +5,7 @@ import { checks, problemAt } from '../../../src/checks/registry.ts';
 import { runChecks } from '../../../src/checks/runner.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { examine } from '../../../src/doctor/examine.ts';
-import { sourcesFor } from '../../../src/workstation/cluster/preflight/sources.ts';
+import { sourcesFor } from '../../../src/workstation/fleet/preflight/sources.ts';
 import { FakeNode } from '../fakes/node.ts';
 import { userData } from '../fakes/user-data.ts';
 import { sources } from '../sources.ts';

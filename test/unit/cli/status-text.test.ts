@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { onHost } from '../../../src/bottlerocket/paths.ts';
-import { fitStatus } from '../../../src/cli/status-screen.ts';
-import { describeStatus } from '../../../src/cli/status-text.ts';
-import { catalogue } from '../../../src/diagnoses/catalogue.ts';
+import { fitStatus } from '../../../src/cli/node/status.ts';
+import { describeStatus } from '../../../src/cli/node/status-text.ts';
+import { catalogue } from '../../../src/diagnoses/catalogue/index.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { tokenExpired } from '../../../src/diagnoses/new-token.ts';
 import { freshState } from '../../../src/node/state.ts';

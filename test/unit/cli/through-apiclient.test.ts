@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { createProgram } from '../../../src/cli/program.ts';
-import { catalogue } from '../../../src/diagnoses/catalogue.ts';
+import { catalogue } from '../../../src/diagnoses/catalogue/index.ts';
 import { commandOf } from '../diagnoses/command-of.ts';
 import { sources } from '../sources.ts';
 

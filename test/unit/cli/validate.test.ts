@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { afterAll, expect, test, vi } from 'vitest';
-import { validate } from '../../../src/cli/validate.ts';
+import { validate } from '../../../src/cli/workstation/validate.ts';
 import { ca, hostToml, join, token } from '../input/user-data/samples.ts';
 
 const directory = mkdtempSync(`${tmpdir()}/validate-`);

@@ -1,10 +1,10 @@
 import { expect, test, vi } from 'vitest';
-import { describeFleetBriefly, describeNodes, fitToScreen } from '../../../src/cli/nodes-text.ts';
+import { heightOf } from '../../../src/cli/output.ts';
 import { createProgram } from '../../../src/cli/program.ts';
-import { remote } from '../../../src/cli/remote.ts';
-import { heightOf } from '../../../src/cli/screen.ts';
+import { describeFleetBriefly, describeNodes, fitToScreen } from '../../../src/cli/workstation/nodes.ts';
+import { remote } from '../../../src/cli/workstation/remote.ts';
 
-vi.mock('../../../src/cli/remote.ts', () => ({ remote: vi.fn(async () => 0) }));
+vi.mock('../../../src/cli/workstation/remote.ts', () => ({ remote: vi.fn(async () => 0) }));
 
 const screen = { rows: 24, columns: 80 };
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { diagnosesPage, pagePath } from '../../../scripts/diagnoses-page.ts';
-import { catalogue } from '../../../src/diagnoses/catalogue.ts';
+import { catalogue } from '../../../src/diagnoses/catalogue/index.ts';
 import { sources } from '../sources.ts';
 
 const ids = Object.keys(catalogue);

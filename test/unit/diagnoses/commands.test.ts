@@ -1,7 +1,7 @@
 import { execaSync } from 'execa';
 import { expect, test } from 'vitest';
 import { simpleKinds } from '../../../src/diagnoses/actions.ts';
-import { catalogue } from '../../../src/diagnoses/catalogue.ts';
+import { catalogue } from '../../../src/diagnoses/catalogue/index.ts';
 import { commandsOf } from '../../../src/diagnoses/commands.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { bindingNames } from '../../../src/diagnoses/grants.ts';

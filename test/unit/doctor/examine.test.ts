@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { describeExamination } from '../../../src/cli/doctor.ts';
+import { describeExamination } from '../../../src/cli/node/doctor.ts';
 import { examine } from '../../../src/doctor/examine.ts';
 import { FakeNode } from '../fakes/node.ts';
 import { setTimeout as sleep, useFakeTime } from '../fakes/timers.ts';

@@ -16,7 +16,7 @@ import { nodePolicy } from '../../../src/node/step.ts';
 import { SlowAnswerError } from '../../../src/system/errors.ts';
 import { FileReader, FileWriter } from '../../../src/system/files.ts';
 import { silentLog } from '../../../src/system/log.ts';
-import { Pacer } from '../../../src/system/pacer.ts';
+import { Pacer } from '../../../src/system/network/pacer.ts';
 import { scratch } from '../system/scratch.ts';
 import { FakeApiServer } from './api-server.ts';
 import { address, ca, leaf } from './credentials.ts';

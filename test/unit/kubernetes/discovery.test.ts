@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { BlockedError } from '../../../src/diagnoses/diagnosis.ts';
 import { call } from '../../../src/kubernetes/api.ts';
 import { discoverCa } from '../../../src/kubernetes/discovery.ts';
-import { createNetwork } from '../../../src/system/network.ts';
+import { createNetwork } from '../../../src/system/network/network.ts';
 import { discoveryHash } from '../../lab/cluster/pki.ts';
 import { makePki, serve } from '../system/https-server.ts';
 import { scope } from '../system/scratch.ts';

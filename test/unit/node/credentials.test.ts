@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { persistentPaths } from '../../../src/bottlerocket/paths.ts';
-import { clusterApi, joinToken, requireApi } from '../../../src/node/credentials.ts';
+import { clusterApi, joinToken, requireApi } from '../../../src/node/credentials/api.ts';
+import { saveNewToken } from '../../../src/node/credentials/new-token.ts';
+import { lookUpNode } from '../../../src/node/identity/own-node.ts';
 import { readNodeUserData, readSettings } from '../../../src/node/input.ts';
-import { saveNewToken } from '../../../src/node/new-token.ts';
-import { lookUpNode } from '../../../src/node/own-node.ts';
 import { token } from '../fakes/api-server.ts';
 import { ca } from '../fakes/credentials.ts';
 import { FakeNode } from '../fakes/node.ts';

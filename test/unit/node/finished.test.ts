@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { etcdadmPkiPath, hostPaths, onHost } from '../../../src/bottlerocket/paths.ts';
-import { doubtMember } from '../../../src/etcd/membership/doubt.ts';
+import { whyMemberNotFinished } from '../../../src/etcd/local/finished.ts';
 import { kubeconfigPath, pkiPath } from '../../../src/kubeadm/outputs.ts';
-import { doubtFinished } from '../../../src/node/finished.ts';
+import { whyNotFinished } from '../../../src/node/finished.ts';
 import { excludeLabel, providerTaint, roleLabel, roleTaint } from '../fakes/api-server.ts';
 import { address } from '../fakes/credentials.ts';
 import { FakeNode } from '../fakes/node.ts';
@@ -13,8 +13,8 @@ const marked = { labels: { [roleLabel]: '', [excludeLabel]: '' }, taints: [roleT
 const kubeletPki = onHost('/var/lib/kubelet/pki');
 
 async function judge(node) {
-  const doubt = await doubtFinished(node.context, doubtMember);
-  return doubt ? `${doubt.verdict}: ${doubt.because}` : 'finished';
+  const doubt = await whyNotFinished(node.context, whyMemberNotFinished);
+  return doubt ? `${doubt.is}: ${doubt.because}` : 'finished';
 }
 
 describe('a first control plane that stock finished', () => {
@@ -79,8 +79,8 @@ describe('a joined control plane', () => {
     ['no trace of kubeadm and no role', { taints: [roleTaint] }, undefined, 'unmarked'],
     ['no Node', false, undefined, 'unknown'],
     ["another machine's Node", { machineID: 'other' }, undefined, 'unknown'],
-  ])('with %s', async (_, kubeNode, config, verdict) => {
-    expect((await judge(joined(kubeNode, config))).split(':')[0]).toBe(verdict);
+  ])('with %s', async (_, kubeNode, config, is) => {
+    expect((await judge(joined(kubeNode, config))).split(':')[0]).toBe(is);
   });
 
   test('that is unwell as well as unmarked is unfinished', async () => {
@@ -120,8 +120,8 @@ test.each([
   [(node) => node.joinKubelet({ providerID: undefined, taints: [providerTaint] }), /^unfinished.*providerID/],
   [(node) => node.joinKubelet(false), /^unknown.*no Node/],
   [(node) => node.joinKubelet({ machineID: 'other' }), /^unknown.*another machine/],
-])('a worker in case %# is judged by its own files, whatever the user-data now says', async (arrange, verdict) => {
-  expect(await judge(arrange(new FakeNode(userData.init())))).toMatch(verdict);
+])('a worker in case %# is judged by its own files, whatever the user-data now says', async (arrange, is) => {
+  expect(await judge(arrange(new FakeNode(userData.init())))).toMatch(is);
 });
 
 test('an etcd node is finished once its member is a healthy voter', async () => {

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { makeToken } from '../../../src/node/make-token.ts';
+import { makeToken } from '../../../src/node/credentials/signed.ts';
 import { FakeNode } from '../fakes/node.ts';
 import { pass, useFakeTime } from '../fakes/timers.ts';
 import { userData } from '../fakes/user-data.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { crashLoop, explainUnhealthy, podFailure } from '../../../src/node/pods.ts';
+import { crashLoop, explainUnhealthy, podFailure } from '../../../src/node/pods/health.ts';
 import { component, pod } from '../fakes/manifests.ts';
 import { FakeNode } from '../fakes/node.ts';
 import { userData } from '../fakes/user-data.ts';

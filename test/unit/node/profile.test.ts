@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { etcdadmPkiPath } from '../../../src/bottlerocket/paths.ts';
 import { kubeconfigPath } from '../../../src/kubeadm/outputs.ts';
-import { nodeName, profileOf, requireAddress } from '../../../src/node/profile.ts';
+import { nodeName } from '../../../src/node/identity/name.ts';
+import { profileOf, requireAddress } from '../../../src/node/profile.ts';
 import { stepNames } from '../../../src/roles/index.ts';
 import { address } from '../fakes/credentials.ts';
 import { etcdManifest } from '../fakes/manifests.ts';

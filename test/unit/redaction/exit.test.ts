@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { catalogue } from '../../../src/diagnoses/catalogue.ts';
+import { catalogue } from '../../../src/diagnoses/catalogue/index.ts';
 import { asOneWord, printable, printableJson, Verbatim, writeLines } from '../../../src/redaction/exit.ts';
 import { sources } from '../sources.ts';
 

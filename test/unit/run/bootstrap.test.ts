@@ -1,10 +1,10 @@
 import { utimesSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
-import { describeStatus } from '../../../src/cli/status-text.ts';
+import { describeStatus } from '../../../src/cli/node/status-text.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
+import { lostSettings } from '../../../src/node/finished.ts';
 import { readSettings } from '../../../src/node/input.ts';
-import { lostSettings } from '../../../src/node/lost-settings.ts';
 import { troublesOf } from '../../../src/run/announce/news.ts';
 import { bootstrap } from '../../../src/run/bootstrap.ts';
 import { inspect } from '../../../src/steps/inspect.ts';

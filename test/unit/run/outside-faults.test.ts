@@ -1,7 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { hostPaths, persistentPaths, sparePaths } from '../../../src/bottlerocket/paths.ts';
-import { checkDisks } from '../../../src/checks/node/disks.ts';
-import { checkEtcdRoom } from '../../../src/checks/node/etcd-room.ts';
+import { checkDisks, checkEtcdRoom } from '../../../src/checks/node/disks.ts';
 import { Journal } from '../../../src/engine/journal.ts';
 import { freshState, latestStatePath, readState, statePaths } from '../../../src/node/state.ts';
 import { runRole } from '../../../src/run/run-role.ts';

@@ -4,7 +4,7 @@ import { hostPaths, persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { describeDiagnosis } from '../../../src/cli/output.ts';
 import { oneLine } from '../../../src/diagnoses/diagnosis.ts';
 import { makeSupportBundle } from '../../../src/doctor/support-bundle.ts';
-import { crashLoop, explainUnhealthy, podFailure } from '../../../src/node/pods.ts';
+import { crashLoop, explainUnhealthy, podFailure } from '../../../src/node/pods/health.ts';
 import { freshState, readState } from '../../../src/node/state.ts';
 import { publicKubeletJournal } from '../../../src/redaction/kubelet-log.ts';
 import { conditionOf, troublesOf } from '../../../src/run/announce/news.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { formatDuration, parseDuration } from '../../../src/system/duration.ts';
+import { formatDuration, parseDuration } from '../../../src/system/units.ts';
 
 test.each(Object.entries({ 0: 0, '90s': 9e4, '1m30s': 9e4, '1.5h': 5.4e6, '.5s': 500, '+2ms': 2, '3000us': 3 }))(
   'reads %s',

@@ -1,12 +1,12 @@
 import { describe, expect, test, vi } from 'vitest';
 import { ranOutOfTime } from '../../../src/system/errors.ts';
-import { request } from '../../../src/system/http.ts';
-import { createNetwork } from '../../../src/system/network.ts';
+import { request } from '../../../src/system/network/http.ts';
+import { createNetwork } from '../../../src/system/network/network.ts';
 import { pass, useFakeTime } from '../fakes/timers.ts';
 import { makePki, serve } from './https-server.ts';
 import { scope } from './scratch.ts';
 
-vi.mock('../../../src/system/http.ts', { spy: true });
+vi.mock('../../../src/system/network/http.ts', { spy: true });
 vi.mock('node:timers/promises', () => import('../fakes/timers.ts'));
 
 const tls = await makePki();

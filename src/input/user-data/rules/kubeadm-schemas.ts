@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import * as z from 'zod';
-import { parseDuration } from '../../../system/duration.ts';
 import { isMapping } from '../../../system/mapping.ts';
+import { parseDuration } from '../../../system/units.ts';
 import { anything, type Details, isPort, refuse } from '../schemas.ts';
 import { isDnsName } from './names.ts';
 import { knownKeys, oneOf, type Shape, textLike, textThat } from './schemas.ts';

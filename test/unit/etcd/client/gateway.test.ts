@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest';
 import * as etcd from '../../../../src/etcd/client/gateway.ts';
 import { findMembers, surveyMembers } from '../../../../src/etcd/client/survey.ts';
-import { createNetwork } from '../../../../src/system/network.ts';
-import { readerOf } from '../../../../src/system/network-access.ts';
+import { createNetwork, readerOf } from '../../../../src/system/network/network.ts';
 import { makePki, serve } from '../../system/https-server.ts';
 import { scope } from '../../system/scratch.ts';
 

@@ -8,7 +8,7 @@ import { round } from './simulation.ts';
 vi.mock('node:timers/promises', () => import('../../fakes/timers.ts'));
 useFakeTime();
 
-/** Plays rounds until the run is over or `isOver` says so, and returns the deeds and waits in order. */
+/** Plays rounds until the run is over or `isOver` says so, and returns the moves in order. */
 async function playUntil(joiner, isOver = () => false, between = () => {}, conditions = {}) {
   const moves = [];
   for (let count = 0; count < 250 && joiner.goal && !isOver(); count++) {

@@ -3,7 +3,7 @@ import { hostPaths, onHost } from '../../../../src/bottlerocket/paths.ts';
 import { checkEtcdFromNode } from '../../../../src/checks/node/etcd.ts';
 import { runPlan } from '../../../../src/engine/run-plan.ts';
 import { checkEtcdStep } from '../../../../src/etcd/membership/steps.ts';
-import { etcdJoin } from '../../../../src/steps/etcd-join.ts';
+import { etcdJoin } from '../../../../src/steps/etcd.ts';
 import { address } from '../../fakes/credentials.ts';
 import { FakeNode, look, track } from '../../fakes/node.ts';
 import { pass, useFakeTime } from '../../fakes/timers.ts';

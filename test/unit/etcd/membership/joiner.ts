@@ -3,9 +3,8 @@ import { vi } from 'vitest';
 import { BlockedError } from '../../../../src/diagnoses/diagnosis.ts';
 import { EtcdPhase } from '../../../../src/etcd/installers/kubeadm.ts';
 import { decide, mayRegister } from '../../../../src/etcd/membership/decide.ts';
-import { nodeEffects } from '../../../../src/etcd/membership/effects.ts';
 import { factsOf } from '../../../../src/etcd/membership/facts.ts';
-import { isDeed } from '../../../../src/etcd/membership/moves.ts';
+import { isActive } from '../../../../src/etcd/membership/moves.ts';
 import { observe } from '../../../../src/etcd/membership/observe.ts';
 import { perform } from '../../../../src/etcd/membership/perform.ts';
 import { World } from './world.ts';
@@ -51,7 +50,7 @@ export class Joiner extends World {
     return finish(this.#observe(this.node.context));
   }
 
-  /** One look, and its deed if it has one. `conditions` are the world's `sight`, `fate` and `latencies` meanwhile. */
+  /** One look, and its action if it has one. `conditions` are the world's `sight`, `fate` and `latencies` meanwhile. */
   async look(conditions = {}) {
     if (!this.goal) return undefined;
     Object.assign(this, conditions);
@@ -102,11 +101,11 @@ export class Joiner extends World {
     journal.update(factsOf(seen));
     this.#lastSeen = seen;
     this.memory = memory;
-    if (!isDeed(move)) return move;
+    if (!isActive(move)) return move;
     const record = (facts) => journal.update(facts);
     const acting = { ...writers, signal: context.signal, log: context.log, record, note: record };
     try {
-      this.memory = await perform(move, nodeEffects(context, acting, seen, this.phase), memory);
+      this.memory = await perform(move, { context, seen, writers: acting, phase: this.phase }, memory);
     } catch (error) {
       if (!(error instanceof BlockedError)) throw error;
     }

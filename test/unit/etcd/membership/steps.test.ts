@@ -3,7 +3,7 @@ import { hostPaths, onHost } from '../../../../src/bottlerocket/paths.ts';
 import { runPlan } from '../../../../src/engine/run-plan.ts';
 import { checkEtcdStep, removeLearner, resumeEtcd } from '../../../../src/etcd/membership/steps.ts';
 import { manifestPath } from '../../../../src/kubeadm/outputs.ts';
-import { etcdJoin } from '../../../../src/steps/etcd-join.ts';
+import { etcdJoin } from '../../../../src/steps/etcd.ts';
 import { providerTaint } from '../../fakes/api-server.ts';
 import { address } from '../../fakes/credentials.ts';
 import { etcdManifest } from '../../fakes/manifests.ts';

@@ -2,8 +2,8 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { explainFailure } from '../../../../src/workstation/cluster/access/failures.ts';
-import { asTarget, severalAtOnce } from '../../../../src/workstation/cluster/fleet.ts';
+import { explainFailure } from '../../../../src/workstation/reach/kubectl.ts';
+import { asTarget, severalAtOnce } from '../../../../src/workstation/reach/workloads.ts';
 
 test.each([
   ['Error from server (Forbidden): pods is forbidden: User "a" cannot list resource "pods"', 'too-few-rights'],

@@ -1,12 +1,11 @@
 import { expect, test, vi } from 'vitest';
-import { execInPod } from '../../../../src/workstation/cluster/access/kubectl.ts';
-import { getFromPod } from '../../../../src/workstation/cluster/access/port-forward.ts';
-import { machineStates, viewEtcd } from '../../../../src/workstation/cluster/etcd-view.ts';
-import { lookAtNodes } from '../../../../src/workstation/cluster/nodes/look.ts';
+import { lookAtNodes } from '../../../../src/workstation/fleet/nodes/report.ts';
+import { getFromPod, machineStates, readClusterEtcd } from '../../../../src/workstation/reach/etcd.ts';
+import { execInPod } from '../../../../src/workstation/reach/kubectl.ts';
 import { marked, member, node } from './fixtures.ts';
 
-vi.mock('../../../../src/workstation/cluster/access/kubectl.ts');
-vi.mock('../../../../src/workstation/cluster/access/port-forward.ts');
+vi.mock('../../../../src/workstation/reach/kubectl.ts');
+vi.mock('../../../../src/workstation/reach/etcd.ts');
 
 const ids = [1, 2, 3];
 const failure = (cause) => ({
@@ -65,7 +64,7 @@ test.each([
 test('without the right to forward a port, nobody is called dead', async () => {
   const cluster = clusterWhere(failure('connect: connection refused'));
   getFromPod.mockRejectedValue(new Error('forbidden'));
-  const { health } = await viewEtcd(cluster);
+  const { health } = await readClusterEtcd(cluster);
   expect([health.members[2].standing, health.cure]).toEqual(['unknown', undefined]);
 });
 

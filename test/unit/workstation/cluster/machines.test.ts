@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { waitingMachines } from '../../../../src/workstation/cluster/nodes/machines.ts';
+import { waitingMachines } from '../../../../src/workstation/fleet/nodes/machines.ts';
 import { minutesAgo } from './fixtures.ts';
 
 const reached = (type, age) => ({ type, status: 'True', lastTransitionTime: minutesAgo(age) });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { withMemberFault } from '../../../../src/workstation/cluster/nodes/member-faults.ts';
-import { nodeRows } from '../../../../src/workstation/cluster/nodes/rows.ts';
+import { withMemberFault } from '../../../../src/workstation/fleet/nodes/member-faults.ts';
+import { nodeRows } from '../../../../src/workstation/fleet/nodes/rows.ts';
 import { marked, member, minutesAgo, node, now, stacked } from './fixtures.ts';
 
 const voters = [member('a'), member('b')];
@@ -20,8 +20,13 @@ test.each([
   ['a stranded learner that is dead', learner, node('new'), ['new'], 'foreign-learner', 'remove-member'],
   ['a dead voter', member('new'), node('new', { labels: marked }), ['new'], 'dead-voter', 'remove-member'],
 ])('%s has one cure at most', (_, newMember, newNode, silent, id, kind) => {
-  const sight = { nodes: newNode ? [newNode] : [], pods: [], etcd: stacked([...voters, newMember], silent), time: now };
-  const rows = nodeRows(sight, new Map()).map((row) => withMemberFault(row, sight));
+  const snapshot = {
+    nodes: newNode ? [newNode] : [],
+    pods: [],
+    etcd: stacked([...voters, newMember], silent),
+    time: now,
+  };
+  const rows = nodeRows(snapshot, new Map()).map((row) => withMemberFault(row, snapshot));
   const cures = rows.flatMap(({ name, diagnosis }) =>
     diagnosis ? [[name, diagnosis.id, diagnosis.action?.kind]] : [],
   );

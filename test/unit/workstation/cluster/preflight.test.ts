@@ -1,17 +1,16 @@
 import { expect, test } from 'vitest';
 import { checkAdmission } from '../../../../src/checks/cluster/admission.ts';
-import { checkBindings } from '../../../../src/checks/cluster/bindings.ts';
-import { checkClusterInfo } from '../../../../src/checks/cluster/cluster-info.ts';
 import { checkMembersAgainstNodes, checkSize, checkVoters } from '../../../../src/checks/cluster/etcd-members.ts';
 import { checkExpiry } from '../../../../src/checks/cluster/expiry.ts';
+import { checkBindings, checkClusterInfo } from '../../../../src/checks/cluster/join-needs.ts';
 import { checkControlPlanes, checkJoins } from '../../../../src/checks/cluster/nodes.ts';
 import { checkSkew } from '../../../../src/checks/cluster/skew.ts';
-import { tryAdmission } from '../../../../src/workstation/cluster/preflight/admission.ts';
+import { tryAdmission } from '../../../../src/workstation/fleet/preflight/admission.ts';
 import {
   compareWithNodes,
   joinedControlPlanes,
   sourcesFor,
-} from '../../../../src/workstation/cluster/preflight/sources.ts';
+} from '../../../../src/workstation/fleet/preflight/sources.ts';
 import { marked, member, node, pod, role, stacked } from './fixtures.ts';
 
 test.each([
@@ -42,12 +41,12 @@ test.each([
 
 test('members and Nodes are compared in both directions', async () => {
   const etcd = stacked([member('a'), member('orphan'), member('learner', { isLearner: true })]);
-  const sight = {
+  const snapshot = {
     etcd,
     pods: [],
     nodes: [node('a', { labels: marked }), node('b', { labels: marked }), node('worker')],
   };
-  const verdicts = checkMembersAgainstNodes(compareWithNodes(sight));
+  const verdicts = checkMembersAgainstNodes(compareWithNodes(snapshot));
   expect(verdicts.map(({ problem }) => [problem.id, problem.seen])).toEqual([
     ['orphaned-member', expect.stringContaining('orphan')],
     ['member-missing', expect.stringContaining(' b ')],
@@ -87,8 +86,8 @@ test('a control plane that is stuck or under way blocks, and a stuck worker only
 
 test('a voter that only Cluster API has labelled must be Ready too', async () => {
   const unready = node('a', { labels: { [role]: '' }, conditions: [{ type: 'Ready', status: 'False' }] });
-  const sight = { pods: [pod('kube-apiserver', 'a')], nodes: [unready], etcd: stacked([member('a')]) };
-  const [{ problem }] = checkControlPlanes(joinedControlPlanes(sight));
+  const snapshot = { pods: [pod('kube-apiserver', 'a')], nodes: [unready], etcd: stacked([member('a')]) };
+  const [{ problem }] = checkControlPlanes(joinedControlPlanes(snapshot));
   expect(problem.seen).toMatch(/^Node a is not Ready/);
 });
 

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { describeMembers } from '../../../../src/cli/check-text.ts';
-import { describeNodes } from '../../../../src/cli/nodes-text.ts';
 import { describeDiagnosis } from '../../../../src/cli/output.ts';
+import { describeNodes } from '../../../../src/cli/workstation/nodes.ts';
 import { diagnose } from '../../../../src/diagnoses/diagnosis.ts';
 import { reportAnnotation } from '../../../../src/kubernetes/node-reports.ts';
 import { freshState } from '../../../../src/node/state.ts';
 import { conditionOf } from '../../../../src/run/announce/news.ts';
-import { reportInCondition, reportsInEvents } from '../../../../src/workstation/cluster/nodes/reports.ts';
+import { reportInCondition, reportsInEvents } from '../../../../src/workstation/reach/reports.ts';
 import { commandOf } from '../../diagnoses/command-of.ts';
 import { minutesAgo, node } from './fixtures.ts';
 

@@ -1,9 +1,9 @@
 import { beforeEach, expect, test, vi } from 'vitest';
 import { DiagnosedError, diagnose } from '../../../../src/diagnoses/diagnosis.ts';
-import { explainFailure } from '../../../../src/workstation/cluster/access/failures.ts';
-import { findReachableNode } from '../../../../src/workstation/cluster/remote/find-node.ts';
-import { rescueNode } from '../../../../src/workstation/cluster/remote/rescue.ts';
-import { needsSsh } from '../../../../src/workstation/cluster/remote/ssh-route.ts';
+import { rescueNode } from '../../../../src/workstation/operations/rescue.ts';
+import { explainFailure } from '../../../../src/workstation/reach/kubectl.ts';
+import { findReachableNode } from '../../../../src/workstation/reach/pod/find-node.ts';
+import { needsSsh } from '../../../../src/workstation/reach/pod/ssh-route.ts';
 import { node } from './fixtures.ts';
 
 /** The node as kubectl shows it. After the switch, each look takes the next of `statuses`, and the last one stays. */
@@ -16,7 +16,7 @@ vi.mock('node:timers/promises', () => ({
   },
 }));
 
-vi.mock('../../../../src/workstation/cluster/access/kubectl.ts', () => ({
+vi.mock('../../../../src/workstation/reach/kubectl.ts', () => ({
   async runKubectl(_kubectl, [verb]) {
     if (verb !== 'get') readers.pods += verb === 'create' ? 1 : -1;
     return JSON.stringify({ status: { phase: 'Running' } });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { reportsInEvents } from '../../../../src/workstation/cluster/nodes/reports.ts';
-import { nodeRows } from '../../../../src/workstation/cluster/nodes/rows.ts';
+import { nodeRows } from '../../../../src/workstation/fleet/nodes/rows.ts';
+import { reportsInEvents } from '../../../../src/workstation/reach/reports.ts';
 import { commandOf } from '../../diagnoses/command-of.ts';
 import { marked, member, minutesAgo, node, now, pod, role, stacked, tainted } from './fixtures.ts';
 
@@ -31,8 +31,8 @@ describe('a control plane that has the stock image', () => {
     ['is known only by its taint', { taints: tainted }, { etcd: stacked([]), pods: [] }, 'stranded', 'none'],
     ["has Cluster API's label and no pods", labelled, { etcd: { kind: 'external' }, pods: [] }, 'stranded', 'external'],
     ['may be a learner', labelled, {}, 'unknown', 'unknown'],
-  ])('%s', (_, options, sight, state, etcd) => {
-    const row = only(options, sight);
+  ])('%s', (_, options, snapshot, state, etcd) => {
+    const row = only(options, snapshot);
     expect(row).toMatchObject({ role: 'control-plane', state, etcd });
     expect(commandOf(row.diagnosis)).toBe(
       /stranded|half/.test(state) ? 'bootstrapctl rescue cp --image IMAGE' : undefined,

@@ -1,0 +1,19 @@
+import { setMaxListeners } from 'node:events';
+import { setFlagsFromString } from 'node:v8';
+import { realSystem } from '../../node/machine.ts';
+import { supervise } from '../../run/supervise.ts';
+import { complain, exitCodes } from '../output.ts';
+
+export async function run(flags: Record<string, string>): Promise<number> {
+  // A run lives beside etcd and mostly waits, so it gives up V8's compilers and spare heap to save memory. These are
+  // not set at launch, because Node would then compile its own modules afresh.
+  setFlagsFromString('--optimize-for-size --semi-space-growth-factor=1 --no-turbofan --no-maglev --no-sparkplug');
+  const stop = new AbortController();
+  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => stop.abort());
+  // Many requests share one signal, and Node's warning about that would reach the console.
+  setMaxListeners(0);
+  const ending = await supervise(realSystem(), flags, stop.signal);
+  if (ending === 'already-running')
+    complain('A run is already going on this node. See `status`; `retry` starts it over.');
+  return ending === 'stopped' ? exitCodes.fine : exitCodes.problem;
+}

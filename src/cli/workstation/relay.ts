@@ -1,0 +1,89 @@
+// A node could print anything, so `--node` asks it for JSON, and makes the text and the commands here.
+
+import * as z from 'zod';
+import type { ClusterFlags } from '../../diagnoses/commands.ts';
+import { parseNodeOutput } from '../../diagnoses/reported.ts';
+import type { Examination } from '../../doctor/examine.ts';
+import type { Status } from '../../run/status.ts';
+import { unlessThrows } from '../../system/errors.ts';
+import { formatEntry, type LogEntry } from '../../system/log-file.ts';
+import { runStatusSchema, word } from '../../workstation/reach/pod/run-status.ts';
+import { describeExamination } from '../node/doctor.ts';
+import { describeRetry, type RetryOutcome } from '../node/retry-text.ts';
+import { describeStatus } from '../node/status-text.ts';
+import { print, printAside, printJson, printJsonLine, quote } from '../output.ts';
+
+type Options = ClusterFlags & { node: string; json?: boolean; watch?: boolean };
+
+/** A schema checks the values that are shown in columns. All other text is folded, which keeps it apart from ours. */
+type Format = { schema: z.ZodType; describe(value: unknown, cluster: ClusterFlags): string[] };
+
+const count = z.number().optional();
+const member = z.looseObject({ id: word, role: word, health: z.string().regex(/^[\w -]{1,30}$/), lag: count });
+
+const formats: Record<string, Format> = {
+  status: {
+    schema: runStatusSchema,
+    describe: (status: Status, cluster) => describeStatus(status, Date.now(), cluster),
+  },
+  doctor: {
+    schema: z.looseObject({ checks: z.array(z.looseObject({ name: word, result: word })), members: z.array(member) }),
+    describe: (examination: Examination, cluster) => describeExamination(examination, cluster),
+  },
+  retry: {
+    schema: z.looseObject({ retried: z.boolean() }),
+    describe: (outcome: RetryOutcome, cluster) => describeRetry(outcome, cluster),
+  },
+  logs: {
+    schema: z.looseObject({ time: z.iso.datetime(), level: word, step: word.optional(), attempt: count }),
+    describe: (entry: LogEntry) => formatEntry(entry),
+  },
+};
+
+/** Shows the JSON that one of a node's commands prints. Whatever else comes is quoted on standard error. */
+export class Relay {
+  /** The node has printed something that was not the command's JSON. */
+  hasQuoted = false;
+  readonly #name: string;
+  readonly #options: Options;
+  readonly #isStream: boolean;
+  #pending = '';
+  #hasShown = false;
+
+  constructor(name: string, options: Options) {
+    this.#name = name;
+    this.#options = options;
+    this.#isStream = name === 'logs' || Boolean(options.watch);
+  }
+
+  take(output: string): void {
+    this.#pending += output;
+    if (!this.#isStream) return;
+    const lines = this.#pending.split('\n');
+    this.#pending = lines.pop() ?? '';
+    for (const line of lines) this.#show(line);
+  }
+
+  end(): void {
+    this.#show(this.#pending.trim());
+  }
+
+  #show(json: string): void {
+    if (!json) return;
+    const { value, lines } = unlessThrows(() => this.#read(json)) ?? {};
+    if (!lines) {
+      this.hasQuoted = true;
+      printAside(quote('', json));
+    } else if (this.#options.json) (this.#isStream ? printJsonLine : printJson)(value);
+    else print(this.#hasShown && this.#options.watch ? ['', ...lines] : lines);
+    this.#hasShown = true;
+  }
+
+  /** Throws if the text is not what the command prints. */
+  #read(json: string): { value: unknown; lines?: string[] } {
+    const format = formats[this.#name];
+    const value = parseNodeOutput(json, this.#options.node);
+    format?.schema.parse(value);
+    return { value, lines: format?.describe(value, this.#options) };
+  }
+}

@@ -1,0 +1,44 @@
+import type { CureAction } from '../actions.ts';
+import { adoptDiagnoses } from './adopt.ts';
+import { bundlesDiagnoses } from './bundles.ts';
+import { clusterDiagnoses } from './cluster.ts';
+import { endpointDiagnoses } from './endpoint.ts';
+import { etcdDiagnoses } from './etcd.ts';
+import { fitnessDiagnoses } from './fitness.ts';
+import { hostDiagnoses } from './host.ts';
+import { imageDiagnoses } from './images.ts';
+import { inputDiagnoses } from './input.ts';
+import { kubeletDiagnoses } from './kubelet.ts';
+import { workstationDiagnoses } from './workstation.ts';
+
+export type CatalogueEntry = {
+  meaning: string;
+  /** Prose only. A command is made from `action`. */
+  cure: string;
+  action?: CureAction;
+  /** It names what has not happened, and other diagnoses may say why. */
+  isSymptom?: boolean;
+  /** For what is normal for a while: the seconds it must last before a run counts as blocked by it. */
+  patience?: number;
+  /** The seconds before an action that this has blocked is tried again, if one is too few. */
+  retryAfter?: number;
+  /** A wait that this explains counts as blocked, so it uses no attempt. */
+  stopsClock?: boolean;
+};
+
+/** IDs are part of the public interface: add, never rename. docs/diagnoses.md is generated from this. */
+export const catalogue = {
+  ...etcdDiagnoses,
+  ...fitnessDiagnoses,
+  ...endpointDiagnoses,
+  ...clusterDiagnoses,
+  ...kubeletDiagnoses,
+  ...hostDiagnoses,
+  ...imageDiagnoses,
+  ...workstationDiagnoses,
+  ...inputDiagnoses,
+  ...bundlesDiagnoses,
+  ...adoptDiagnoses,
+} satisfies Record<string, CatalogueEntry>;
+
+export type DiagnosisId = keyof typeof catalogue;

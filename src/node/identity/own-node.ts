@@ -1,0 +1,105 @@
+import { kubeletCertifiedAt, kubeletCredential, machineIdentity } from '../../bottlerocket/kubelet-files.ts';
+import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { admissionRefusalIn } from '../../kubernetes/failures.ts';
+import { getNode, type KubeNode, readyCondition } from '../../kubernetes/resources.ts';
+import type { FileReader } from '../../system/files.ts';
+import { requireApi } from '../credentials/api.ts';
+import type { Machine } from '../machine.ts';
+import type { Profile } from '../profile.ts';
+import { nodeName } from './name.ts';
+
+export const controlPlaneRole = 'node-role.kubernetes.io/control-plane';
+
+export type NodeLookup = {
+  name: string;
+  /** Set only if this machine's kubelet has registered it. */
+  node?: KubeNode;
+  /** Another machine's Node has the name. */
+  conflict?: Diagnosis;
+  /** The Node is from before this machine was reimaged. Our kubelet takes it over when it registers. */
+  isLeftOver?: boolean;
+};
+
+export async function lookUpNode(machine: Machine): Promise<NodeLookup> {
+  const name = await nodeName(machine);
+  const node = await getNode(await requireApi(machine), name);
+  if (!node) return { name };
+  if (describesThisMachine(machine.files, node)) {
+    return hasHeardFromOurKubelet(machine.files, node) ? { name, node } : { name, isLeftOver: true };
+  }
+  const addresses = node.status.addresses.map(({ address }) => address).join(', ') || 'no address';
+  const seen = `Node ${name} belongs to another machine (ID ${node.status.nodeInfo.machineID}; ${addresses}).`;
+  return { name, conflict: diagnose('duplicate-name', seen, { action: { kind: 'delete-node', node: name } }) };
+}
+
+export function describesThisMachine(
+  files: FileReader,
+  node: { status: Pick<KubeNode['status'], 'nodeInfo'> },
+): boolean {
+  const { nodeInfo } = node.status;
+  const { machineId, systemUuid } = machineIdentity(files);
+  if (nodeInfo.machineID.toLowerCase() === machineId) return true;
+  // /etc is volatile, so a reboot may change the machine ID. Only a kubelet that has a certificate can own a Node.
+  const sameHardware = nodeInfo.systemUUID.toLowerCase() === systemUuid;
+  return (sameHardware || !machineId) && kubeletCredential(files) !== undefined;
+}
+
+/** A reimaged machine keeps its name, its IDs and its providerID, so those do not show which kubelet made the Node. */
+function hasHeardFromOurKubelet(files: FileReader, node: KubeNode): boolean {
+  const certifiedAt = kubeletCertifiedAt(files);
+  if (certifiedAt === undefined) return false;
+  const ready = readyCondition(node);
+  // The kubelet dates its heartbeat in whole seconds, by the clock that dated its certificate's file.
+  const isOlderThanCertificate = Date.parse(ready?.lastHeartbeatTime ?? '') + 1000 < certifiedAt;
+  // That clock may have been set back, or the certificate renewed. A live Node of this boot is ours all the same.
+  const isOfThisBoot = node.status.nodeInfo.bootID === machineIdentity(files).bootId;
+  return !isOlderThanCertificate || (isOfThisBoot && ready?.status !== 'Unknown');
+}
+
+export function nodeDeleted(name: string): Diagnosis {
+  const cure =
+    'If this machine is being deleted, do nothing. Otherwise restart the kubelet, which registers only when it starts.';
+  return diagnose('node-not-registered', `Node ${name} has been deleted since it registered.`, {
+    cure,
+    action: { kind: 'restart-kubelet' },
+  });
+}
+
+export function providerProblem({ metadata, spec }: KubeNode): Diagnosis | undefined {
+  const awaitsProvider = spec.taints.some(({ key }) => key === 'node.cloudprovider.kubernetes.io/uninitialized');
+  if (spec.providerID || !awaitsProvider) return undefined;
+  const seen =
+    `The cloud provider has not initialised Node ${metadata.name}: it has no providerID. We wait because, without one, ` +
+    'Cluster API cannot match the Node to its Machine, and on deleting that would leave any etcd member behind.';
+  return diagnose('no-provider-id', seen);
+}
+
+export type Marks = {
+  hasRole: boolean;
+  hasTaint: boolean;
+  /** Cluster API sets the role label too, but only kubeadm excludes the Node from load balancers. */
+  isExcluded: boolean;
+};
+
+/** What kubeadm's mark-control-plane puts on a Node. */
+export function marksOf({ metadata, spec }: KubeNode): Marks {
+  return {
+    hasRole: controlPlaneRole in metadata.labels,
+    hasTaint: spec.taints.some(({ key }) => key === controlPlaneRole),
+    isExcluded: 'node.kubernetes.io/exclude-from-external-load-balancers' in metadata.labels,
+  };
+}
+
+export function wantsRoleTaint({ kubeadm }: Profile): boolean {
+  return kubeadm?.taints?.some(({ key }) => key === controlPlaneRole) ?? true;
+}
+
+const aboutRegistering = /Unable to register node|certificate signing request/;
+
+/** For a machine without a Node: whether a webhook or policy refused the kubelet's latest try to get one. */
+export async function registrationRefusal(machine: Machine): Promise<Diagnosis | undefined> {
+  const errors = await machine.kubelet.recentErrors(machine);
+  const latest = errors.findLast(({ message }) => aboutRegistering.test(message));
+  const refusal = latest && admissionRefusalIn(latest.message);
+  return refusal && { ...refusal, seen: `The kubelet cannot register its Node: ${latest.quote}` };
+}

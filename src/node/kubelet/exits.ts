@@ -1,0 +1,100 @@
+import { type KubeletError, latestQuotes } from '../../bottlerocket/kubelet-journal.ts';
+import type { KubeletUnit } from '../../bottlerocket/kubelet-service.ts';
+import { type Details, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { unwritableDisk } from '../../system/errors.ts';
+import type { FileReader } from '../../system/files.ts';
+import { uptime } from '../../system/processes.ts';
+import type { Machine } from '../machine.ts';
+
+/** A kubelet that exits does so within seconds, and systemd may call it active until then. */
+const steadyAfter = 10_000;
+
+const correct = (setting: string): Details => ({
+  cure: `Correct ${setting} in the host's settings, and in the cluster spec that they come from.`,
+  action: { kind: 'show-setting', setting: `kubernetes.${setting}` },
+});
+
+/** By the kubelet's last words. The first match wins. */
+const cures: [RegExp, Details][] = [
+  [
+    /reserved node label|--node-labels in the 'kubernetes\.io' namespace|unknown 'kubernetes\.io' or 'k8s\.io' labels/,
+    {
+      cure: 'A kubelet may not set that label, and Bottlerocket cannot delete a setting. Remove the label from the cluster spec and replace the machine. Add the label with kubectl once the Node exists.',
+    },
+  ],
+  [
+    unwritableDisk,
+    {
+      cure: 'Free room on the data disk, or replace the machine with one whose disk is larger and sound.',
+      action: { kind: 'show-kubelet-disk' },
+    },
+  ],
+  [
+    /CRI v1 (?:runtime|image) API|containerd\.sock|^ctr: /,
+    {
+      cure: 'The kubelet cannot use containerd. Correct what the journal of containerd names.',
+      action: { kind: 'show-containerd-journal' },
+    },
+  ],
+  [
+    /address already in use/,
+    { cure: 'Another program listens on the port that is quoted. Stop it, or move it to another port.' },
+  ],
+  [/node.labels/, correct('node-labels')],
+  [/taint/i, correct('node-taints')],
+  [/node-ip|node IP/, correct('node-ip')],
+  [/cloud.provider/, correct('cloud-provider')],
+  [/sysctl/, correct('allowed-unsafe-sysctls')],
+  [/client CA file|ca\.crt/, correct('cluster-certificate')],
+  [/kubelet-server\.(?:crt|key)|private key does not match/, correct('server-certificate')],
+  [
+    /unknown flag|invalid argument|feature gate|invalid configuration|failed to (?:validate|load) kubelet|quantit|[Rr]eserv|eviction|cpumanager/,
+    {
+      cure: "The kubelet refuses a value that it got from the host's settings. Correct the one that is quoted under settings.kubernetes, and in the cluster spec.",
+    },
+  ],
+  [
+    /code=killed|OOM killer/,
+    { cure: 'Something kills the kubelet, as the kernel does when memory runs out. Check the memory of this machine.' },
+  ],
+];
+
+/** The unit and its errors, as evidence for something else. What cannot be read is left out. */
+export async function askKubelet(machine: Machine): Promise<{ unit?: KubeletUnit; errors: KubeletError[] }> {
+  const { kubelet } = machine;
+  const [unit, errors] = await Promise.all([
+    kubelet.unit(machine).catch(() => undefined),
+    kubelet.recentErrors(machine),
+  ]);
+  return { unit, errors };
+}
+
+/** Undefined while the kubelet runs steadily, or is being started or restarted on purpose. */
+export function kubeletExit(files: FileReader, unit: KubeletUnit, errors: KubeletError[]): Diagnosis | undefined {
+  if (!hasExited(files, unit)) return undefined;
+  const summary = `kubelet.service is ${unit.state}, after ${unit.restarts} restarts.`;
+  if (unit.state.startsWith('inactive')) {
+    const cure = 'The kubelet was stopped, by hand or because containerd stopped. Start it.';
+    return diagnose('kubelet-down', summary, { cure, action: { kind: 'restart-kubelet' } });
+  }
+  const fatal = errors.findLast(({ isFatal }) => isFatal);
+  if (!fatal) {
+    const recent = latestQuotes(errors, 3).map((quote) => `Recent error: ${quote}`);
+    return diagnose('kubelet-down', [summary, ...recent].join('\n'));
+  }
+  const [, details] = cures.find(([pattern]) => pattern.test(fatal.message)) ?? [];
+  return diagnose('kubelet-down', `${summary} It exits with:\n${fatal.quote}`, details);
+}
+
+/** Whether it has no process and is not being started. */
+export function isDown({ state }: KubeletUnit): boolean {
+  return /^(?:inactive|failed)|auto-restart/.test(state);
+}
+
+function hasExited(files: FileReader, unit: KubeletUnit): boolean {
+  if (isDown(unit)) return true;
+  const { state, restarts, startedAt } = unit;
+  const hasProcess = state === 'active (running)' || state === 'activating (start)';
+  const isSteady = hasProcess && uptime(files) - startedAt >= steadyAfter;
+  return restarts > 0 && !isSteady;
+}

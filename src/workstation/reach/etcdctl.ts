@@ -1,0 +1,113 @@
+import { parse } from 'yaml';
+import * as z from 'zod';
+import type { MemberList, MemberStatus } from '../../etcd/client/members.ts';
+import type { NoAnswer } from '../../etcd/client/survey.ts';
+import type { Cluster } from './cluster.ts';
+import { execInPod } from './kubectl.ts';
+import { podFlag, type StaticPod } from './objects.ts';
+
+/** The etcdctl in one etcd pod. A workstation has no certificate for etcd, but that pod has. */
+export type Etcdctl = { cluster: Cluster; pod: StaticPod; signal: AbortSignal };
+
+/** etcdctl was started, and failed. */
+export class EtcdctlError extends Error {
+  /** All that etcdctl logged. Only that says why a connection failed. */
+  readonly log: string;
+
+  constructor(log: string) {
+    super(log.split('\n').findLast((line) => !line.startsWith('{')));
+    this.log = log;
+  }
+}
+
+/** The members are near each other, so a slow link to the cluster is no reason to wait longer for one. */
+const longestPatience = 5000;
+
+const id = z.bigint().transform((number) => number.toString(16));
+const count = z.coerce.number().default(0);
+const words = z.array(z.string()).default([]);
+const isLearner = z.boolean().default(false);
+const header = z.object({ cluster_id: id, member_id: id, revision: z.coerce.string().default('0') });
+
+const memberSchema = z.object({ ID: id, name: z.string().default(''), peerURLs: words, clientURLs: words, isLearner });
+const listSchema = z.object({ header, members: z.array(memberSchema) });
+const statusSchema = z.object({
+  header,
+  leader: id.optional(),
+  isLearner,
+  version: z.string(),
+  raftIndex: count,
+  raftAppliedIndex: count,
+  dbSize: count,
+  dbSizeQuota: z.coerce.number().optional(),
+  errors: words,
+});
+
+async function ask({ cluster, pod, signal }: Etcdctl, args: string[], endpoint?: string): Promise<unknown> {
+  const patience = `${Math.round(Math.min(longestPatience, cluster.timeout / 4))}ms`;
+  const flags = {
+    endpoints: endpoint ?? podFlag(pod, 'advertise-client-urls'),
+    cacert: podFlag(pod, 'trusted-ca-file'),
+    cert: podFlag(pod, 'cert-file'),
+    key: podFlag(pod, 'key-file'),
+    'dial-timeout': patience,
+    'command-timeout': patience,
+    'write-out': 'json',
+  };
+  const command = ['etcdctl', ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`), ...args];
+  const { exitCode, stdout, stderr } = await execInPod(cluster.kubectl, pod.metadata.name, command, { signal });
+  if (exitCode !== 0) throw new EtcdctlError(stderr || `etcdctl ended with exit code ${exitCode}.`);
+  // IDs are bare numbers beyond 2^53, which JSON.parse would round.
+  return parse(stdout, { intAsBigInt: true });
+}
+
+/** From etcd 3.5, etcdctl asks for a linearizable list. */
+export async function listMembers(etcdctl: Etcdctl): Promise<MemberList> {
+  const answer = listSchema.parse(await ask(etcdctl, ['member', 'list']));
+  const members = answer.members.map(({ ID, peerURLs, clientURLs, ...rest }) => {
+    return { id: ID, peerUrls: peerURLs, clientUrls: clientURLs, ...rest };
+  });
+  return { clusterId: answer.header.cluster_id, members, linearizable: true };
+}
+
+export async function memberStatus(etcdctl: Etcdctl, endpoint: string): Promise<MemberStatus> {
+  const answer = await ask(etcdctl, ['endpoint', 'status'], endpoint);
+  const [{ Status: status }] = z.tuple([z.object({ Status: statusSchema })]).parse(answer);
+  const { header, leader, raftAppliedIndex, ...rest } = status;
+  return {
+    ...rest,
+    memberId: header.member_id,
+    clusterId: header.cluster_id,
+    revision: header.revision,
+    appliedIndex: raftAppliedIndex,
+    isLeader: leader === header.member_id,
+    hasLeader: leader !== undefined,
+  };
+}
+
+/** What etcdctl saw of a member that gave no status. Undefined if the failure says nothing of the member. */
+export function silenceIn(error: unknown): NoAnswer | undefined {
+  if (!(error instanceof EtcdctlError) || !/Failed to get the status of endpoint/.test(error.log)) return undefined;
+  const signs: [RegExp, NoAnswer][] = [
+    [/connection refused/, 'refused'],
+    [/no route to host|network is unreachable/, 'unreachable'],
+    [/certificate has expired|expired certificate/, 'certificate-dates'],
+    [/x509:|bad certificate|unknown certificate/, 'certificate-trust'],
+    [/handshake failed/, 'slow'],
+    [/deadline exceeded/, 'timed-out'],
+  ];
+  return signs.find(([pattern]) => pattern.test(error.log))?.[1];
+}
+
+export function isAuthRefusal(error: unknown): boolean {
+  return error instanceof EtcdctlError && /permission denied|user name|user not found/i.test(error.message);
+}
+
+export async function hasUserAuth(etcdctl: Etcdctl): Promise<boolean> {
+  try {
+    return z.object({ enabled: z.boolean().default(false) }).parse(await ask(etcdctl, ['auth', 'status'])).enabled;
+  } catch (error) {
+    if (isAuthRefusal(error)) return true;
+    throw error;
+  }
+}

@@ -1,0 +1,104 @@
+import { parse } from 'yaml';
+import * as z from 'zod';
+import type { Member } from '../../etcd/client/members.ts';
+import { nodeSchema as basicNodeSchema, configMapSchema } from '../../kubernetes/resources.ts';
+import { unlessThrows } from '../../system/errors.ts';
+import { bareHost, canonicalAddress } from '../../system/network/addresses.ts';
+import { type Cluster, list, read } from './cluster.ts';
+
+export const systemPath = '/api/v1/namespaces/kube-system';
+
+export const strings = z.record(z.string(), z.string()).default({});
+
+export const conditionsSchema = z
+  .array(
+    z.object({
+      type: z.string(),
+      status: z.string(),
+      reason: z.string().default(''),
+      message: z.string().default(''),
+      lastHeartbeatTime: z.string().nullish(),
+      lastTransitionTime: z.string().nullish(),
+    }),
+  )
+  .default([]);
+
+export type Condition = z.infer<typeof conditionsSchema>[number];
+
+const { metadata, spec, status } = basicNodeSchema.shape;
+const nodeSchema = z.object({
+  metadata: metadata.extend({ creationTimestamp: z.string(), annotations: strings }),
+  spec,
+  status: status.extend({
+    conditions: conditionsSchema,
+    images: z.array(z.object({ names: z.array(z.string()).nullish() })).default([]),
+    nodeInfo: status.shape.nodeInfo.extend({ kubeletVersion: z.string(), osImage: z.string() }),
+  }),
+});
+
+const staticPodSchema = z.object({
+  metadata: z.object({ name: z.string(), labels: strings, annotations: strings }),
+  spec: z.object({
+    nodeName: z.string().default(''),
+    containers: z.array(z.object({ image: z.string(), command: z.array(z.string()).default([]) })),
+  }),
+  status: z.object({ conditions: conditionsSchema }),
+});
+
+const eventSchema = z.object({
+  metadata: z.object({ name: z.string(), annotations: strings }),
+  involvedObject: z.object({ name: z.string() }),
+  reason: z.string().default(''),
+  message: z.string().default(''),
+  lastTimestamp: z.string().nullish(),
+});
+
+export type ClusterNode = z.infer<typeof nodeSchema>;
+export type StaticPod = z.infer<typeof staticPodSchema>;
+export type NodeEvent = z.infer<typeof eventSchema>;
+
+export function listNodes(cluster: Cluster): Promise<ClusterNode[]> {
+  return list(cluster, '/api/v1/nodes', nodeSchema);
+}
+
+/** The pods that kubeadm's manifests make: etcd, the API server, the controller manager and the scheduler. */
+export async function listStaticPods(cluster: Cluster): Promise<StaticPod[]> {
+  const pods = await list(cluster, `${systemPath}/pods?labelSelector=tier%3Dcontrol-plane`, staticPodSchema);
+  return pods.filter(({ metadata }) => 'kubernetes.io/config.mirror' in metadata.annotations);
+}
+
+export function listOurEvents(cluster: Cluster): Promise<NodeEvent[]> {
+  return list(cluster, '/api/v1/namespaces/default/events?fieldSelector=source%3Dbootstrapctl', eventSchema);
+}
+
+/** The version that kubeadm would install on the next control plane. */
+export async function configuredVersion(cluster: Cluster): Promise<string | undefined> {
+  const configMap = await read(cluster, `${systemPath}/configmaps/kubeadm-config`, configMapSchema);
+  const configuration: unknown = unlessThrows(() => parse(configMap?.data.ClusterConfiguration ?? ''));
+  return z.object({ kubernetesVersion: z.string() }).safeParse(configuration).data?.kubernetesVersion;
+}
+
+export function conditionOf(object: { status: { conditions: Condition[] } }, type: string): Condition | undefined {
+  return object.status.conditions.find((condition) => condition.type === type);
+}
+
+export function isReady(object: { status: { conditions: Condition[] } }): boolean {
+  return conditionOf(object, 'Ready')?.status === 'True';
+}
+
+export function podsOf(pods: StaticPod[], component: string): StaticPod[] {
+  return pods.filter(({ metadata }) => metadata.labels.component === component);
+}
+
+export function podFlag({ spec }: StaticPod, name: string): string | undefined {
+  const prefix = `--${name}=`;
+  return spec.containers[0]?.command.findLast((word) => word.startsWith(prefix))?.slice(prefix.length);
+}
+
+/** A member has its Node's name once it has started. Until then, only its address tells whose it is. */
+export function belongsTo({ name, peerUrls }: Member, { metadata, status }: ClusterNode): boolean {
+  if (name) return name === metadata.name;
+  const provided = metadata.annotations['alpha.kubernetes.io/provided-node-ip']?.split(',') ?? [];
+  const addresses = [...status.addresses.map(({ address }) => address), ...provided].map(canonicalAddress);
+  return peerUrls.some((url) => addresses.includes(bareHost(url)));
+}
