@@ -1,6 +1,6 @@
 import { defineConfig } from 'vitest/config';
 
-const mustBeCovered = ['etcd/membership', 'checks', 'node', 'engine'];
+const mustBeCovered = ['etcd/membership', 'etcd/local', 'etcd/health', 'checks', 'node', 'engine'];
 
 export default defineConfig({
   test: {

@@ -16,7 +16,6 @@ import { checkEtcdFromNode } from './node/etcd.ts';
 import { checkPrivileges, checkSettings } from './node/host.ts';
 import { checkKubelet, checkKubeletIsUp } from './node/kubelet.ts';
 import { checkPeerPort, checkSyncTime } from './node/learner.ts';
-import { checkProxy } from './node/proxy.ts';
 import { checkNode, checkPressure } from './node/registration.ts';
 import { checkApiServerRights, checkKubeletEndpoint, checkKubeletServing } from './node/serving.ts';
 import { checkSharedKeys, checkStoredSecrets } from './node/shared-keys.ts';
@@ -40,7 +39,6 @@ export const checks: Entry[] = [
   { name: 'etcd-room', needs: 'machine', check: checkEtcdRoom, guards: ['prerequisites'], when: startsFirstMember },
   { name: 'clock', needs: 'machine', check: checkClock, guards: ['prerequisites'] },
   { name: 'addresses', needs: 'machine', check: checkAddresses, guards: ['prerequisites'] },
-  { name: 'proxy', needs: 'machine', check: checkProxy },
   { name: 'endpoint-owner', needs: 'machine', check: checkEndpointOwner, guards: ['endpoint'] },
   { name: 'endpoint', needs: 'api', check: checkEndpoint },
   { name: 'local-api-server', needs: 'machine', check: checkLocalApiServer },

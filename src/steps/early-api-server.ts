@@ -2,8 +2,9 @@ import { holdsStaticPodWith } from '../bottlerocket/kubelet-files.ts';
 import { disablePods, renderedManifest } from '../bottlerocket/static-pods.ts';
 import { act, done, waiting, waitingUntimed } from '../engine/step.ts';
 import { identifyData } from '../etcd/client/data-directory.ts';
+import type { LocalMember } from '../etcd/local/own-member.ts';
 import { requireSite } from '../etcd/local/site.ts';
-import { askLocalMember, type LocalMember } from '../etcd/local/view.ts';
+import { askLocalMember } from '../etcd/local/view.ts';
 import { readManifest } from '../kubeadm/outputs.ts';
 import { type Context, handOverMissing, type Step } from '../node/step.ts';
 

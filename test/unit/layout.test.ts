@@ -6,11 +6,17 @@ import { sources } from './sources.ts';
 const layers = [
   ['main.ts'],
   ['cli'],
-  ['run', 'doctor', 'workstation'],
+  ['workstation/operations'],
+  ['workstation/fleet'],
+  ['workstation/reach'],
+  ['workstation/adopt'],
+  ['workstation/bundles'],
+  ['run', 'doctor'],
   ['roles'],
   ['steps'],
   ['checks'],
   ['etcd/membership'],
+  ['etcd/local'],
   ['etcd/installers'],
   ['etcd/health'],
   ['node'],
@@ -22,7 +28,7 @@ const layers = [
   ['redaction'],
 ];
 
-const folderOf = (path) => /^(?:etcd\/)?[^/]+/.exec(path)[0];
+const folderOf = (path) => /^(?:etcd\/|workstation\/)?[^/]+/.exec(path)[0];
 const layerOf = (path) => layers.findIndex((layer) => layer.includes(folderOf(path)));
 const imports = sources.flatMap(({ path, text }) =>
   [...text.matchAll(/(?:from |import[( ])'(\.[^']*\.ts)'/g)].map(([, target]) => [path, join(dirname(path), target)]),
@@ -41,6 +47,17 @@ test('no two folders import each other', () => {
   const edges = imports.map((paths) => paths.map(folderOf)).filter(([from, to]) => from !== to);
   const known = new Set(edges.map(String));
   expect(edges.filter(([from, to]) => known.has(`${to},${from}`))).toEqual([]);
+});
+
+test('no two files import each other', () => {
+  const known = new Set(imports.map(String));
+  expect(imports.filter(([from, to]) => known.has(`${to},${from}`))).toEqual([]);
+});
+
+test('no folder holds more than 15 files', () => {
+  const folders = sources.map(({ path }) => dirname(path));
+  const isCrowded = (folder) => folders.filter((other) => other === folder).length > 15;
+  expect([...new Set(folders)].filter(isCrowded)).toEqual([]);
 });
 
 test("only the profile and the user-data's readers know the roles by name", () => {

@@ -1,8 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { examples } from '../output.ts';
-import { parseTimeout } from '../timeout.ts';
-
-type Finish = (exitCode: number) => void;
+import { addCommand, type Finish, parseTimeout, repeatable } from '../flags.ts';
 
 function withCluster(command: Command): Command {
   return command
@@ -10,18 +7,21 @@ function withCluster(command: Command): Command {
     .option('--context <name>', 'as for kubectl', parseWord);
 }
 
-function withStartTimeout(command: Command): Command {
-  return command.option('--start-timeout <duration>', 'time to pull and start the image (default: 5m)', parseTimeout);
+function withPodFlags(command: Command): Command {
+  return withCluster(command).option(
+    '--start-timeout <duration>',
+    'time to pull and start the image (default: 5m)',
+    parseTimeout,
+  );
 }
 
-/** Adds the commands that look at a cluster from a workstation. Their code is imported only when they run. */
-export function addClusterCommands(program: Command, finish: Finish): void {
-  const command = (usage: string, description: string, ...samples: string[]): Command =>
-    withCluster(program.command(usage).description(description))
-      .option('--json', 'print the result as JSON')
-      .addHelpText('after', examples(...samples.map((sample) => `bootstrapctl ${sample}`)));
+export function addWorkstationCommands(program: Command, finish: Finish): void {
+  const command = (usage: string, description: string, ...samples: string[]): Command => {
+    const typed = samples.map((sample) => `bootstrapctl ${sample}`);
+    return addCommand(program, usage, description, typed).option('--json', 'print the result as JSON');
+  };
   const overFleet = (built: Command): Command =>
-    built
+    withCluster(built)
       .option('--all-clusters', 'do so for every cluster that this one manages')
       .option('--timeout <duration>', 'how long a cluster may take (default: 9s)', parseTimeout);
 
@@ -42,19 +42,59 @@ export function addClusterCommands(program: Command, finish: Finish): void {
     .option('-w, --watch', 'keep showing them until Ctrl-C')
     .action(async (options) => finish(await (await import('./nodes.ts')).nodes(options)));
 
-  withStartTimeout(
-    command(
-      'rescue <node>',
-      'finish a stranded node with our image, without SSH',
-      'rescue prod-x7k2p --image REF --dry-run',
-      'rescue prod-x7k2p --image REF',
-    ),
-  )
+  const rescueSamples = ['rescue prod-x7k2p --image REF --dry-run', 'rescue prod-x7k2p --image REF'];
+  withPodFlags(command('rescue <node>', 'finish a stranded node with our image, without SSH', ...rescueSamples))
     .requiredOption('--image <ref>', "our image for the node's Kubernetes version", parseWord)
     .option('-y, --yes', 'do not ask first')
     .option('--dry-run', 'say what would be done, and change nothing')
     .option('--timeout <duration>', 'how long to follow the run (default: 20m)', parseTimeout)
     .action(async (node, options) => finish(await (await import('./rescue.ts')).rescue(node, options)));
+
+  command(
+    'validate <file>',
+    'check user-data on any machine; - is standard input',
+    'validate user-data.toml',
+    'validate - --json < user-data.yaml',
+  ).action(async (file, options) => finish(await (await import('./validate.ts')).validate(file, options)));
+
+  command(
+    'bundles <file>',
+    "put our image into EKS Anywhere's Bundles manifest",
+    'bundles bundles.yaml --list',
+    'bundles bundles.yaml --image 1.34=REF > ours.yaml',
+    'bundles ours.yaml --check --image 1.34',
+    'bundles ours.yaml --verify --image 1.34',
+  )
+    .option('--image <version=ref>', 'the image for a Kubernetes version; repeatable', repeatable)
+    .option('--list', 'show the image of each version, to use as BASE')
+    .option('--check', 'fail if a named version still has a stock image')
+    .option('--exact', 'with --check, fail on any image but the one named')
+    .option('--verify', 'ask the registry whether each image exists, and is built on its stock image')
+    .option('--from <mirror>', 'with --verify, read the stock images from this mirror')
+    .option('--ca-file <file>', 'with --verify, also trust this CA')
+    .option('--clusters <file>', 'report which clusters and node groups would roll')
+    .option('--first <cluster>', 'with --clusters, print what lets this one workload cluster go first')
+    .action(async (file, options) => finish(await (await import('./bundles.ts')).bundles(file, options)));
+
+  command(
+    'adopt <file>',
+    "add our layer to a Bundles manifest's stock images, in the registry",
+    'adopt stock.yaml --kube 1.34 --to REPO --layer LAYER > new.yaml',
+    'adopt stock.yaml --kube 1.34 --mirror MIRROR --layer LAYER',
+    'adopt stock.yaml --kube 1.34 --mirror MIRROR --verify',
+  )
+    .option('--kube <version>', 'a Kubernetes minor that you run; repeatable', repeatable)
+    .option('--to <registry/path>', 'push there, and print the edited manifest')
+    .option('--from <mirror>', 'with --to, read the stock images from this mirror')
+    .option('--clusters <file>', 'with --to, report which clusters would roll')
+    .option('--mirror <mirror>', 'serve our image under the stock name in this mirror')
+    .option('--undo', 'with --mirror, serve the stock image again')
+    .option('--verify', 'with --mirror, tell which image it serves')
+    .option('--layer <file>', 'the file from `make layer`; a checkout builds it')
+    .option('--set <name=value>', 'bake a setting into the image; repeatable', repeatable)
+    .option('--ca-file <file>', 'also trust this CA')
+    .option('--dry-run', 'check the inputs, and write to no registry')
+    .action(async (file, options) => finish(await (await import('./adopt.ts')).adopt(file, options)));
 }
 
 const remoteOptions = ['node', 'image', 'kubeconfig', 'context', 'startTimeout'];
@@ -71,7 +111,7 @@ export function addNodeFlags(command: Command): void {
       });
       if (stray && !command.opts().node) command.error(`error: option '${stray.long}' needs --node`);
     });
-  withStartTimeout(withCluster(command));
+  withPodFlags(command);
 }
 
 export async function remotely(command: Command): Promise<number> {

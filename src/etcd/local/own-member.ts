@@ -1,7 +1,9 @@
-import { type Member, type MemberList, memberAt, votersOf } from '../client/members.ts';
-import type { EtcdView } from './view.ts';
+import type { LocalData } from '../client/data-directory.ts';
+import { type Member, type MemberList, type MemberStatus, memberAt, votersOf } from '../client/members.ts';
 
-export type MemberEvidence = Pick<EtcdView, 'list' | 'data' | 'local'> & { site: { peerUrl: string } };
+export type LocalMember = MemberStatus & { servesReads: boolean };
+
+type MemberEvidence = { site: { peerUrl: string }; list?: MemberList; data: LocalData; local?: LocalMember };
 
 /** Why nothing can be done about our member until someone else acts. */
 export type StuckReason =

@@ -3,13 +3,11 @@ import { clusterApi } from '../../node/credentials/api.ts';
 import type { Machine } from '../../node/machine.ts';
 import { identifyData, type LocalData } from '../client/data-directory.ts';
 import { type Gateway, memberStatus, type Silence, servesLinearizableRead } from '../client/gateway.ts';
-import { type MemberList, type MemberStatus, memberAt } from '../client/members.ts';
+import { type MemberList, memberAt } from '../client/members.ts';
 import { findMembers, mostTelling, surveyMembers } from '../client/survey.ts';
 import { type EtcdHealth, judgeEtcd, type MachineState } from '../health/judge.ts';
-import { ownMember } from './own-member.ts';
+import { type LocalMember, ownMember } from './own-member.ts';
 import type { EtcdSite } from './site.ts';
-
-export type LocalMember = MemberStatus & { servesReads: boolean };
 
 /** Why there is no member list, and who was asked for one. */
 export type NoList = { cause: Silence; asked: string[] };

@@ -1,9 +1,8 @@
 import { isMapping } from '../../system/mapping.ts';
-import type { Field } from './field.ts';
+import type { Field, Report } from './field.ts';
 import { checkManifestNames, readFiles } from './files.ts';
 import { checkKeyPairs } from './key-pairs.ts';
 import { readInitConfig, readJoinConfig } from './kubeadm-config.ts';
-import type { Report } from './report.ts';
 import { readEtcdadmArguments, readRuncmd } from './runcmd.ts';
 import type { UserData } from './user-data.ts';
 

@@ -1,8 +1,7 @@
 import { parse, TomlError } from 'smol-toml';
 import * as z from 'zod';
 import { hasMoreThan, InputError, LimitError, pasteDamage, shown } from '../text.ts';
-import { Field } from './field.ts';
-import type { Report } from './report.ts';
+import { Field, type Report } from './field.ts';
 import { refuse, section } from './schemas.ts';
 
 const maxDepth = 64;

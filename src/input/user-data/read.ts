@@ -1,9 +1,8 @@
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
 import { readText } from '../text.ts';
 import { readCloudConfig } from './cloud-config.ts';
-import type { Field } from './field.ts';
+import { type Field, Report } from './field.ts';
 import { isToml, readHostToml } from './host-toml.ts';
-import { Report } from './report.ts';
 import type { UserData } from './user-data.ts';
 
 export type ReadResult = (

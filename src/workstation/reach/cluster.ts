@@ -5,7 +5,7 @@ import { errorMessage, SlowAnswerError, unlessThrows } from '../../system/errors
 import type { HttpResponse } from '../../system/network/http.ts';
 import { childAbort, startDeadline } from '../../system/poll.ts';
 import { formatDuration } from '../../system/units.ts';
-import { explainFailure } from './kubectl.ts';
+import { explainFailure } from './failures.ts';
 import { type Send, throughProxy } from './proxy.ts';
 import type { Target } from './target.ts';
 

@@ -1,17 +1,13 @@
-import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { execa } from 'execa';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { clientUrlOf, type Member, type MemberList } from '../../etcd/client/members.ts';
 import { type Surveyor, takeSurvey } from '../../etcd/client/survey.ts';
 import { type EtcdHealth, judgeEtcd, type MachineState } from '../../etcd/health/judge.ts';
 import { bareHost } from '../../system/network/addresses.ts';
-import { request } from '../../system/network/http.ts';
-import { childAbort, startDeadline, unlessAborted } from '../../system/poll.ts';
+import { childAbort, startDeadline } from '../../system/poll.ts';
 import type { Cluster } from './cluster.ts';
 import type { MachineNodes } from './cluster-api.ts';
 import { type Etcdctl, EtcdctlError, isAuthRefusal, listMembers, memberStatus, silenceIn } from './etcdctl.ts';
-import { type Kubectl, killGroup } from './kubectl.ts';
 import {
   belongsTo,
   type ClusterNode,
@@ -23,6 +19,7 @@ import {
   podsOf,
   type StaticPod,
 } from './objects.ts';
+import { getFromPod } from './port-forward.ts';
 
 export type StackedEtcd = { kind: 'stacked'; health: EtcdHealth; etcdctl: Etcdctl };
 export type ClusterEtcd = StackedEtcd | { kind: 'external' };
@@ -122,23 +119,4 @@ async function metricsOf({ kubectl, signal, timeout }: Cluster, pod?: StaticPod)
   cancelDeadline();
   limit.abort();
   return metrics;
-}
-
-/** Fetches a URL on the loopback address of a pod in kube-system, which the API server's pod proxy cannot reach. */
-export async function getFromPod(kubectl: Kubectl, pod: string, url: URL, signal: AbortSignal): Promise<string> {
-  const args = ['port-forward', '--namespace=kube-system', '--address=127.0.0.1', `pod/${pod}`, `:${url.port}`];
-  const options = { env: kubectl.env, stdin: 'ignore', reject: false, detached: true } as const;
-  const forwarder = execa('kubectl', [...kubectl.flags, ...args], options);
-  const stop = (): void => killGroup(forwarder);
-  process.on('exit', stop);
-  try {
-    const firstWords = Promise.race([once(forwarder.stdout, 'data'), forwarder.then(({ stderr }) => stderr)]);
-    const said = String(await unlessAborted(firstWords, signal));
-    const address = /^Forwarding from (127\.0\.0\.1:\d+)/.exec(said)?.[1];
-    if (!address) throw new Error(said);
-    return (await request({ url: `http://${address}${url.pathname}`, tls: 'unverified', signal })).body;
-  } finally {
-    stop();
-    process.off('exit', stop);
-  }
 }

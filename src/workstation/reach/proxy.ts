@@ -6,7 +6,8 @@ import { execa } from 'execa';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import type { HttpResponse } from '../../system/network/http.ts';
 import { unlessAborted } from '../../system/poll.ts';
-import { explainFailure, type Kubectl, killGroup, kubectlMissing } from './kubectl.ts';
+import { explainFailure } from './failures.ts';
+import { type Kubectl, killGroup, kubectlMissing } from './kubectl.ts';
 import { inPrivateFolder } from './private-folder.ts';
 
 /** Makes a GET, or with a body a POST unless it is a patch, with the user's credentials. */

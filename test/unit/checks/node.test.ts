@@ -67,13 +67,6 @@ const cases = {
     [as(userData.controlPlane({ advertiseAddress: '10.0.0.1' })), /^problem wrong-address .*only 10.0.0.12/],
     [as(userData.etcdJoin(), set({ addresses: ['fd00::1'] })), /^problem etcdadm-ipv6/],
   ],
-  proxy: [
-    [nothing, /^fine None/],
-    [
-      (node) => Object.assign(node.env, { HTTPS_PROXY: 'http://a:b@proxy' }),
-      /^fine http:..\[redacted\]@proxy, except for nothing/,
-    ],
-  ],
   endpoint: [
     [as(undefined), /^skipped/],
     [nothing, /^fine/],

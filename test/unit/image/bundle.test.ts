@@ -30,7 +30,7 @@ test("only validate and doctor load other programs' rules, and status loads litt
       expect((await codeBehind(folder, entry)).includes(rules)).toBe(true);
 
     const main = await readFile(join(folder, 'main.js'), 'utf8');
-    expect(main.includes('// src/cli/status.ts')).toBe(true);
+    expect(main.includes('// src/cli/node/status.ts')).toBe(true);
     expect(main.includes(rules)).toBe(false);
     expect(main.length).toBeLessThan(350_000);
   });

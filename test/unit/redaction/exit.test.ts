@@ -51,9 +51,9 @@ test('every cure of the catalogue passes unchanged', () => {
 test("nothing else writes to a stream, except an archive, a user's manifest and the last flush", () => {
   const writing = sources.filter(({ text }) => /(?:stdout|stderr|stream)\)?\.write\(|console\.\w+\(/.test(text));
   expect(writing.map(({ path }) => path).sort()).toEqual([
-    'cli/manifest-command.ts',
-    'cli/remote.ts',
-    'cli/support-bundle.ts',
+    'cli/node/support-bundle.ts',
+    'cli/workstation/manifest-command.ts',
+    'cli/workstation/remote.ts',
     'main.ts',
     'redaction/exit.ts',
   ]);

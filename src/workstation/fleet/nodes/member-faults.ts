@@ -2,13 +2,7 @@ import { learnerProblem, voterProblem } from '../../../etcd/health/problems.ts';
 import { stalledCondition } from '../../../kubernetes/node-reports.ts';
 import { conditionOf } from '../../reach/objects.ts';
 import type { NodeRow } from './rows.ts';
-import { type ClusterSnapshot, healthIn, longestJoin, membersOf } from './snapshot.ts';
-
-/** A dead member's one cure is the judgement's. It is not a rescue, nor what its machine last reported. */
-export function withoutOutdatedCure(row: NodeRow, snapshot: ClusterSnapshot): NodeRow {
-  const isDead = membersOf(snapshot).some(({ id, standing }) => id === row.memberId && standing === 'dead');
-  return isDead ? { ...row, diagnosis: undefined } : row;
-}
+import { type ClusterSnapshot, healthIn, longestJoin } from './snapshot.ts';
 
 /** Gives a row that has no diagnosis what this look finds of its member. */
 export function withMemberFault(row: NodeRow, snapshot: ClusterSnapshot): NodeRow {

@@ -7,7 +7,6 @@ import { formatDuration } from '../../../system/units.ts';
 import { belongsTo, type ClusterNode, isReady } from '../../reach/objects.ts';
 import { type RunReport, reportInCondition } from '../../reach/reports.ts';
 import type { WaitingMachine } from './machines.ts';
-import { withoutOutdatedCure } from './member-faults.ts';
 import {
   type ClusterSnapshot,
   isControlPlane,
@@ -141,4 +140,10 @@ function dated({ state, diagnosis, warnings, at }: RunReport, snapshot: ClusterS
 
 function isFresh({ at }: RunReport, { time }: ClusterSnapshot): boolean {
   return time - at < reportLifetime;
+}
+
+/** A dead member's one cure is the judgement's. It is not a rescue, nor what its machine last reported. */
+function withoutOutdatedCure(row: NodeRow, snapshot: ClusterSnapshot): NodeRow {
+  const isDead = membersOf(snapshot).some(({ id, standing }) => id === row.memberId && standing === 'dead');
+  return isDead ? { ...row, diagnosis: undefined } : row;
 }

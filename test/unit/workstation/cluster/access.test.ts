@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { explainFailure } from '../../../../src/workstation/reach/kubectl.ts';
+import { explainFailure } from '../../../../src/workstation/reach/failures.ts';
 import { asTarget, severalAtOnce } from '../../../../src/workstation/reach/workloads.ts';
 
 test.each([

@@ -1,11 +1,12 @@
 import { expect, test, vi } from 'vitest';
 import { lookAtNodes } from '../../../../src/workstation/fleet/nodes/report.ts';
-import { getFromPod, machineStates, readClusterEtcd } from '../../../../src/workstation/reach/etcd.ts';
+import { machineStates, readClusterEtcd } from '../../../../src/workstation/reach/etcd.ts';
 import { execInPod } from '../../../../src/workstation/reach/kubectl.ts';
+import { getFromPod } from '../../../../src/workstation/reach/port-forward.ts';
 import { marked, member, node } from './fixtures.ts';
 
 vi.mock('../../../../src/workstation/reach/kubectl.ts');
-vi.mock('../../../../src/workstation/reach/etcd.ts');
+vi.mock('../../../../src/workstation/reach/port-forward.ts');
 
 const ids = [1, 2, 3];
 const failure = (cause) => ({

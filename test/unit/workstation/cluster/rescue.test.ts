@@ -1,7 +1,7 @@
 import { beforeEach, expect, test, vi } from 'vitest';
 import { DiagnosedError, diagnose } from '../../../../src/diagnoses/diagnosis.ts';
 import { rescueNode } from '../../../../src/workstation/operations/rescue.ts';
-import { explainFailure } from '../../../../src/workstation/reach/kubectl.ts';
+import { explainFailure } from '../../../../src/workstation/reach/failures.ts';
 import { findReachableNode } from '../../../../src/workstation/reach/pod/find-node.ts';
 import { needsSsh } from '../../../../src/workstation/reach/pod/ssh-route.ts';
 import { node } from './fixtures.ts';

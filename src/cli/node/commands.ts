@@ -1,0 +1,95 @@
+import { existsSync } from 'node:fs';
+import { type Command, Option } from 'commander';
+import { persistentPaths } from '../../bottlerocket/paths.ts';
+import { onNode } from '../../diagnoses/shell.ts';
+import { settingFlags } from '../../input/settings/table.ts';
+import { addCommand, type Finish, parseTimeout, repeatable } from '../flags.ts';
+import { addNodeFlags, remotely } from '../workstation/commands.ts';
+
+/** Adds the commands that run in the host container. All but `run` can be sent there with --node. */
+export function addNodeCommands(program: Command, finish: Finish): void {
+  addRun(program, finish);
+
+  const command = <Options>(name: string, description: string, samples: string[], here: Runner<Options>): Command =>
+    addCommand(program, name, description, samples.map(onNode)).action(async (options, built) => {
+      if (!options.node) assertOnNode(name);
+      finish(await (options.node ? remotely(built) : (await here())(options)));
+    });
+  const json = ['--json', 'print the result as JSON'] as const;
+  const retrySamples = [
+    'retry',
+    'retry --set phase-timeout=5m',
+    'retry --new-token',
+    'retry --token-stdin < new-token',
+  ];
+
+  const commands = [
+    command('status', 'show how far the node is, and why it is stuck', ['status', 'status --watch'], load.status)
+      .option(...json)
+      .option('-w, --watch', 'keep showing it until the run succeeds or fails'),
+
+    command(
+      'doctor',
+      'check the node and its cluster, changing nothing',
+      ['doctor', 'doctor --timeout 1m --json'],
+      load.doctor,
+    )
+      .option(...json)
+      .option('--timeout <duration>', 'how long a check may take (default: 10s)', parseTimeout),
+
+    command(
+      'logs',
+      "show every run's log, with kubeadm's output",
+      ['logs --follow', 'logs --step etcd-join'],
+      load.logs,
+    )
+      .option(...json)
+      .option('-f, --follow', 'keep showing new lines')
+      .option('--step <name>', 'only the lines of this step'),
+
+    command('retry', 'start the run over, with the settings read again', retrySamples, load.retry)
+      .option(...json)
+      .option('--set <name=value>', "first put a setting into this node's config.yaml; repeatable", repeatable)
+      .addOption(new Option('--new-token', 'on a control plane, make a new bootstrap token').conflicts('tokenStdin'))
+      .option('--token-stdin', 'take a new bootstrap token from standard input'),
+
+    command(
+      'support-bundle',
+      'write a redacted archive for a bug report',
+      ['support-bundle > b.tar.gz'],
+      load.bundle,
+    ).option('-o, --output <file>', 'write to this file (in the container, unless --node is given)'),
+  ];
+  commands.forEach(addNodeFlags);
+}
+
+type Runner<Options> = () => Promise<(options: Options) => Promise<number>>;
+
+const load = {
+  status: async () => (await import('./status.ts')).status,
+  doctor: async () => (await import('./doctor.ts')).doctor,
+  logs: async () => (await import('./logs.ts')).logs,
+  retry: async () => (await import('./retry.ts')).retry,
+  bundle: async () => (await import('./support-bundle.ts')).supportBundle,
+};
+
+function addRun(program: Command, finish: Finish): void {
+  const samples = ['bootstrapctl run', 'bootstrapctl run --etcd-join-timeout 5m --fallback false'];
+  const run = addCommand(program, 'run', "bootstrap this node; the image's default command", samples);
+  const flags = settingFlags.map(({ name, help }) => new Option(`--${name} <value>`, help));
+  for (const flag of flags) run.addOption(flag);
+  run.action(async (options: Record<string, string>) => {
+    assertOnNode('run');
+    const given = flags.filter((flag) => flag.attributeName() in options);
+    const values = given.map((flag) => [flag.name(), options[flag.attributeName()]]);
+    finish(await (await import('./run.ts')).run(Object.fromEntries(values)));
+  });
+}
+
+function assertOnNode(name: string): void {
+  if (existsSync(persistentPaths.folder)) return;
+  const fromHere = name === 'run' ? '' : ' From here, add --node NAME.';
+  throw new Error(
+    `\`${name}\` works only in a Bottlerocket host container.${fromHere} On the node, run: ${onNode(name)}`,
+  );
+}
