@@ -76,7 +76,7 @@ async function converge<W extends Work>(
   for (;;) {
     const context = { ...readers, state: journal.state, attempt, signal, log };
     const found = await orBlocked(run, () => run.interruption?.() ?? logic.look(context));
-    // A look that was cut short has seen nothing.
+    // An aborted look may have taken its failed requests for answers, so its verdict is dropped.
     signal.throwIfAborted();
     if ('facts' in found && found.facts) journal.update(found.facts);
     if (found.kind === 'done') return found;

@@ -9,14 +9,14 @@ import type { RunRecord } from './record.ts';
 import type { Waiting } from './step.ts';
 
 const explainEvery = 2000;
-/** While the attempt's clock stands still, a single look must end all the same. */
+/** The limit for one look while the attempt's own clock is stopped, so that a hung look cannot last for ever. */
 const longestUntimedLook = 60_000;
 /** An action that is repeated after a block, and runs this long without meeting it again, has got past it. */
 const recoveryTime = 20_000;
 const blockedPause = 1000;
 /** An untimed wait is for another step or program, which needs the CPU more than our polling does. */
 const shortestUntimedPause = 100;
-/** A block that is normal for a moment is looked at sooner, but only at first. */
+/** Many blocks end within moments, so a new one is looked at more often. */
 const youngBlock = { age: 3000, pause: 250 };
 
 type Block = { id: DiagnosisId; isShown: boolean; action?: string };
@@ -28,7 +28,7 @@ const entryOf = ({ id }: { id: DiagnosisId }): CatalogueEntry => catalogue[id];
 /** An attempt's clock, and what `status` shows of it. */
 export class Progress {
   explanation: Diagnosis | undefined;
-  /** Which limit the clock is set for, in the words for when it runs out. */
+  /** What to report if the present timer runs out. */
   overdue = '';
   readonly #step: string;
   readonly #run: Reporter;

@@ -50,6 +50,6 @@ export function stepWarnings({ steps }: Pick<RunRecord, 'steps'>): Diagnosis[] {
 export function leadingStep({ steps }: Pick<RunRecord, 'steps'>): StepRecord | undefined {
   const inState = (wanted: StepRecord['state']) => steps.filter(({ state }) => state === wanted);
   const running = inState('running');
-  // A failed step leads only once the clean-up after it has ended.
+  // A failed step comes last, so that the run does not count as failed while it still cleans up.
   return inState('blocked')[0] ?? running.find((step) => step.diagnosis) ?? running[0] ?? inState('failed')[0];
 }

@@ -50,9 +50,6 @@ export type Action<W extends Work> = {
 export type Verdict<W extends Work> = (Done | Blocked | Hopeless | Waiting | Action<W>) & { facts?: W['facts'] };
 
 export const done = (note?: string): Done => ({ kind: 'done', note });
-/** For faults that lie outside the node, where blocking would stall the rollout that cures them. */
-export const doneWithWarnings = (warnings: Diagnosis[], note?: string): Done =>
-  warnings.length > 0 ? { ...done(note), warnings } : done(note);
 export const blocked = (diagnosis: Diagnosis): Blocked => ({ kind: 'blocked', diagnosis });
 export const hopeless = (diagnosis: Diagnosis): Hopeless => ({ kind: 'hopeless', diagnosis });
 

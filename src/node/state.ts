@@ -56,7 +56,7 @@ const stateSchema = z.object({
   owed: z.optional(z.object({ success: z.optional(z.boolean()), endOf: text })),
 });
 
-/** History, identity and final success. It never stands in for looking. */
+/** History, identity and final success. A step checks the machine itself, and does not rely on this for what is done. */
 export type State = z.infer<typeof stateSchema>;
 /** What a step may record. The rest of the state is the engine's and the run's. */
 export type Facts = Partial<

@@ -32,7 +32,7 @@ export type Role = {
   onGivingUp?: Step;
 };
 
-export const controlPlaneInit: Role = {
+const controlPlaneInit: Role = {
   plan: [
     files,
     prerequisites,
@@ -53,7 +53,7 @@ const joinEtcd = sideBySide(
 );
 const startControlPlane = [staticPods, sideBySide(waitControlPlane, markOnceLive)];
 
-export const stackedEtcdControlPlaneJoin: Role = {
+const stackedEtcdControlPlaneJoin: Role = {
   plan: [sideBySide([files, resumeEtcd, prepare, joinEtcd], watchLearner), startControlPlane],
   onGivingUp: removeLearner,
 };
@@ -72,15 +72,15 @@ const linksOnly: Step = {
  * For a healthy control plane that lacks only kubeadm's mark. Stock may have stranded it, or someone may have deleted
  * its Node long after, so nothing else is touched. On a healthy voter, `etcd-join` only chooses the fallback.
  */
-export function unmarkedControlPlane(hasMember: boolean): Role {
+function unmarkedControlPlane(hasMember: boolean): Role {
   return { plan: [linksOnly, hasMember ? etcdJoin : [], markControlPlane] };
 }
 
-export const workerJoin: Role = { plan: [files, prerequisites, kubeletStart, kubelet] };
+const workerJoin: Role = { plan: [files, prerequisites, kubeletStart, kubelet] };
 
-export const etcdadmInit: Role = { plan: [files, prerequisites, etcdadmCertificates, firstMember] };
+const etcdadmInit: Role = { plan: [files, prerequisites, etcdadmCertificates, firstMember] };
 
-export const etcdadmJoin: Role = {
+const etcdadmJoin: Role = {
   plan: sideBySide(
     [files, prerequisites, sideBySide(etcdadmCertificates, etcdImage), checkEtcdStep, etcdJoin],
     watchLearner,

@@ -15,7 +15,7 @@ const lookEvery = 1000;
 const firstAfter = 12_000;
 const againAfter = 30_000;
 
-/** Does the work. Whenever it stands still, `doctor`'s checks run beside it, and `status` shows what else they find. */
+/** Runs `work`. While that makes no progress, `doctor`'s checks run beside it, and `status` shows what else they find. */
 export async function withBackgroundChecks<T>(
   run: NodeRun,
   userData: UserData | undefined,
@@ -37,7 +37,7 @@ function except(diagnoses: Diagnosis[], known: (Diagnosis | undefined)[]): Diagn
   return diagnoses.filter(({ id }) => !known.some((other) => other?.id === id));
 }
 
-/** It changes whenever the run gets on. */
+/** A text that changes whenever a step ends or another one leads. */
 function positionOf(state: State): string {
   const done = state.steps.filter((step) => step.state === 'done').length;
   return `${done} ${leadingStep(state)?.name}`;

@@ -60,7 +60,7 @@ async function nodeLabels(run: NodeRun): Promise<Labels> {
   return labels ?? {};
 }
 
-/** Success may have been recorded by a release that did not sync the host's settings, or on a disk that lost them. */
+/** A power loss can drop settings that were not synced, although the success that rests on them is recorded. */
 async function reopenIfSettingsLost({ readers, journal, signal, log }: NodeRun): Promise<void> {
   const { succeededAt, begunAt } = journal.state;
   const lost = succeededAt && begunAt ? await lostSettings({ ...readers, signal, log }) : [];
@@ -78,12 +78,12 @@ function noUserData(): Diagnosis {
 
 async function leaveFinishedNode(run: NodeRun): Promise<void> {
   const { journal, log, signal } = run;
-  const { settings } = run.readers;
+  const { linger } = run.readers.settings;
   // A run that died after recording success has only the rest of `finish` left to do.
   const last = journal.step(finish.name);
   if (last && last.state !== 'done') return runPlan(finish, run);
-  log.info(`This node is finished and nothing will be changed. Staying up for ${formatDuration(settings.linger)}.`);
-  journal.update({ lingerUntil: new Date(Date.now() + settings.linger).toISOString() });
-  await sleep(settings.linger, undefined, { signal });
+  log.info(`This node is finished and nothing will be changed. Staying up for ${formatDuration(linger)}.`);
+  journal.update({ lingerUntil: new Date(Date.now() + linger).toISOString() });
+  await sleep(linger, undefined, { signal });
   await runPlan(disableContainer, run);
 }

@@ -118,7 +118,7 @@ export async function compareInputs(context: Context, configuration: object | un
   const inputs = JSON.stringify([configuration, profile.kubeadm?.documents, userFiles, proxy.sort()]);
   const preparedFrom = createHash('sha256').update(inputs).digest('hex').slice(0, 16);
   if (!state.preparedFrom) {
-    // Stock or an earlier release made them, from inputs that we do not know. A live API server is left alone.
+    // The manifests' inputs are not recorded, as after stock. They are made again unless the API server is live.
     return { isOutdated: (await probe(context, 'kube-apiserver', 'live')) !== undefined, facts: { preparedFrom } };
   }
   const isOutdated = state.preparedFrom !== preparedFrom;

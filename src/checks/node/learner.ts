@@ -2,7 +2,7 @@ import { diagnose } from '../../diagnoses/diagnosis.ts';
 import { identifyData } from '../../etcd/client/data-directory.ts';
 import { memberStatus, silenceOf } from '../../etcd/client/gateway.ts';
 import { quorumOf } from '../../etcd/client/members.ts';
-import { medianSyncTime, slowestHealthySync } from '../../etcd/client/sync-times.ts';
+import { medianSyncTime, slowestHealthySync } from '../../etcd/client/metrics.ts';
 import { closedPeerPort, peersInManifest } from '../../etcd/local/peer-path.ts';
 import { type EtcdSite, etcdSite } from '../../etcd/local/site.ts';
 import type { Machine } from '../../node/machine.ts';

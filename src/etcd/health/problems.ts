@@ -66,7 +66,7 @@ export function diagnoseMember(id: MemberFault, seen: string, health: EtcdHealth
   return diagnose(id, `${seen} ${veto ? vetoes[veto] : `Member ${action?.memberId} must be dealt with first.`}`);
 }
 
-export function lostLargePackets(where: string): Diagnosis {
+function lostLargePackets(where: string): Diagnosis {
   return diagnose('mtu-too-large', `etcd at ${where} answers small packets, but the TLS handshake stalls.`);
 }
 

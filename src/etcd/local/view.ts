@@ -40,7 +40,7 @@ async function listFromAnywhere(
   const sources = [
     async () => others([...remembered, ...hints]),
     async () => (installer === 'kubeadm' ? others(await endpointsFromApi(machine)) : []),
-    // Our own etcd is asked last. If it had formed a cluster of its own, it would vouch for itself.
+    // Our own etcd is asked last. If it had formed a cluster of its own, its list would look healthy and be wrong.
     async () => [clientUrl],
   ];
   const asked: string[] = [];

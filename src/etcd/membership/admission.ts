@@ -4,11 +4,9 @@ import type { Machine } from '../../node/machine.ts';
 import type { Context } from '../../node/step.ts';
 import type { MemberList } from '../client/members.ts';
 import { troubleIn } from '../health/alarms.ts';
-import type { EtcdHealth } from '../health/judge.ts';
 import { ailingVoters, learnerProblem, takesLearner, voterProblem } from '../health/problems.ts';
 import { whyUnfit } from '../local/fitness.ts';
 import { peerPathProblem } from '../local/peer-path.ts';
-import type { EtcdSite } from '../local/site.ts';
 import { type EtcdView, healthFromNode } from '../local/view.ts';
 
 /** Finds a reason, outside etcd and the Node, why this machine should not get a member or a vote. */
@@ -27,7 +25,7 @@ export function refusedFor(problem: Diagnosis): Admission {
 }
 
 /** Whatever blocks a check keeps the machine out too. */
-export function refusalIn(error: unknown): Diagnosis {
+export function blockIn(error: unknown): Diagnosis {
   if (error instanceof BlockedError) return error.diagnosis;
   throw error;
 }
@@ -50,22 +48,21 @@ export async function admissionByNode(context: Context): Promise<Admission> {
 }
 
 /** What stands in the way of adding our learner, in the cluster or on this machine. */
-export async function wayToAdding(
+export async function whyNoAdding(
   machine: Machine,
   view: EtcdView,
   list: MemberList,
-): Promise<{ obstacle?: Diagnosis; hasSilentVoter: boolean }> {
+): Promise<{ obstacle?: Diagnosis; hasAilingVoter: boolean }> {
   const health = await healthFromNode(view, list);
-  const obstacle = (await obstacleTo(view.site, health)) ?? (await whyUnfit(machine, view, health.evidence));
-  return { obstacle, hasSilentVoter: ailingVoters(health).length > 0 };
-}
-
-/** What stands in the way of adding our learner. */
-export async function obstacleTo(site: EtcdSite, health: EtcdHealth): Promise<Diagnosis | undefined> {
   const { evidence, cure } = health;
   const learner = learnerProblem(health);
   // Only one member is removed at a time, and a dead voter comes before a dead learner.
   const mayIgnoreVoters = takesLearner(health) && !(learner && cure && !learner.action);
-  const voter = mayIgnoreVoters ? undefined : voterProblem(health);
-  return voter ?? troubleIn(site.installer, evidence) ?? learner ?? peerPathProblem(site, evidence);
+  const obstacle =
+    (mayIgnoreVoters ? undefined : voterProblem(health)) ??
+    troubleIn(view.site.installer, evidence) ??
+    learner ??
+    (await peerPathProblem(view.site, evidence)) ??
+    (await whyUnfit(machine, view, evidence));
+  return { obstacle, hasAilingVoter: ailingVoters(health).length > 0 };
 }

@@ -71,7 +71,7 @@ function watch(seen: Observation, memory: JoinMemory): Move {
   return { do: 'wait', for: seen.joinStep === 'held-up' ? 'blocked-step' : 'earlier-steps' };
 }
 
-/** A member of ours that is not running may be what the quorum lacks, so it is started before anything else. */
+/** The quorum may depend on our member, so a stopped one is started before anything else. */
 function resume(seen: Observation): Move {
   const { list, pod, local } = seen;
   const isDown = needsStarting(seen);
@@ -79,7 +79,7 @@ function resume(seen: Observation): Move {
   if (list?.linearizable) return { do: 'finish' };
   if (isDown) return { do: 'block', because: 'cannot-start' };
   const membership = membershipOf(seen);
-  // An unstarted voter of ours has taken the quorum, and old data is in the way of starting it.
+  // The quorum needs our unstarted voter, and a removed member's data keeps that voter from starting.
   if (membership.is === 'removed') return stopPod(seen) ?? { do: 'retire-data' };
   if (membership.is === 'listed' && !membership.member.isLearner && !local)
     return { do: 'block', because: 'voter-down' };
@@ -171,7 +171,7 @@ function promoteLearner(seen: Observation, memory: JoinMemory, member: Member, l
   if (list.linearizable && namesDiffer(member.name, seen.nodeName)) return beginWithdrawal(seen);
   const hindrance = hindranceToPromotion(seen, memory, member, list);
   if (hindrance) return stopKubeadm(seen) ?? hindrance;
-  // kubeadm gets one turn at each learner, and none if learner mode is off.
+  // kubeadm gets one try at promoting each learner, and none if learner mode is off.
   if (site.installer === 'kubeadm' && kubeadm?.promotes !== false) {
     const hasHadItsTurn = kubeadm?.purpose === 'promotion' && kubeadm.members === memberIds(list);
     if (!hasHadItsTurn) return { do: 'run-kubeadm', purpose: 'promotion', promoteBy: freshUntil };

@@ -7,7 +7,7 @@ import type { EtcdPhase } from '../installers/kubeadm.ts';
 import { whyUnfit } from '../local/fitness.ts';
 import { membershipOf } from '../local/own-member.ts';
 import { type PodState, podStateOf } from '../local/pod-state.ts';
-import { type Admission, admissionByNode, type Guard, refusalIn, refusedFor, wayToAdding } from './admission.ts';
+import { type Admission, admissionByNode, blockIn, type Guard, refusedFor, whyNoAdding } from './admission.ts';
 import { type Change, changeSettles, evidenceLifetime, longestStall } from './memory.ts';
 import { type EtcdReading, readEtcd, readEtcdLast } from './read-etcd.ts';
 
@@ -45,7 +45,7 @@ type Hindrances = {
   admission?: Admission;
   /** What stands in the way of adding a learner. It is looked for only while we have none. */
   obstacle?: Diagnosis;
-  hasSilentVoter?: boolean;
+  hasAilingVoter?: boolean;
 };
 
 /**
@@ -64,9 +64,9 @@ export async function observe(context: Context, goal: Goal, guard?: Guard, phase
     // A learner must be withdrawn even while the host's API is down.
     context.host.kubernetes(context).catch(() => undefined),
     whyLearnerIsUnfit(context, first),
-    isGuarded ? guard?.(context).catch(refusalIn) : undefined,
+    isGuarded ? guard?.(context).catch(blockIn) : undefined,
   ]);
-  const way = checksWay && first.list ? await wayToAdding(context, first, first.list) : undefined;
+  const way = checksWay && first.list ? await whyNoAdding(context, first, first.list) : undefined;
 
   const nodeAskedAt = performance.now();
   const admission = mayAdd || first.catchUp ? await admissionOf(context, unfitness ?? problem) : undefined;
@@ -103,7 +103,7 @@ async function whyLearnerIsUnfit(context: Context, reading: EtcdReading): Promis
 
 async function admissionOf(context: Context, problem: Diagnosis | undefined): Promise<Admission> {
   if (problem) return refusedFor(problem);
-  return admissionByNode(context).catch((error: unknown) => refusedFor(refusalIn(error)));
+  return admissionByNode(context).catch((error: unknown) => refusedFor(blockIn(error)));
 }
 
 /** The parts of a reading that the checks depend on. */

@@ -81,13 +81,9 @@ export const checkEtcdStep: Step = {
 
 function kubeadmsOwnCheck(context: Context, seen: Observation): Action | undefined {
   // kubeadm's check fails on any silent member, even where etcd would take our learner.
-  const isDue = seen.site.installer === 'kubeadm' && seen.list && !ownMember(seen) && !seen.hasSilentVoter;
-  return isDue
-    ? once(
-        context,
-        act("kubeadm's check-etcd", (writers) => runCheckEtcdPhase(context, writers)),
-      )
-    : undefined;
+  const isDue = seen.site.installer === 'kubeadm' && seen.list && !ownMember(seen) && !seen.hasAilingVoter;
+  const check: Action = act("kubeadm's check-etcd", (writers) => runCheckEtcdPhase(context, writers));
+  return isDue ? once(context, check) : undefined;
 }
 
 /** Runs beside the steps before `etcd-join`, and withdraws an earlier run's learner if one of them stays blocked. */

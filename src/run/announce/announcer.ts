@@ -135,8 +135,9 @@ export class Announcer {
     if (!mayHaveNode) return;
     const wanted = conditionOf(state);
     const before = this.#condition;
-    // Evidence can change at every look, so a new message alone waits for the next renewal.
-    const gist = ({ reason, data }: Condition): string => `${reason} ${data?.state} ${data?.step}`;
+    // Evidence can change at every look, so a new message alone waits for the next renewal. A new cure does not.
+    const gist = ({ reason, data }: Condition): string =>
+      JSON.stringify([reason, data?.state, data?.step, data?.diagnoses.map(({ action }) => action?.kind)]);
     if (before && gist(before.wanted) === gist(wanted) && !this.#needsRenewal(before.at)) return;
     this.#condition = { wanted, at: performance.now() };
     this.#conditionTask.request();

@@ -14,7 +14,7 @@ import type { Readers, Writers } from '../../node/machine.ts';
 import { profileOf } from '../../node/profile.ts';
 import type { Scope } from '../../system/command.ts';
 
-/** Carries Events and the condition to the cluster. Whatever it could not deliver rejects. */
+/** Carries Events and the condition to the cluster. A method rejects if it could not deliver. */
 export class Messenger {
   readonly #readers: Readers & Scope;
   readonly #writers: Writers;

@@ -4,7 +4,7 @@ import type { Log } from '../../system/log.ts';
 const shortestGap = 5000;
 const longestGap = 60_000;
 
-/** Work for the cluster that is tried until it is done, and never hurried: the API server may be why a run is stuck. */
+/** Repeats a request until it succeeds. The pauses are long, because a sick API server may be why the run is stuck. */
 export class RetriedTask {
   readonly #work: () => Promise<void>;
   readonly #log: Log;

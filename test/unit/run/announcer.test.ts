@@ -2,7 +2,7 @@ import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { persistentPaths } from '../../../src/bottlerocket/paths.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { runPlan } from '../../../src/engine/run-plan.ts';
-import { doneWithWarnings } from '../../../src/engine/step.ts';
+import { done } from '../../../src/engine/step.ts';
 import { Announcer } from '../../../src/run/announce/announcer.ts';
 import { FakeNode } from '../fakes/node.ts';
 import { pass, useFakeTime } from '../fakes/timers.ts';
@@ -61,6 +61,14 @@ test('a block reaches the console, an Event and the condition, without secrets, 
   expect(run.condition()).toMatchObject({ status: 'False', reason: 'Succeeded' });
   expect(run.reasons()).toEqual(['BootstrapBlocked', 'BootstrapUnblocked', 'BootstrapSucceeded']);
   expect(printed).toEqual([`bootstrapctl: blocked: ${line}\n`]);
+});
+
+test('the condition drops a command as soon as the run no longer advises it', async () => {
+  const run = start();
+  await run.be('blocked', 2);
+  expect(run.condition().message).toContain('bootstrapctl retry');
+  await run.be('blocked', 6, { ...diagnosis, action: undefined });
+  expect(run.condition().message).not.toContain('bootstrapctl retry');
 });
 
 test('a lasting failure is renewed with three requests every five minutes, and its Event is made again if it expires', async () => {
@@ -124,7 +132,7 @@ test('a later run clears the condition that an outage left True, and the one aft
 test("a step's warning outlasts the run in the condition", async () => {
   const run = start();
   run.node.journal.addSteps(['check', 'finish']);
-  await runPlan({ name: 'check', look: () => doneWithWarnings([diagnosis]) }, run.node.run);
+  await runPlan({ name: 'check', look: () => ({ ...done(), warnings: [diagnosis] }) }, run.node.run);
   await pass(1);
   await run.succeed();
   expect(printed).toEqual([`bootstrapctl: warning: ${line}\n`]);
