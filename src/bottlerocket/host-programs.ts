@@ -2,7 +2,7 @@ import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
 import { CommandError, type RunCommand, type Scope } from '../system/command.ts';
 import { SlowAnswerError, unlessThrows } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
-import { childAbort } from '../system/poll.ts';
+import { abortAfter } from '../system/poll.ts';
 import { hostRoot, onHost } from './paths.ts';
 
 export type HostAccess = { run: RunCommand; files: FileReader };
@@ -14,8 +14,7 @@ const socket = '/run/api.sock';
 /** Throws a BlockedError if the API gives no answer, and a CommandError if it refuses a value. */
 export async function callApiclient({ run, files }: HostAccess, args: string[], options: CallOptions): Promise<string> {
   const { signal, log, timeout, input } = options;
-  const limit = childAbort(signal);
-  const timer = setTimeout(() => limit.abort(new SlowAnswerError()), timeout);
+  const limit = abortAfter(timeout, signal, new SlowAnswerError());
   try {
     return await run(apiclient, [...socketFlags(files), ...args], { signal: limit.signal, log, input, quiet: true });
   } catch (error) {
@@ -24,7 +23,6 @@ export async function callApiclient({ run, files }: HostAccess, args: string[], 
     const cause: unknown = limit.signal.reason ?? error;
     throw new BlockedError(diagnose('settings-api-unavailable', error.message), { cause });
   } finally {
-    clearTimeout(timer);
     limit.abort();
   }
 }

@@ -1,13 +1,24 @@
 import { join } from 'node:path';
 import { quotesWorkloads, withoutWorkloads } from '../redaction/component-log.ts';
+import { publicManifest } from '../redaction/manifest.ts';
 import { redactQuoted } from '../redaction/quoted.ts';
 import { lineRedactor } from '../redaction/secrets.ts';
 import { shortened, unlessThrows } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 import { isMapping } from '../system/mapping.ts';
+import { memoize } from '../system/memoize.ts';
 import { joinContinuations, messageOf } from './klog.ts';
 import { hostPaths } from './paths.ts';
-import { rememberPodSecrets } from './pod-secrets.ts';
+
+const learnFrom = memoize(publicManifest);
+
+/** Teaches `redactQuoted` what the static pods were given, before their logs or the kubelet's are quoted. */
+export function rememberPodSecrets(files: FileReader): void {
+  for (const name of files.list(hostPaths.staticPods)) {
+    const manifest = unlessThrows(() => files.text(join(hostPaths.staticPods, name)));
+    if (manifest) learnFrom(manifest);
+  }
+}
 
 export type ContainerLog = { path: string; podUid: string; container: string; restarts: number; modified: number };
 

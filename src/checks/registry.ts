@@ -1,34 +1,31 @@
 import { kubeletCredential } from '../bottlerocket/kubelet-files.ts';
-import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import type { Machine } from '../node/machine.ts';
-import { checkAdmission } from './cluster/admission.ts';
+import { checkCertificates, checkClock, checkExpiry } from './certificates.ts';
 import * as etcd from './cluster/etcd-members.ts';
-import { checkExpiry } from './cluster/expiry.ts';
-import { checkBindings, checkClusterInfo, checkEndpoint, checkJoinConfig } from './cluster/join-needs.ts';
+import {
+  checkAdmission,
+  checkBindings,
+  checkClusterInfo,
+  checkEndpoint,
+  checkJoinConfig,
+} from './cluster/join-needs.ts';
 import { checkControlPlanes, checkJoins } from './cluster/nodes.ts';
-import { checkSkew } from './cluster/skew.ts';
-import type { Entry, Stage } from './evidence.ts';
 import { checkAddresses, checkAddressOwner } from './node/addresses.ts';
-import { checkCertificates, checkClock } from './node/clock.ts';
 import { checkDisks, checkEtcdRoom, startsFirstMember } from './node/disks.ts';
 import { checkEndpointOwner } from './node/endpoint-owner.ts';
 import { checkEtcdFromNode } from './node/etcd.ts';
-import { checkPrivileges, checkSettings } from './node/host.ts';
+import { checkPrivileges, checkSettings, checkToken, checkUserData } from './node/inputs.ts';
 import { checkKubelet, checkKubeletIsUp } from './node/kubelet.ts';
 import { checkPeerPort, checkSyncTime } from './node/learner.ts';
 import { checkNode, checkPressure } from './node/registration.ts';
 import { checkApiServerRights, checkKubeletEndpoint, checkKubeletServing } from './node/serving.ts';
 import { checkSharedKeys, checkStoredSecrets } from './node/shared-keys.ts';
 import { checkLocalApiServer, checkPodsWithoutProbe, checkStaticPods } from './node/static-pods.ts';
-import { checkToken } from './node/token.ts';
-import { checkUserData } from './node/user-data.ts';
-import { checkVersions } from './node/versions.ts';
-import { sourcesOn } from './on-machine.ts';
-import { runChecks } from './runner.ts';
+import type { Entry } from './runner.ts';
+import { checkSkew, checkVersions } from './versions.ts';
 
-const hasJoined = ({ files }: Machine): boolean => kubeletCredential(files) !== undefined;
-const needsItsName = (machine: Machine): boolean => machine.profile.join !== undefined && !hasJoined(machine);
-const needsKubeadm = (machine: Machine): boolean => machine.profile.kind !== 'worker' || !hasJoined(machine);
+const needsItsName = ({ files, profile }: Machine): boolean => profile.join !== undefined && !kubeletCredential(files);
+const needsKubeadm = ({ files, profile }: Machine): boolean => profile.kind !== 'worker' || !kubeletCredential(files);
 
 /** An earlier problem may cause the later ones, so the order matters. */
 export const checks: Entry[] = [
@@ -79,18 +76,3 @@ export const checks: Entry[] = [
   { name: 'admission', needs: 'dryRuns', check: checkAdmission },
   { name: 'versions', needs: 'clusterVersions', check: checkSkew },
 ];
-
-/** The first problem among the checks that guard the stage. They run side by side. */
-export async function problemAt(stage: Stage, machine: Machine, entries = checks): Promise<Diagnosis | undefined> {
-  const guards = entries.filter(({ guards, when }) => guards?.includes(stage) && (when?.(machine) ?? true));
-  const findings = await runChecks(guards, sourcesOn(machine));
-  // A half-joined node must get on with its repair while the cluster is down.
-  const needsAnswers = stage === 'membership' || !hasJoined(machine);
-  for (const finding of findings) {
-    if (finding.result === 'problem') return finding.problem;
-    if (finding.result !== 'could-not-tell' || !needsAnswers) continue;
-    if (!finding.cause) throw new Error(finding.evidence);
-    return finding.cause;
-  }
-  return undefined;
-}

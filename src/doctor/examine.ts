@@ -1,14 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { explainsCheck } from '../checks/causes.ts';
 import { problemOf } from '../checks/finding.ts';
-import { checkMachine } from '../checks/on-machine.ts';
+import { checkMachine, explainsCheck } from '../checks/on-machine.ts';
 import { checks } from '../checks/registry.ts';
 import { type CheckResult, type NamedFinding, resultOf } from '../checks/runner.ts';
 import type { DiagnosisId } from '../diagnoses/catalogue/index.ts';
 import { type MemberRow, memberRows } from '../etcd/health/rows.ts';
-import { readNodeUserData } from '../node/input.ts';
+import { currentProfile } from '../node/input.ts';
 import type { Readers } from '../node/machine.ts';
-import { profileOf } from '../node/profile.ts';
 import { silentLog } from '../system/log.ts';
 import { withUserDataRules } from './user-data-rules.ts';
 
@@ -36,8 +34,7 @@ const homes: Partial<Record<DiagnosisId, string>> = {
 
 /** Runs every check side by side, each for at most `timeout`. It only reads, and needs no run. */
 export async function examine(readers: Readers, timeout = defaultTimeout, entries = checks): Promise<Examination> {
-  const input = readNodeUserData(readers);
-  const profile = profileOf(readers, input?.ok ? input.userData : undefined);
+  const profile = currentProfile(readers);
   const machine = { ...readers, profile, signal: new AbortController().signal, log: silentLog };
   const findings = await checkMachine(entries.map(withUserDataRules), machine, timeout);
 

@@ -1,5 +1,5 @@
-import type { Entry } from '../checks/evidence.ts';
-import { checkUserData } from '../checks/node/user-data.ts';
+import { checkUserData } from '../checks/node/inputs.ts';
+import type { Entry } from '../checks/runner.ts';
 import { readWithRulesAsWarnings } from '../input/user-data/rules/index.ts';
 import type { Machine } from '../node/machine.ts';
 

@@ -71,7 +71,7 @@ export function diagnoseAnswer(caller: Caller, path: string, { status, body }: H
   // The API server takes a certificate that it cannot check, or a token of a kind that it does not know, for nobody.
   const isTakenForNobody = hasCredentials(caller) && message.includes('"system:anonymous"');
   if (isTakenForNobody) return diagnose('credentials-rejected', seen);
-  return missingBinding(seen) ?? diagnose('permission-denied', seen);
+  return bindingRefusalIn(seen) ?? diagnose('permission-denied', seen);
 }
 
 const clientCertificate = ({ tls }: Caller): string | undefined => (tls === 'unverified' ? undefined : tls.cert);
@@ -113,7 +113,7 @@ const unwell =
 export function refusalIn(message: string): Diagnosis | undefined {
   return (
     admissionRefusalIn(message) ??
-    missingBinding(message) ??
+    bindingRefusalIn(message) ??
     (forbidden.test(message) || unwell.test(message) ? diagnose('cluster-refused', message) : undefined)
   );
 }
@@ -142,7 +142,7 @@ export function bindingMissing(binding: BindingName, evidence: string, request?:
 }
 
 /** The diagnosis, if the text quotes a refusal that one of the bindings would have prevented. */
-export function missingBinding(text: string): Diagnosis | undefined {
+export function bindingRefusalIn(text: string): Diagnosis | undefined {
   const unquoted = text.replace(/\\*"/g, '');
   const name = bindingNames.find((candidate) => refusals[candidate]?.test(unquoted));
   return name && bindingMissing(name, text);

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { printableJson, printableText } from '../redaction/exit.ts';
-import { type Api, get, type WritableApi, write } from './api.ts';
+import { type WritableApi, write } from './api.ts';
+import type { KubeNode } from './resources.ts';
 
 // What a run tells the cluster about its node. A kubelet's rights are enough for all of it.
 
@@ -28,25 +29,10 @@ const longestMessage = 4096;
 /** Leaves room for the key in an Event's name. */
 const longestNodeName = 150;
 
-const conditionSchema = z.object({ type: z.string(), status: z.string(), lastTransitionTime: z.string().nullish() });
-const nodeSchema = z.object({
-  metadata: z.object({ name: z.string() }),
-  status: z.object({
-    conditions: z.array(conditionSchema).default([]),
-    nodeInfo: z.object({ machineID: z.string(), systemUUID: z.string() }),
-  }),
-});
-type CachedNode = z.infer<typeof nodeSchema>;
-
-/** The API server answers this from its cache, without asking etcd. */
-export function getCachedNode(api: Api, name: string): Promise<CachedNode | undefined> {
-  return get(api, `/api/v1/nodes/${encodeURIComponent(name)}?resourceVersion=0`, nodeSchema);
-}
-
 /** The patch is merged by the condition's type, so the kubelet's conditions stay as they are. */
 export async function setStalledCondition(
   api: WritableApi,
-  node: CachedNode,
+  node: KubeNode,
   { data, ...wanted }: Condition,
 ): Promise<void> {
   const time = wholeSeconds(Date.now());

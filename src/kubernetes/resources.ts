@@ -150,3 +150,8 @@ export async function isAllowed(api: Api, right: Right, identity?: Identity): Pr
   const answer = await call(api, `/apis/authorization.k8s.io/v1/${reviews}`, { body });
   return reviewSchema.parse(JSON.parse(answer.body)).status.allowed;
 }
+
+/** NaN if the version is not known. */
+export function minorOf(version: string | undefined): number {
+  return Number(/^v?1\.(\d+)/.exec(version ?? '')?.[1]);
+}

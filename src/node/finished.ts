@@ -1,10 +1,9 @@
+import type { KubernetesSettings } from '../bottlerocket/host-settings.ts';
 import { kubeletCredential, kubeletHasEverJoined } from '../bottlerocket/kubelet-files.ts';
-import type { KubernetesSettings } from '../bottlerocket/kubernetes-settings.ts';
-import { storedManifest } from '../bottlerocket/static-pods.ts';
+import { isRealManifest, storedManifest } from '../bottlerocket/static-pods.ts';
 import { DiagnosedError } from '../diagnoses/diagnosis.ts';
 import { etcdPod } from '../etcd/client/pod.ts';
 import { components, readManifest } from '../kubeadm/outputs.ts';
-import { isRealManifest } from '../kubernetes/pull-pod.ts';
 import { getClusterConfiguration, type KubeNode } from '../kubernetes/resources.ts';
 import { errorMessage } from '../system/errors.ts';
 import { requireApi } from './credentials/api.ts';

@@ -11,6 +11,7 @@ import type { FileReader } from '../system/files.ts';
 import { memoize } from '../system/memoize.ts';
 import { proxyUrl } from '../system/network/proxy.ts';
 import type { Readers } from './machine.ts';
+import { type Profile, profileOf } from './profile.ts';
 
 const learnFrom = memoize(rememberSecretsInFile);
 
@@ -52,4 +53,10 @@ export function readSettings(
     const problem = diagnose('settings-file-unreadable', errorMessage(error), { place: 'config.yaml' });
     return { ...resolved, problems: [...resolved.problems, problem] };
   }
+}
+
+/** The profile by the user-data as it is now, or by the node's files if that cannot be used. */
+export function currentProfile(readers: Readers): Profile {
+  const input = readNodeUserData(readers);
+  return profileOf(readers, input?.ok ? input.userData : undefined);
 }

@@ -9,10 +9,9 @@ import { CommandError } from '../system/command.ts';
 import { bareHost } from '../system/network/addresses.ts';
 import { bypassingProxy, withoutProxy } from '../system/network/proxy.ts';
 import { childAbort } from '../system/poll.ts';
-import { assertTokenWorks, requireApi } from './credentials/api.ts';
+import { provenTokenApi, requireApi } from './credentials/api.ts';
 import { randomToken, readNewToken } from './credentials/new-token.ts';
-import { nodeName } from './identity/name.ts';
-import type { Machine, Writers } from './machine.ts';
+import { type Machine, nodeName, type Writers } from './machine.ts';
 import { requireAddress } from './profile.ts';
 
 export type PhaseOptions = {
@@ -69,8 +68,8 @@ export async function withCluster(
   const phase = childAbort(machine.signal);
   const watching = { ...machine, signal: phase.signal };
   const byToken = join && usesToken(machine, options);
-  const checkCluster = async (): Promise<void> =>
-    byToken ? assertTokenWorks(watching, join) : assertReady(await requireApi(watching));
+  const checkCluster = async (): Promise<unknown> =>
+    byToken ? provenTokenApi(watching, join) : assertReady(await requireApi(watching));
   try {
     const call = await kubeadmCall(machine, options);
     watchForOutage(checkCluster, phase.signal).catch(phase.abort);
@@ -87,7 +86,7 @@ export async function withCluster(
 }
 
 /** Rejects with the check's BlockedError once the check has kept failing. */
-async function watchForOutage(check: () => Promise<void>, signal: AbortSignal): Promise<never> {
+async function watchForOutage(check: () => Promise<unknown>, signal: AbortSignal): Promise<never> {
   let failures = 0;
   let lastFine = performance.now();
   for (;;) {

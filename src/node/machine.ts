@@ -1,6 +1,7 @@
-import { HostSettings } from '../bottlerocket/host-settings.ts';
+import { HostSettings, type KubernetesSettings } from '../bottlerocket/host-settings.ts';
 import { KubeletService } from '../bottlerocket/kubelet-service.ts';
 import { Kubeadm, type KubeadmQueries } from '../kubeadm/kubeadm.ts';
+import { rememberHostname } from '../redaction/secrets.ts';
 import { type RunCommand, runCommand, type Scope } from '../system/command.ts';
 import { FileReader, FileWriter } from '../system/files.ts';
 import {
@@ -50,4 +51,15 @@ export function openMachine(
     readers: { files, network: readerOf(network), env, host, kubeadm, kubelet: new KubeletService(run, files, host) },
     writers: { files, disk, run, host, kubeadm, cluster: { write: (sent) => network.request(sent) } },
   };
+}
+
+/** Read afresh each time, since giving the machine another name is the cure for a duplicate one. */
+export async function nodeName(machine: Pick<Readers, 'host' | 'network'> & Scope): Promise<string> {
+  return nodeNameIn(await machine.host.kubernetes(machine), machine.network);
+}
+
+export function nodeNameIn(settings: KubernetesSettings, network: Readers['network']): string {
+  const name = (settings['hostname-override'] || network.hostname()).toLowerCase();
+  rememberHostname(name);
+  return name;
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findCauses } from '../checks/causes.ts';
+import { findCauses } from '../checks/on-machine.ts';
 import { type Diagnosis, oneLine } from '../diagnoses/diagnosis.ts';
 import { leadingStep } from '../engine/record.ts';
 import type { UserData } from '../input/user-data/user-data.ts';

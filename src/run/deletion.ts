@@ -1,6 +1,6 @@
 import { hostPaths, onHost } from '../bottlerocket/paths.ts';
+import { isRealManifest } from '../bottlerocket/static-pods.ts';
 import type { CureAction } from '../diagnoses/actions.ts';
-import { isRealManifest } from '../kubernetes/pull-pod.ts';
 import { traitsOf } from '../node/roles.ts';
 import type { State } from '../node/state.ts';
 import type { FileReader } from '../system/files.ts';

@@ -1,6 +1,6 @@
 import { etcdadmPkiPath } from '../bottlerocket/paths.ts';
-import { handOver, storedManifest } from '../bottlerocket/static-pods.ts';
-import { problemAt } from '../checks/registry.ts';
+import { handOver, isRealManifest, storedManifest } from '../bottlerocket/static-pods.ts';
+import { problemAt } from '../checks/on-machine.ts';
 import { act, done, waiting } from '../engine/step.ts';
 import { etcdPod } from '../etcd/client/pod.ts';
 import { makeCertificates, makeManifest } from '../etcd/installers/etcdadm.ts';
@@ -8,7 +8,6 @@ import { whyVoterUnhealthy } from '../etcd/local/causes.ts';
 import { requireSite } from '../etcd/local/site.ts';
 import { askLocalMember } from '../etcd/local/view.ts';
 import { etcdJoinBudget, guardedJoin } from '../etcd/membership/steps.ts';
-import { isRealManifest } from '../kubernetes/pull-pod.ts';
 import { requireAddress } from '../node/profile.ts';
 import { handOverMissing, type Step } from '../node/step.ts';
 import { ensure, keyPair } from './artifacts.ts';

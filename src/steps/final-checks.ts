@@ -1,7 +1,7 @@
-import type { Entry } from '../checks/evidence.ts';
 import { type Finding, problemOf } from '../checks/finding.ts';
 import { checkMachine } from '../checks/on-machine.ts';
 import { checks } from '../checks/registry.ts';
+import type { Entry } from '../checks/runner.ts';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { done } from '../engine/step.ts';
 import type { Step } from '../node/step.ts';

@@ -1,9 +1,8 @@
-import type { Manifests } from '../bottlerocket/static-pods.ts';
+import { type Manifests, pullPod } from '../bottlerocket/static-pods.ts';
 import { done } from '../engine/step.ts';
 import { etcdPod } from '../etcd/client/pod.ts';
 import { allManifests, components } from '../kubeadm/outputs.ts';
 import { imagesOf, parsePod, probeUrls } from '../kubernetes/manifest.ts';
-import { pullPod } from '../kubernetes/pull-pod.ts';
 import { clusterConfiguration } from '../node/cluster-configuration.ts';
 import { kubeVip } from '../node/pods/health.ts';
 import { awaitPulls, pullBudget, removePullPods, wasHandedOver } from '../node/pods/pulls.ts';

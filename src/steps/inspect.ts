@@ -1,11 +1,11 @@
 import { persistentPaths } from '../bottlerocket/paths.ts';
-import { checkPrivileges } from '../checks/node/host.ts';
+import { checkPrivileges } from '../checks/node/inputs.ts';
 import { diagnose } from '../diagnoses/diagnosis.ts';
 import { now } from '../engine/record.ts';
 import { act, blocked, done, hopeless } from '../engine/step.ts';
 import { whyMemberNotFinished } from '../etcd/local/finished.ts';
 import { whyNotFinished } from '../node/finished.ts';
-import { nodeName } from '../node/identity/name.ts';
+import { nodeName } from '../node/machine.ts';
 import type { Context, Step, Verdict } from '../node/step.ts';
 
 /**

@@ -1,6 +1,6 @@
 import { isRestartingService } from '../bottlerocket/appliers.ts';
+import { holdsChanges, type KubernetesSettings } from '../bottlerocket/host-settings.ts';
 import { kubeletCredential } from '../bottlerocket/kubelet-files.ts';
-import { holdsChanges, type KubernetesSettings } from '../bottlerocket/kubernetes-settings.ts';
 import { hostPaths } from '../bottlerocket/paths.ts';
 import { runCheck } from '../checks/finding.ts';
 import { checkKubelet } from '../checks/node/kubelet.ts';
@@ -9,7 +9,7 @@ import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { act, blocked, done, once, waiting } from '../engine/step.ts';
 import { pkiPath, readClusterDns } from '../kubeadm/outputs.ts';
 import { getClusterDns } from '../kubernetes/resources.ts';
-import { assertTokenWorks, joinToken, knownCa, requireApi } from '../node/credentials/api.ts';
+import { joinToken, knownCa, provenTokenApi, requireApi } from '../node/credentials/api.ts';
 import { lookUpNode, providerProblem, registrationRefusal } from '../node/identity/own-node.ts';
 import { initToken } from '../node/kubeadm-call.ts';
 import type { Action, Context, Step, Verdict } from '../node/step.ts';
@@ -49,7 +49,7 @@ export const kubelet = {
 
 async function assertTokenIfNeeded(context: Context): Promise<void> {
   const { join } = context.profile;
-  if (join && !kubeletCredential(context.files)) await assertTokenWorks(context, join);
+  if (join && !kubeletCredential(context.files)) await provenTokenApi(context, join);
 }
 
 async function wantedSettings(context: Context, current: KubernetesSettings): Promise<KubernetesSettings> {

@@ -1,5 +1,5 @@
-import type { Stage } from '../checks/evidence.ts';
-import { problemAt } from '../checks/registry.ts';
+import { problemAt } from '../checks/on-machine.ts';
+import type { Stage } from '../checks/runner.ts';
 import { blocked, done } from '../engine/step.ts';
 import type { Step, StepLogic } from '../node/step.ts';
 

@@ -1,11 +1,10 @@
-import { renderedManifest } from '../bottlerocket/static-pods.ts';
-import { problemAt } from '../checks/registry.ts';
+import { isRealManifest, renderedManifest } from '../bottlerocket/static-pods.ts';
+import { problemAt } from '../checks/on-machine.ts';
 import { blocked, done, waitingUntimed } from '../engine/step.ts';
 import { identifyData } from '../etcd/client/data-directory.ts';
 import { etcdPod } from '../etcd/client/pod.ts';
 import { requireSite } from '../etcd/local/site.ts';
 import { allManifests } from '../kubeadm/outputs.ts';
-import { isRealManifest } from '../kubernetes/pull-pod.ts';
 import { kubeVip } from '../node/pods/health.ts';
 import { type Action, type Context, handOverMissing, type Step } from '../node/step.ts';
 import { guardedBy } from './prerequisites.ts';

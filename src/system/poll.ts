@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** A young wait is polled quickly, so that little time is lost, and an old one once a second. */
@@ -30,16 +31,26 @@ export async function becomesTrue(condition: () => boolean, timeout: number, sig
   return true;
 }
 
-export type ChildAbort = { signal: AbortSignal; abort(reason?: unknown): void };
+type ChildAbort = { signal: AbortSignal; abort(reason?: unknown): void };
 
 /** A signal that also follows its parent until aborted. AbortSignal.any would leave a trace on a long-lived parent. */
 export function childAbort(parent: AbortSignal): ChildAbort {
   const controller = new AbortController();
+  // Many requests may share the signal, and Node would take that for a leak and warn.
+  setMaxListeners(0, controller.signal);
   const follow = (): void => controller.abort(parent.reason);
   if (parent.aborted) follow();
   else parent.addEventListener('abort', follow);
   controller.signal.addEventListener('abort', () => parent.removeEventListener('abort', follow));
   return { signal: controller.signal, abort: (reason) => controller.abort(reason) };
+}
+
+/** A child that also aborts, with `reason`, after the timeout. Aborting it sooner cancels the timer. */
+export function abortAfter(timeout: number, parent: AbortSignal, reason?: Error): ChildAbort {
+  const child = childAbort(parent);
+  const expire = (): void => child.abort(reason);
+  if (!parent.aborted) child.signal.addEventListener('abort', startDeadline(timeout, expire));
+  return child;
 }
 
 /** Stops waiting for work that cannot itself be stopped. */

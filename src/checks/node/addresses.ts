@@ -1,16 +1,14 @@
 import { isIPv6 } from 'node:net';
 import { onHost } from '../../bottlerocket/paths.ts';
-import { renderedManifest } from '../../bottlerocket/static-pods.ts';
+import { isRealManifest, renderedManifest } from '../../bottlerocket/static-pods.ts';
 import { diagnose } from '../../diagnoses/diagnosis.ts';
 import { etcdPod, parseEtcdManifest } from '../../etcd/client/pod.ts';
 import { advertisedBy, apiServerManifest } from '../../kubeadm/outputs.ts';
 import { flagOf } from '../../kubernetes/manifest.ts';
-import { isRealManifest } from '../../kubernetes/pull-pod.ts';
 import { type KubeNode, listNodes, readyCondition } from '../../kubernetes/resources.ts';
 import { adminApi } from '../../node/credentials/api.ts';
-import { nodeName } from '../../node/identity/name.ts';
 import { describesThisMachine } from '../../node/identity/own-node.ts';
-import type { Machine } from '../../node/machine.ts';
+import { type Machine, nodeName } from '../../node/machine.ts';
 import { kubeVip } from '../../node/pods/health.ts';
 import { noAddress } from '../../node/profile.ts';
 import { isRecordedAsFinished } from '../../node/state.ts';

@@ -1,5 +1,5 @@
 import { onHost } from '../../bottlerocket/paths.ts';
-import { renderedManifest } from '../../bottlerocket/static-pods.ts';
+import { isRealManifest, renderedManifest } from '../../bottlerocket/static-pods.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import type { EtcdAccess } from '../../etcd/client/gateway.ts';
 import { etcdPod } from '../../etcd/client/pod.ts';
@@ -14,7 +14,6 @@ import { etcdSite, readTls } from '../../etcd/local/site.ts';
 import { type EtcdView, healthFromNode, type NoList, viewEtcd } from '../../etcd/local/view.ts';
 import { readManifest } from '../../kubeadm/outputs.ts';
 import { flagOf, parsePod } from '../../kubernetes/manifest.ts';
-import { isRealManifest } from '../../kubernetes/pull-pod.ts';
 import type { Machine } from '../../node/machine.ts';
 import { isRecordedAsFinished, recordedState } from '../../node/state.ts';
 import { checkAlarms, checkLearners, checkSize, checkVoters } from '../cluster/etcd-members.ts';

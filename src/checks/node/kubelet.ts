@@ -1,13 +1,12 @@
 import { kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
-import { latestQuotes } from '../../bottlerocket/kubelet-journal.ts';
+import { latestQuotes } from '../../bottlerocket/kubelet-service.ts';
 import { hostPaths } from '../../bottlerocket/paths.ts';
 import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { whyNoCertificate } from '../../kubernetes/certificate-requests.ts';
-import { missingBinding } from '../../kubernetes/failures.ts';
+import { bindingRefusalIn } from '../../kubernetes/failures.ts';
 import { kubeletApi } from '../../node/credentials/api.ts';
-import { nodeName } from '../../node/identity/name.ts';
 import { isDown, kubeletExit } from '../../node/kubelet/exits.ts';
-import type { Machine } from '../../node/machine.ts';
+import { type Machine, nodeName } from '../../node/machine.ts';
 import { isRecordedAsFinished } from '../../node/state.ts';
 import { ranOutOfTime } from '../../system/errors.ts';
 import { isRunning } from '../../system/processes.ts';
@@ -35,7 +34,7 @@ export async function checkKubelet(machine: Machine): Promise<Finding> {
   const hasCertificate = kubeletCredential(files) !== undefined;
   // The kubelet exits when its request for a certificate is refused, and the cure for that is not in its settings.
   const wasRefused = exit && !hasCertificate && exit.seen.includes('certificate signing request');
-  if (wasRefused) return found((await whyWaiting(machine)) ?? missingBinding(exit.seen) ?? exit);
+  if (wasRefused) return found((await whyWaiting(machine)) ?? bindingRefusalIn(exit.seen) ?? exit);
   if (exit) return found(exit);
   const hasLeftCluster = isStandalone && hasCertificate && isRecordedAsFinished(files);
   if (hasLeftCluster) return found(diagnose('kubelet-standalone', summary));

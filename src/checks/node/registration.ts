@@ -1,9 +1,8 @@
 import { kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
-import { missingBinding } from '../../kubernetes/failures.ts';
+import { bindingRefusalIn } from '../../kubernetes/failures.ts';
 import { getCachedNode, type KubeNode, readyCondition } from '../../kubernetes/resources.ts';
 import { clusterApi, requireApi } from '../../node/credentials/api.ts';
-import { nodeName } from '../../node/identity/name.ts';
 import {
   lookUpNode,
   marksOf,
@@ -11,7 +10,7 @@ import {
   providerProblem,
   registrationRefusal,
 } from '../../node/identity/own-node.ts';
-import type { Machine } from '../../node/machine.ts';
+import { type Machine, nodeName } from '../../node/machine.ts';
 import { isRecordedAsFinished, recordedState } from '../../node/state.ts';
 import { type Finding, fine, found, skipped } from '../finding.ts';
 
@@ -44,7 +43,7 @@ export async function whyNoNode(machine: Machine, name: string, isLeftOver = fal
   const last = errors.findLast(({ message }) => message.includes('Unable to register node'));
   if (last && /is forbidden|is invalid/.test(last.message)) {
     const refusal = `${seen} The kubelet is refused:\n${last.quote}`;
-    return missingBinding(refusal) ?? diagnose('node-refused', refusal);
+    return bindingRefusalIn(refusal) ?? diagnose('node-refused', refusal);
   }
   const wasRegistered = isRecordedAsFinished(files) || recordedState(files)?.node?.registered;
   return wasRegistered && !isLeftOver

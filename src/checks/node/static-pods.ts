@@ -1,11 +1,10 @@
 import { hostPaths } from '../../bottlerocket/paths.ts';
-import { renderedManifest, storedManifest } from '../../bottlerocket/static-pods.ts';
+import { isRealManifest, renderedManifest, storedManifest } from '../../bottlerocket/static-pods.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { etcdSite } from '../../etcd/local/site.ts';
 import { askLocalMember } from '../../etcd/local/view.ts';
 import { components } from '../../kubeadm/outputs.ts';
 import { parsePod, probeUrls } from '../../kubernetes/manifest.ts';
-import { isRealManifest } from '../../kubernetes/pull-pod.ts';
 import type { Machine } from '../../node/machine.ts';
 import { explainUnhealthy, logsOf, podFailure, whyUnsteady } from '../../node/pods/health.ts';
 import { isRecordedAsFinished } from '../../node/state.ts';

@@ -4,9 +4,8 @@ import { tokenExpired } from '../../diagnoses/new-token.ts';
 import { type Assignment, withSettings } from '../../input/settings/edit.ts';
 import { resolveSettings } from '../../input/settings/resolve.ts';
 import { makeToken } from '../../node/credentials/signed.ts';
-import { readInput, readNodeUserData } from '../../node/input.ts';
+import { currentProfile, readInput } from '../../node/input.ts';
 import { openMachine, realSystem } from '../../node/machine.ts';
-import { profileOf } from '../../node/profile.ts';
 import type { FileReader } from '../../system/files.ts';
 import { silentLog } from '../../system/log.ts';
 
@@ -33,8 +32,7 @@ export function editedConfig(files: FileReader, assignments: Assignment[]): stri
 export async function newToken(): Promise<string> {
   const signal = AbortSignal.timeout(tokenTimeout);
   const { readers, writers } = openMachine(realSystem(), signal);
-  const input = readNodeUserData(readers);
-  const profile = profileOf(readers, input?.ok ? input.userData : undefined);
+  const profile = currentProfile(readers);
   const token = await makeToken({ ...readers, profile, signal, log: silentLog }, writers);
   if (token) return token;
   if (!profile.join) throw new Error("This node's user-data joins with no token. Nothing was changed.");

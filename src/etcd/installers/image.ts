@@ -1,5 +1,5 @@
+import { pullPod } from '../../bottlerocket/static-pods.ts';
 import { done } from '../../engine/step.ts';
-import { pullPod } from '../../kubernetes/pull-pod.ts';
 import { clusterConfiguration } from '../../node/cluster-configuration.ts';
 import { awaitPulls, pullBudget, removePullPods, wasHandedOver } from '../../node/pods/pulls.ts';
 import type { Context, Step } from '../../node/step.ts';

@@ -1,9 +1,8 @@
 import { busyApplier } from '../../bottlerocket/appliers.ts';
+import type { KubernetesSettings } from '../../bottlerocket/host-settings.ts';
 import { holdsStaticPodWith } from '../../bottlerocket/kubelet-files.ts';
-import type { KubernetesSettings } from '../../bottlerocket/kubernetes-settings.ts';
-import { renderedManifest, storedManifest } from '../../bottlerocket/static-pods.ts';
+import { isRealManifest, renderedManifest, storedManifest } from '../../bottlerocket/static-pods.ts';
 import { readManifest } from '../../kubeadm/outputs.ts';
-import { isRealManifest } from '../../kubernetes/pull-pod.ts';
 import type { FileReader } from '../../system/files.ts';
 import { isRunning } from '../../system/processes.ts';
 import { etcdPod, listsExactly, parseEtcdManifest } from '../client/pod.ts';

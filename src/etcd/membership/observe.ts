@@ -1,6 +1,6 @@
-import type { KubernetesSettings } from '../../bottlerocket/kubernetes-settings.ts';
+import type { KubernetesSettings } from '../../bottlerocket/host-settings.ts';
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
-import { nodeNameIn } from '../../node/identity/name.ts';
+import { nodeNameIn } from '../../node/machine.ts';
 import type { State } from '../../node/state.ts';
 import type { Context } from '../../node/step.ts';
 import type { EtcdPhase } from '../installers/kubeadm.ts';

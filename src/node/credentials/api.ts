@@ -5,8 +5,7 @@ import type { Api } from '../../kubernetes/api.ts';
 import { discoverCa } from '../../kubernetes/discovery.ts';
 import { getNode } from '../../kubernetes/resources.ts';
 import { parseCertificate } from '../../system/pki.ts';
-import { nodeName } from '../identity/name.ts';
-import type { Machine } from '../machine.ts';
+import { type Machine, nodeName } from '../machine.ts';
 import { readNewToken } from './new-token.ts';
 import { caPairOf } from './signed.ts';
 
@@ -62,12 +61,7 @@ export function joinToken({ files }: Machine, join: JoinConfig): string {
   return readNewToken(files) ?? join.token;
 }
 
-/** Throws a BlockedError if the cluster does not take the token, or cannot be asked. */
-export async function assertTokenWorks(machine: Machine, join: JoinConfig): Promise<void> {
-  await provenTokenApi(machine, join);
-}
-
-/** The cluster by the token, once that has passed discovery and a first request. */
+/** The cluster by the token, once that has passed discovery and a first request. Throws a BlockedError otherwise. */
 export async function provenTokenApi(machine: Machine, join: JoinConfig): Promise<Api> {
   const api = await tokenApi(machine, join, true);
   await getNode(api, await nodeName(machine));

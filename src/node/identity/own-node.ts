@@ -4,9 +4,8 @@ import { admissionRefusalIn } from '../../kubernetes/failures.ts';
 import { getNode, type KubeNode, readyCondition } from '../../kubernetes/resources.ts';
 import type { FileReader } from '../../system/files.ts';
 import { requireApi } from '../credentials/api.ts';
-import type { Machine } from '../machine.ts';
+import { type Machine, nodeName } from '../machine.ts';
 import type { Profile } from '../profile.ts';
-import { nodeName } from './name.ts';
 
 export const controlPlaneRole = 'node-role.kubernetes.io/control-plane';
 
@@ -32,10 +31,7 @@ export async function lookUpNode(machine: Machine): Promise<NodeLookup> {
   return { name, conflict: diagnose('duplicate-name', seen, { action: { kind: 'delete-node', node: name } }) };
 }
 
-export function describesThisMachine(
-  files: FileReader,
-  node: { status: Pick<KubeNode['status'], 'nodeInfo'> },
-): boolean {
+export function describesThisMachine(files: FileReader, node: KubeNode): boolean {
   const { nodeInfo } = node.status;
   const { machineId, systemUuid } = machineIdentity(files);
   if (nodeInfo.machineID.toLowerCase() === machineId) return true;

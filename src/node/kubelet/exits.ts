@@ -1,5 +1,4 @@
-import { type KubeletError, latestQuotes } from '../../bottlerocket/kubelet-journal.ts';
-import type { KubeletUnit } from '../../bottlerocket/kubelet-service.ts';
+import { type KubeletError, type KubeletUnit, latestQuotes } from '../../bottlerocket/kubelet-service.ts';
 import { type Details, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { unwritableDisk } from '../../system/errors.ts';
 import type { FileReader } from '../../system/files.ts';

@@ -1,5 +1,4 @@
-import { type ContainerLog, containerLogs } from '../../bottlerocket/pod-logs.ts';
-import { rememberPodSecrets } from '../../bottlerocket/pod-secrets.ts';
+import { type ContainerLog, containerLogs, rememberPodSecrets } from '../../bottlerocket/pod-logs.ts';
 import { renderedManifest } from '../../bottlerocket/static-pods.ts';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { failingChecks } from '../../kubernetes/failures.ts';
@@ -9,11 +8,9 @@ import { redactQuoted } from '../../redaction/quoted.ts';
 import { errorMessage, ranOutOfTime } from '../../system/errors.ts';
 import type { HttpResponse } from '../../system/network/http.ts';
 import { ageOfProcessMounting, isRunning } from '../../system/processes.ts';
-import { nodeName } from '../identity/name.ts';
-import type { Machine } from '../machine.ts';
-import { explainExit } from './exits.ts';
+import { type Machine, nodeName } from '../machine.ts';
+import { explainExit, whyNotStarted } from './not-running.ts';
 import { whyProbeMisses, whyProbeRefused } from './probes.ts';
-import { whyNotStarted } from './start.ts';
 
 export const kubeVip = 'kube-vip';
 

@@ -1,5 +1,5 @@
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
-import { missingBinding, statusMessage } from '../../kubernetes/failures.ts';
+import { bindingRefusalIn, statusMessage } from '../../kubernetes/failures.ts';
 import { flagOf, type Pod, probeUrls } from '../../kubernetes/manifest.ts';
 import { isOwnPod } from '../../redaction/own-pods.ts';
 import { redactQuoted } from '../../redaction/quoted.ts';
@@ -39,7 +39,7 @@ export function whyProbeRefused(
   const isOurs = isOwnPod(key);
   const refusal = words && isOurs ? `${seen} ${words}` : seen;
   const usesRbac = flagOf(pod, 'authorization-mode')?.includes('RBAC');
-  const binding = key === 'kube-apiserver' && usesRbac && missingBinding(refusal);
+  const binding = key === 'kube-apiserver' && usesRbac && bindingRefusalIn(refusal);
   if (binding) return binding;
   const flags = flagsAmong(pod, accessFlags);
   const evidence = flags.length > 0 ? `${refusal}\nIt runs with ${flags.join(' ')}.` : refusal;

@@ -1,4 +1,4 @@
-import { type KubeletError, mentionsName } from '../../bottlerocket/kubelet-journal.ts';
+import { type KubeletError, mentionsName } from '../../bottlerocket/kubelet-service.ts';
 import type { DiagnosisId } from '../../diagnoses/catalogue/index.ts';
 import { type Diagnosis, diagnose, isSymptom } from '../../diagnoses/diagnosis.ts';
 import { unwritableDisk } from '../../system/errors.ts';

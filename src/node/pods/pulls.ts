@@ -1,11 +1,17 @@
-import type { KubernetesSettings } from '../../bottlerocket/kubernetes-settings.ts';
+import type { KubernetesSettings } from '../../bottlerocket/host-settings.ts';
 import { containerLogs } from '../../bottlerocket/pod-logs.ts';
-import { disablePods, type Manifests, renderedManifest, storedManifest } from '../../bottlerocket/static-pods.ts';
+import {
+  disablePods,
+  isPullPod,
+  isRealManifest,
+  type Manifests,
+  renderedManifest,
+  storedManifest,
+} from '../../bottlerocket/static-pods.ts';
 import { act, type Budget, waiting } from '../../engine/step.ts';
 import { parsePod } from '../../kubernetes/manifest.ts';
-import { isPullPod, isRealManifest } from '../../kubernetes/pull-pod.ts';
 import type { FileReader } from '../../system/files.ts';
-import { nodeNameIn } from '../identity/name.ts';
+import { nodeNameIn } from '../machine.ts';
 import { type Action, type Context, handOverMissing, type Verdict } from '../step.ts';
 import { explainPulls } from './pull-errors.ts';
 

@@ -1,15 +1,10 @@
 import type { Api, WritableApi } from '../../kubernetes/api.ts';
-import {
-  type Condition,
-  getCachedNode,
-  type NodeEvent,
-  recordEvent,
-  setStalledCondition,
-} from '../../kubernetes/node-reports.ts';
+import { type Condition, type NodeEvent, recordEvent, setStalledCondition } from '../../kubernetes/node-reports.ts';
+import { getCachedNode } from '../../kubernetes/resources.ts';
 import { clusterApi } from '../../node/credentials/api.ts';
 import { signedApi, signedLifetime } from '../../node/credentials/signed.ts';
 import { describesThisMachine } from '../../node/identity/own-node.ts';
-import { readNodeUserData } from '../../node/input.ts';
+import { currentProfile } from '../../node/input.ts';
 import type { Readers, Writers } from '../../node/machine.ts';
 import { profileOf } from '../../node/profile.ts';
 import type { Scope } from '../../system/command.ts';
@@ -65,8 +60,7 @@ export class Messenger {
   #signedApi(node: string): Promise<Api | undefined> {
     const signed = this.#signed;
     if (signed?.node === node && performance.now() - signed.at < signedLifetime / 2) return signed.api;
-    const input = readNodeUserData(this.#readers);
-    const machine = { ...this.#readers, profile: profileOf(this.#readers, input?.ok ? input.userData : undefined) };
+    const machine = { ...this.#readers, profile: currentProfile(this.#readers) };
     const api = signedApi(machine, this.#writers, { name: `system:node:${node}`, group: 'system:nodes' });
     this.#signed = { node, at: performance.now(), api };
     api.catch(() => {

@@ -1,10 +1,10 @@
 import { connect, isIPv6 } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { FileReader } from '../files.ts';
 import { startDeadline } from '../poll.ts';
 import { bareHost } from './addresses.ts';
 import { connectTimeout, type HttpRequest, type HttpResponse, request } from './http.ts';
-import { Pacer } from './pacer.ts';
 
 /** This machine's view of the network. All of our traffic goes through one, which paces it. */
 export type Network = {
@@ -107,4 +107,23 @@ export function readerOf(network: Network): NetworkReader {
       return network.request(sent);
     },
   };
+}
+
+const shortestGap = 250;
+
+/** Keeps repeats of one request apart, whichever steps make them. The cluster that we poll is often unwell. */
+export class Pacer {
+  readonly #nextTurns = new Map<string, number>();
+
+  async awaitTurn(request: string, signal: AbortSignal): Promise<void> {
+    // Another caller may take the turn while this one sleeps, so the clock is read again.
+    for (let wait = this.#waitFor(request); wait > 0; wait = this.#waitFor(request)) {
+      await sleep(Math.ceil(wait), undefined, { signal });
+    }
+    this.#nextTurns.set(request, performance.now() + shortestGap);
+  }
+
+  #waitFor(request: string): number {
+    return (this.#nextTurns.get(request) ?? 0) - performance.now();
+  }
 }

@@ -1,9 +1,8 @@
-import { setMaxListeners } from 'node:events';
 import * as z from 'zod';
 import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { errorMessage, SlowAnswerError, unlessThrows } from '../../system/errors.ts';
 import type { HttpResponse } from '../../system/network/http.ts';
-import { childAbort, startDeadline } from '../../system/poll.ts';
+import { abortAfter } from '../../system/poll.ts';
 import { formatDuration } from '../../system/units.ts';
 import { explainFailure } from './failures.ts';
 import { type Send, throughProxy } from './proxy.ts';
@@ -21,10 +20,8 @@ export const defaultTimeout = 9000;
 /** Connects, and lends `use` the cluster for a limited time. Throws a diagnosis if the cluster does not answer. */
 export async function visit<T>(target: Target, limits: Limits, use: (cluster: Cluster) => Promise<T>): Promise<T> {
   const { timeout, spent = 0 } = limits;
-  const { signal, abort } = childAbort(limits.signal);
-  setMaxListeners(0, signal);
   const lateness = new SlowAnswerError(`There was no answer within ${formatDuration(timeout)}.`);
-  const cancelDeadline = startDeadline(timeout - spent, () => abort(lateness));
+  const { signal, abort } = abortAfter(timeout - spent, limits.signal, lateness);
   try {
     return await throughProxy(target.kubectl, signal, async (sendNow) => {
       const send = sharingReads(sendNow);
@@ -39,7 +36,6 @@ export async function visit<T>(target: Target, limits: Limits, use: (cluster: Cl
     const seen = `${target.server} gave no answer within ${formatDuration(timeout)}.${plugin}`;
     throw new DiagnosedError(diagnose('cluster-unreachable', seen), { cause });
   } finally {
-    cancelDeadline();
     abort();
   }
 }

@@ -1,7 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { HostSettings } from '../../../src/bottlerocket/host-settings.ts';
-import { withChanges } from '../../../src/bottlerocket/kubernetes-settings.ts';
+import { HostSettings, withChanges } from '../../../src/bottlerocket/host-settings.ts';
 import { hostPaths } from '../../../src/bottlerocket/paths.ts';
 import { FileReader } from '../../../src/system/files.ts';
 import { scope, scratch } from '../system/scratch.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { judgeValidity } from '../../../src/checks/node/clock.ts';
+import { judgeValidity } from '../../../src/checks/certificates.ts';
 
 const ca = { name: 'The CA', from: new Date('2030-01-01T00:00:00Z'), to: new Date('2040-01-01T00:00:00Z') };
 const judge = (time) => judgeValidity([ca], new Date(time))?.problem;

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { fine, found } from '../../../src/checks/finding.ts';
-import { sourcesOn } from '../../../src/checks/on-machine.ts';
-import { checks, problemAt } from '../../../src/checks/registry.ts';
+import { problemAt, sourcesOn } from '../../../src/checks/on-machine.ts';
+import { checks } from '../../../src/checks/registry.ts';
 import { runChecks } from '../../../src/checks/runner.ts';
 import { diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import { examine } from '../../../src/doctor/examine.ts';
@@ -26,7 +26,7 @@ test('one line in the registry makes a check serve both a step and doctor', asyn
 });
 
 test("every one of a node's checks is in the registry", () => {
-  const ofNodes = sources.filter(({ path }) => path.startsWith('checks/node/'));
+  const ofNodes = sources.filter(({ path }) => /^checks\/(?:node\/|certificates|versions)/.test(path));
   const exported = ofNodes.flatMap(({ text }) => text.match(/(?<=^export (?:async )?function )check\w+/gm) ?? []);
   expect(checks.flatMap(({ check, atFinish }) => [check.name, atFinish?.name])).toEqual(
     expect.arrayContaining(exported),

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { hostPaths, onHost, persistentPaths } from '../../../src/bottlerocket/paths.ts';
-import { findCauses } from '../../../src/checks/causes.ts';
+import { findCauses } from '../../../src/checks/on-machine.ts';
 import { examine } from '../../../src/doctor/examine.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
 import { freshState } from '../../../src/node/state.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { judgeVersions } from '../../../src/checks/node/versions.ts';
+import { judgeVersions } from '../../../src/checks/versions.ts';
 
 function judge(role, kubeadm, kubelet, config, cluster, apiVersion) {
   const version = (minor) => minor && `v1.${minor}.2-eks-1-${minor}-9`;

@@ -4,7 +4,7 @@ import { connect, createServer } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
 import { assertReady, call, get } from '../../../src/kubernetes/api.ts';
-import { diagnoseAnswer, diagnoseConnection, missingBinding } from '../../../src/kubernetes/failures.ts';
+import { bindingRefusalIn, diagnoseAnswer, diagnoseConnection } from '../../../src/kubernetes/failures.ts';
 import { ranOutOfTime } from '../../../src/system/errors.ts';
 import { createNetwork } from '../../../src/system/network/network.ts';
 import { commandOf } from '../diagnoses/command-of.ts';
@@ -106,5 +106,5 @@ test.each([
   ],
   ['nodes "a" is forbidden: User "kubernetes-admin" cannot patch resource "nodes"', 'kubeadm:cluster-admins'],
 ])('%s needs %s', (text, name) => {
-  expect(commandOf(missingBinding(text))).toContain(`binding ${name} `);
+  expect(commandOf(bindingRefusalIn(text))).toContain(`binding ${name} `);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { etcdadmPkiPath } from '../../../src/bottlerocket/paths.ts';
 import { kubeconfigPath } from '../../../src/kubeadm/outputs.ts';
-import { nodeName } from '../../../src/node/identity/name.ts';
+import { nodeName } from '../../../src/node/machine.ts';
 import { profileOf, requireAddress } from '../../../src/node/profile.ts';
 import { stepNames } from '../../../src/roles/index.ts';
 import { address } from '../fakes/credentials.ts';

@@ -1,8 +1,8 @@
 import { describe, expect, test, vi } from 'vitest';
 import { hostPaths, onHost } from '../../../src/bottlerocket/paths.ts';
+import { isPullPod } from '../../../src/bottlerocket/static-pods.ts';
 import { checkLocalApiServer } from '../../../src/checks/node/static-pods.ts';
 import { components } from '../../../src/kubeadm/outputs.ts';
-import { isPullPod } from '../../../src/kubernetes/pull-pod.ts';
 import { runRole } from '../../../src/run/run-role.ts';
 import { providerTaint } from '../fakes/api-server.ts';
 import { address } from '../fakes/credentials.ts';

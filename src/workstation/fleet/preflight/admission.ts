@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import type { DryRun } from '../../../checks/cluster/admission.ts';
+import type { DryRun } from '../../../checks/cluster/join-needs.ts';
 import { admissionRefusalIn } from '../../../kubernetes/failures.ts';
 import { controlPlaneRole, marksOf } from '../../../node/identity/own-node.ts';
 import type { HttpResponse } from '../../../system/network/http.ts';

@@ -1,8 +1,7 @@
 import type { X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import { connect } from 'node:tls';
-import type { ClusterCertificates } from '../../../checks/cluster/expiry.ts';
-import type { Validity } from '../../../checks/node/clock.ts';
+import type { ClusterCertificates, Validity } from '../../../checks/certificates.ts';
 import { configMapSchema } from '../../../kubernetes/resources.ts';
 import { bareHost } from '../../../system/network/addresses.ts';
 import { parseCertificate } from '../../../system/pki.ts';

@@ -1,13 +1,12 @@
 import type { EtcdAndNodes } from '../../../checks/cluster/etcd-members.ts';
 import type { ClusterInfo } from '../../../checks/cluster/join-needs.ts';
 import type { ControlPlane } from '../../../checks/cluster/nodes.ts';
-import type { ClusterVersions } from '../../../checks/cluster/skew.ts';
-import type { Sources } from '../../../checks/evidence.ts';
 import { type Check, couldNotTell, type Findings, skipped } from '../../../checks/finding.ts';
+import type { Sources } from '../../../checks/runner.ts';
+import type { ClusterVersions } from '../../../checks/versions.ts';
 import { components } from '../../../kubeadm/outputs.ts';
 import type { Api } from '../../../kubernetes/api.ts';
-import { configMapSchema } from '../../../kubernetes/resources.ts';
-import { minorOf } from '../../../kubernetes/version.ts';
+import { configMapSchema, minorOf } from '../../../kubernetes/resources.ts';
 import type { HttpRequest, HttpResponse } from '../../../system/network/http.ts';
 import { createNetwork } from '../../../system/network/network.ts';
 import { type Cluster, read, refusalOf } from '../../reach/cluster.ts';

@@ -1,5 +1,5 @@
 import { DiagnosedError, diagnose } from '../../../diagnoses/diagnosis.ts';
-import { minorOf } from '../../../kubernetes/version.ts';
+import { minorOf } from '../../../kubernetes/resources.ts';
 import { assertUsableImage } from '../../bundles/image.ts';
 import type { ClusterNode } from '../objects.ts';
 import type { NodePod } from './node-pod.ts';

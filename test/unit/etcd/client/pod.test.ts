@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { isRealManifest, pullPod } from '../../../../src/bottlerocket/static-pods.ts';
 import { listsExactly, parseEtcdManifest } from '../../../../src/etcd/client/pod.ts';
-import { isRealManifest, pullPod } from '../../../../src/kubernetes/pull-pod.ts';
 
 const [a, b] = ['https://10.0.0.1:2380', 'https://[fd00::2]:2380'];
 const pod = (container) =>

@@ -1,10 +1,9 @@
 import { expect, test } from 'vitest';
-import { checkAdmission } from '../../../../src/checks/cluster/admission.ts';
+import { checkExpiry } from '../../../../src/checks/certificates.ts';
 import { checkMembersAgainstNodes, checkSize, checkVoters } from '../../../../src/checks/cluster/etcd-members.ts';
-import { checkExpiry } from '../../../../src/checks/cluster/expiry.ts';
-import { checkBindings, checkClusterInfo } from '../../../../src/checks/cluster/join-needs.ts';
+import { checkAdmission, checkBindings, checkClusterInfo } from '../../../../src/checks/cluster/join-needs.ts';
 import { checkControlPlanes, checkJoins } from '../../../../src/checks/cluster/nodes.ts';
-import { checkSkew } from '../../../../src/checks/cluster/skew.ts';
+import { checkSkew } from '../../../../src/checks/versions.ts';
 import { tryAdmission } from '../../../../src/workstation/fleet/preflight/admission.ts';
 import {
   compareWithNodes,

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import { kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
-import { etcdadmPkiPath, hostView } from '../../bottlerocket/paths.ts';
-import { diagnose } from '../../diagnoses/diagnosis.ts';
-import { pkiPath, readKubeconfig } from '../../kubeadm/outputs.ts';
-import { knownCa } from '../../node/credentials/api.ts';
-import type { Machine } from '../../node/machine.ts';
-import { parseCertificate } from '../../system/pki.ts';
-import { type Finding, fine, found, skipped } from '../finding.ts';
+import { kubeletCredential } from '../bottlerocket/kubelet-files.ts';
+import { etcdadmPkiPath, hostView } from '../bottlerocket/paths.ts';
+import { diagnose } from '../diagnoses/diagnosis.ts';
+import { pkiPath, readKubeconfig } from '../kubeadm/outputs.ts';
+import { knownCa } from '../node/credentials/api.ts';
+import type { Machine } from '../node/machine.ts';
+import { parseCertificate } from '../system/pki.ts';
+import { type Finding, fine, found, skipped, warning } from './finding.ts';
 
 export type Validity = { name: string; from: Date; to: Date };
 
@@ -51,5 +51,34 @@ export function checkCertificates({ files }: Pick<Machine, 'files'>): Finding {
   const day = first.to.toISOString().slice(0, 10);
   return (
     judgeValidity(all, new Date()) ?? fine(`${all.length} are valid; the first to expire is ${first.name}, on ${day}.`)
+  );
+}
+
+/** `unreached` names the servers whose certificates could not be read. */
+export type ClusterCertificates = { certificates: Validity[]; unreached: string[] };
+
+const day = 86_400_000;
+const soon = 30 * day;
+
+export function checkExpiry({ certificates, unreached }: ClusterCertificates): Finding[] {
+  const unseen = unreached.length > 0 ? [skipped(`Not seen: no direct connection to ${unreached.join(', ')}.`)] : [];
+  return [judgeExpiry(certificates, new Date()), ...unseen];
+}
+
+function judgeExpiry(certificates: Validity[], time: Date): Finding {
+  const [first] = certificates.toSorted((a, b) => a.to.getTime() - b.to.getTime());
+  if (!first) throw new Error('No certificate could be read.');
+  const invalid = judgeValidity(certificates, time);
+  if (invalid) return invalid;
+  const left = first.to.getTime() - time.getTime();
+  const expiry = `${first.name} expires on ${first.to.toISOString().slice(0, 10)}`;
+  if (left > soon) return fine(`${expiry}, first of ${certificates.length}.`);
+  const problem = diagnose('certificate-near-expiry', `${expiry}, in ${left < day ? 'less than a day' : days(left)}.`);
+  return left < day ? found(problem) : warning(problem);
+}
+
+function days(duration: number): string {
+  return new Intl.NumberFormat('en', { style: 'unit', unit: 'day', unitDisplay: 'long' }).format(
+    Math.floor(duration / day),
   );
 }
