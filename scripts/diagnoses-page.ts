@@ -45,6 +45,7 @@ ${Object.entries(shells)
   .join('\n')}
 
 Some conditions are normal for a moment. A run counts as \`blocked\` by one only once it has outlasted its grace.
+A blocked run goes on by itself once the cause is removed.
 
 \`make docs\` writes this page from \`src/diagnoses\`.
 `;

@@ -1,19 +1,19 @@
 export const clusterDiagnoses = {
   'webhook-down': {
     meaning: "An admission webhook does not answer, so the API server refuses this node's changes.",
-    cure: 'Bring the webhook back, or set its failurePolicy to Ignore. The run then goes on by itself.',
+    cure: 'Bring the webhook back, or set its failurePolicy to Ignore.',
     retryAfter: 3,
     stopsClock: true,
   },
   'admission-denied': {
     meaning: "An admission webhook or policy denies this node's changes.",
-    cure: 'Make the webhook or policy that the error names allow them. The run then goes on by itself.',
+    cure: 'Make the webhook or policy that the error names allow them.',
     retryAfter: 3,
     stopsClock: true,
   },
   'cluster-refused': {
     meaning: "The API server is up, but refuses or fails a request of kubeadm's or of ours.",
-    cure: 'Correct what its answer names. The run then goes on by itself.',
+    cure: 'Correct what its answer names.',
     retryAfter: 3,
   },
   'clock-skew': {

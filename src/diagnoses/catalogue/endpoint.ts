@@ -46,14 +46,14 @@ export const endpointDiagnoses = {
   'binding-missing': {
     meaning:
       'The cluster does not grant a right that kubeadm sets up and a join needs. The binding or its role was deleted or changed.',
-    cure: 'Grant the right again, with a kubeconfig that still has its own rights. The run then goes on by itself.',
+    cure: 'Grant the right again, with a kubeconfig that still has its own rights.',
     patience: 5,
     retryAfter: 3,
     stopsClock: true,
   },
   'permission-denied': {
     meaning: 'The API server knows who this node is, but does not allow the request.',
-    cure: 'Grant the right that the answer names, or exempt the request from the policy that refuses it. The run then goes on by itself.',
+    cure: 'Grant the right that the answer names, or exempt the request from the policy that refuses it.',
     patience: 5,
   },
   'token-expired': {
@@ -71,7 +71,7 @@ export const endpointDiagnoses = {
   'config-map-missing': {
     meaning:
       'The cluster lacks a ConfigMap that kubeadm reads in every join: cluster-info, kubeadm-config or kubelet-config.',
-    cure: 'Restore the ConfigMap from a backup. The run then goes on by itself.',
+    cure: 'Restore the ConfigMap from a backup.',
     patience: 3,
   },
 } as const;

@@ -12,12 +12,12 @@ export const etcdDiagnoses = {
   },
   'voter-slow': {
     meaning: 'A voting member is running, but answers late or is far behind the others. No member is added meanwhile.',
-    cure: 'Do not remove it. Look at the disk, the processors and the network of its machine. The join then goes on by itself.',
+    cure: 'Do not remove it. Look at the disk, the processors and the network of its machine.',
     patience: 5,
   },
   'voter-cut-off': {
     meaning: 'A voting member answers, but has no leader, while the others have one. No member is added meanwhile.',
-    cure: 'Do not remove it. Open port 2380 between it and the other members, in both directions. The join then goes on by itself.',
+    cure: 'Do not remove it. Open port 2380 between it and the other members, in both directions.',
     patience: 5,
   },
   'etcd-client-certificate-missing': {
@@ -56,11 +56,11 @@ export const etcdDiagnoses = {
   'etcd-auth-enabled': {
     meaning:
       "etcd's user authentication is on, and its JSON gateway then refuses the certificates that kubeadm and etcdadm make.",
-    cure: "As etcd's root user, turn authentication off while this machine joins. The join then goes on by itself.",
+    cure: "As etcd's root user, turn authentication off while this machine joins.",
   },
   'etcd-no-quorum': {
     meaning: 'etcd answers but has no quorum, so its member list cannot be trusted or changed.',
-    cure: 'Bring a majority of the voters back. The join then goes on by itself.',
+    cure: 'Bring a majority of the voters back.',
     patience: 5,
   },
   'etcd-refused': {
@@ -69,7 +69,7 @@ export const etcdDiagnoses = {
   },
   'etcd-no-space': {
     meaning: 'etcd has raised its NOSPACE alarm, and takes no more writes. No member is added or promoted meanwhile.',
-    cure: 'Compact and defragment the database, then disarm the alarm. If it is still too large, delete objects or raise quota-backend-bytes on every member. The join then goes on by itself.',
+    cure: 'Compact and defragment the database, then disarm the alarm. If it is still too large, delete objects or raise quota-backend-bytes on every member.',
   },
   'etcd-corrupt': {
     meaning:
@@ -78,7 +78,7 @@ export const etcdDiagnoses = {
   },
   'etcd-member-error': {
     meaning: 'An etcd member reports an error in its status. No member is added or promoted meanwhile.',
-    cure: "Correct what the error names; that member's log says more. The join then goes on by itself.",
+    cure: "Correct what the error names; that member's log says more.",
     patience: 5,
   },
   'etcd-near-quota': {
@@ -93,7 +93,7 @@ export const etcdDiagnoses = {
   'etcd-no-room': {
     meaning:
       "This machine's disk has too little room for etcd's database and its log. No member is added or promoted meanwhile.",
-    cure: 'Free or add space on that disk, or replace the machine with a larger one. The join then goes on by itself.',
+    cure: 'Free or add space on that disk, or replace the machine with a larger one.',
   },
   'peer-unreachable': {
     meaning: "A voter's peer port cannot be reached from this machine.",

@@ -7,7 +7,7 @@ export const hostDiagnoses = {
   },
   'disk-full': {
     meaning: 'A disk that the node needs has no room left.',
-    cure: 'Free or add space on that disk. The run then goes on by itself.',
+    cure: 'Free or add space on that disk.',
     retryAfter: 3,
   },
   'disk-read-only': {

@@ -35,8 +35,8 @@ const refusals =
 const readTimeout = 2500;
 const changeTimeout = 5000;
 
-// IDs are decimal strings beyond 2^53, and empty fields are left out.
-const id = z.string().transform((decimal) => BigInt(decimal).toString(16));
+// IDs go beyond 2^53. The gateway gives them as decimal strings, and etcdctl as numbers. Both leave out empty fields.
+const id = z.union([z.string(), z.bigint()]).transform((decimal) => BigInt(decimal).toString(16));
 const count = z.coerce.number().default(0);
 const urls = z.array(z.string()).default([]);
 const isLearner = z.boolean().default(false);
@@ -47,7 +47,7 @@ const listSchema = z.object({
   members: z.array(z.object({ ID: id, name: z.string().default(''), peerURLs: urls, clientURLs: urls, isLearner })),
 });
 const statusSchema = z.object({
-  header: header.extend({ revision: z.string().default('0') }),
+  header: header.extend({ revision: z.coerce.string().default('0') }),
   leader: id.optional(),
   isLearner,
   raftIndex: count,
@@ -77,7 +77,11 @@ function answerIn(response: HttpResponse): unknown {
 }
 
 export async function listMembers(gateway: Gateway, linearizable: boolean): Promise<MemberList> {
-  const list = listSchema.parse(await ask(gateway, 'cluster/member/list', { linearizable }));
+  return parseMemberList(await ask(gateway, 'cluster/member/list', { linearizable }), linearizable);
+}
+
+export function parseMemberList(answer: unknown, linearizable: boolean): MemberList {
+  const list = listSchema.parse(answer);
   const members = list.members.map(({ ID, name, peerURLs, clientURLs, isLearner }) => {
     return { id: ID, name, peerUrls: peerURLs, clientUrls: clientURLs, isLearner };
   });
@@ -85,7 +89,10 @@ export async function listMembers(gateway: Gateway, linearizable: boolean): Prom
 }
 
 export async function memberStatus(gateway: Gateway): Promise<MemberStatus> {
-  const answer = await ask(gateway, 'maintenance/status', {});
+  return parseMemberStatus(await ask(gateway, 'maintenance/status', {}));
+}
+
+export function parseMemberStatus(answer: unknown): MemberStatus {
   const { header, leader, raftAppliedIndex: appliedIndex, ...rest } = statusSchema.parse(answer);
   const { member_id: memberId, cluster_id: clusterId, revision } = header;
   const leadership = { isLeader: leader === memberId, hasLeader: leader !== undefined };

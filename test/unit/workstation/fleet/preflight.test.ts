@@ -10,7 +10,7 @@ import {
   joinedControlPlanes,
   sourcesFor,
 } from '../../../../src/workstation/fleet/preflight/sources.ts';
-import { marked, member, node, pod, role, stacked } from './fixtures.ts';
+import { marked, member, node, pod, role, stacked } from '../fixtures.ts';
 
 test.each([
   [{ target: 35 }, undefined],

@@ -1,5 +1,5 @@
-import { judgeEtcd } from '../../../../src/etcd/health/judge.ts';
-import { statusOf } from '../../etcd/health/evidence.ts';
+import { judgeEtcd } from '../../../src/etcd/health/judge.ts';
+import { statusOf } from '../etcd/health/evidence.ts';
 
 export const now = Date.parse('2026-06-01T12:00:00Z');
 export const minutesAgo = (minutes) => new Date(now - minutes * 60_000).toISOString();

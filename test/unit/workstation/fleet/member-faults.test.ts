@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { withMemberFault } from '../../../../src/workstation/fleet/nodes/member-faults.ts';
 import { nodeRows } from '../../../../src/workstation/fleet/nodes/rows.ts';
-import { marked, member, minutesAgo, node, now, stacked } from './fixtures.ts';
+import { marked, member, minutesAgo, node, now, stacked } from '../fixtures.ts';
 
 const voters = [member('a'), member('b')];
 const learner = member('new', { isLearner: true });

@@ -4,7 +4,7 @@ import { rescueNode } from '../../../../src/workstation/operations/rescue.ts';
 import { explainFailure } from '../../../../src/workstation/reach/failures.ts';
 import { findReachableNode } from '../../../../src/workstation/reach/pod/find-node.ts';
 import { needsSsh } from '../../../../src/workstation/reach/pod/ssh-route.ts';
-import { node } from './fixtures.ts';
+import { node } from '../fixtures.ts';
 
 /** The node as kubectl shows it. After the switch, each look takes the next of `statuses`, and the last one stays. */
 const readers = vi.hoisted(() => ({}));
