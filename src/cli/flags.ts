@@ -1,6 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { parseDuration } from '../system/units.ts';
-import { examples } from './output.ts';
 
 /** Takes a command's exit code. */
 export type Finish = (exitCode: number) => void;
@@ -10,6 +9,10 @@ export function addCommand(program: Command, usage: string, description: string,
     .command(usage)
     .description(description)
     .addHelpText('after', examples(...samples));
+}
+
+export function examples(...commands: string[]): string {
+  return `\nExamples:\n${commands.map((command) => `  ${command}`).join('\n')}`;
 }
 
 export function repeatable(value: string, earlier: string[] = []): string[] {

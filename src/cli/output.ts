@@ -63,12 +63,8 @@ function fold(paragraph: string, width: number): string[] {
   return wordWrap(brokenAtSpaces, { ...options, cut: true }).split('\n');
 }
 
-export function describeDiagnosis(diagnosis: Diagnosis): string[] {
-  return describeDiagnosisIn({}, diagnosis);
-}
-
-/** For a workstation, whose commands must go to the cluster that these flags chose. */
-export function describeDiagnosisIn(cluster: ClusterFlags, diagnosis: Diagnosis): string[] {
+/** `cluster` is for a workstation, whose commands must go to the cluster that these flags chose. */
+export function describeDiagnosis(diagnosis: Diagnosis, cluster?: ClusterFlags): string[] {
   const { id, place, seen, excerpt, cure, action, reported } = diagnosis;
   return [
     paint('bold', `[${id}]`),
@@ -86,8 +82,13 @@ export function describeAction(action: CureAction | undefined, cluster?: Cluster
   return commands.flatMap(({ runsOn, command }) => [`  On:    ${shells[runsOn]}`, `  Run:   ${command}`]);
 }
 
-export function examples(...commands: string[]): string {
-  return `\nExamples:\n${commands.map((command) => `  ${command}`).join('\n')}`;
+/** Puts a blank line between the sections that are not empty. */
+export function joinSections(sections: string[][]): string[] {
+  return sections.filter((lines) => lines.length > 0).flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 export function complain(message: string): void {
@@ -101,7 +102,16 @@ export function terminalScreen(): Screen {
   return { rows: process.stdout.rows || 24, columns: process.stdout.columns || 80 };
 }
 
-/** The rows that these lines take, where a long one wraps. */
-export function heightOf(lines: string[], columns: number): number {
-  return lines.reduce((sum, line) => sum + Math.max(1, Math.ceil(stripVTControlCharacters(line).length / columns)), 0);
+/** A long line takes several rows, and the cursor needs the last one. */
+export function fitsScreen(lines: string[], { rows, columns }: Screen): boolean {
+  const rowsOf = (line: string): number => Math.max(1, Math.ceil(stripVTControlCharacters(line).length / columns));
+  return lines.reduce((sum, line) => sum + rowsOf(line), 0) < rows;
+}
+
+/** The first lines that fit, with room to spare for a footer. No line is cut, so nobody pastes half a command. */
+export function topOfScreen(lines: string[], screen: Screen): string[] {
+  const top = lines.slice(0, screen.rows);
+  const footer = ' '.repeat(terminalWidth);
+  while (top.length > 1 && !fitsScreen([...top, footer], screen)) top.pop();
+  return top;
 }

@@ -1,8 +1,8 @@
 import { Command } from 'commander';
 import { onNode } from '../diagnoses/shell.ts';
-import type { Finish } from './flags.ts';
+import { examples, type Finish } from './flags.ts';
 import { addNodeCommands } from './node/commands.ts';
-import { examples, printAside } from './output.ts';
+import { printAside } from './output.ts';
 import { addWorkstationCommands } from './workstation/commands.ts';
 
 /** Each command's code is imported only when it runs, which keeps `status` quick. */

@@ -38,36 +38,39 @@ export const simpleKinds = [
   'show-readiness',
 ] as const;
 
-const actionSchema = z.discriminatedUnion('kind', [
-  z.object({ kind: z.enum(simpleKinds) }),
-  z.object({
-    kind: z.literal('remove-member'),
-    installer,
-    memberId: matching(/^[\da-f]{1,16}$/),
-    through: z.optional(voter),
-  }),
-  z.object({
-    kind: z.literal('free-etcd-space'),
-    installer,
-    revision: matching(/^\d{1,20}$/),
-    through: z.optional(voter),
-    voters: z.array(voter),
-  }),
-  z.object({ kind: z.enum(['rescue-node', 'uncordon-node', 'delete-node', 'describe-node']), node: objectName }),
-  z.object({ kind: z.literal('describe-pod'), pod: objectName }),
-  z.object({ kind: z.enum(['approve-request', 'delete-request']), request: requestName }),
-  z.object({
-    kind: z.literal('grant'),
-    binding: z.enum(bindingNames),
-    /** Takes the place of the binding's usual subjects. */
-    user: z.optional(matching(/^[\w:@. -]{1,253}$/)),
-    /** A certificate request to approve afterwards. */
-    request: z.optional(requestName),
-  }),
-  z.object({ kind: z.literal('show-setting'), setting: matching(/^[a-z][a-z.-]{0,80}$/) }),
-  z.object({ kind: z.literal('enable-static-pods'), pods: z.array(matching(/^[a-z][a-z-]{0,62}$/)) }),
-  z.object({ kind: z.literal('use-api-server'), url: serverUrl }),
-]);
+// It is built on first use, since `status` must start fast and mostly shows no action.
+const actionSchema = z.lazy(() =>
+  z.discriminatedUnion('kind', [
+    z.object({ kind: z.enum(simpleKinds) }),
+    z.object({
+      kind: z.literal('remove-member'),
+      installer,
+      memberId: matching(/^[\da-f]{1,16}$/),
+      through: z.optional(voter),
+    }),
+    z.object({
+      kind: z.literal('free-etcd-space'),
+      installer,
+      revision: matching(/^\d{1,20}$/),
+      through: z.optional(voter),
+      voters: z.array(voter),
+    }),
+    z.object({ kind: z.enum(['rescue-node', 'uncordon-node', 'delete-node', 'describe-node']), node: objectName }),
+    z.object({ kind: z.literal('describe-pod'), pod: objectName }),
+    z.object({ kind: z.enum(['approve-request', 'delete-request']), request: requestName }),
+    z.object({
+      kind: z.literal('grant'),
+      binding: z.enum(bindingNames),
+      /** Takes the place of the binding's usual subjects. */
+      user: z.optional(matching(/^[\w:@. -]{1,253}$/)),
+      /** A certificate request to approve afterwards. */
+      request: z.optional(requestName),
+    }),
+    z.object({ kind: z.literal('show-setting'), setting: matching(/^[a-z][a-z.-]{0,80}$/) }),
+    z.object({ kind: z.literal('enable-static-pods'), pods: z.array(matching(/^[a-z][a-z-]{0,62}$/)) }),
+    z.object({ kind: z.literal('use-api-server'), url: serverUrl }),
+  ]),
+);
 
 /** What cures a problem, as data. `commandsOf` makes the command for it. */
 export type CureAction = z.infer<typeof actionSchema>;
@@ -76,5 +79,5 @@ export type Voter = z.infer<typeof voter>;
 
 /** The action, if this release knows its kind and every value in it has the form that its place demands. */
 export function checkAction(action: unknown): CureAction | undefined {
-  return actionSchema.safeParse(action).data;
+  return action ? actionSchema.safeParse(action).data : undefined;
 }

@@ -127,7 +127,7 @@ const etcdContainers = `${ctr} containers list -q 'labels."io.kubernetes.contain
 /** Bottlerocket has no etcdctl, so it is taken from the one etcd container that is running. */
 const inEtcdContainer = `${ctr} tasks exec --exec-id etcdctl "$(${etcdContainers} | grep -Fx "$(${ctr} tasks list -q)")"`;
 
-export function etcdCommand(action: EtcdAction, kubectl: string): string {
+function etcdCommand(action: EtcdAction, kubectl: string): string {
   const etcdctl = (voter?: Voter): string => etcdctlThrough(voter, action.installer, kubectl);
   if (action.kind === 'remove-member') return `${etcdctl(action.through)} member remove ${action.memberId}`;
   const { through, revision, voters } = action;

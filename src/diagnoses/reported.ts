@@ -25,7 +25,7 @@ const ownKinds: CureAction['kind'][] = [
   'uncordon-node',
 ];
 
-const unknownCure = 'This release does not know that diagnosis. See `status` on the node.';
+const unknownCure = 'The report names no diagnosis that this release knows. See `status` on the node.';
 const withheldNote =
   'Its command is not taken from this report. `bootstrapctl preflight` looks at the cluster afresh, and `status` on the node has the rest.';
 

@@ -1,14 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { problemOf } from '../checks/finding.ts';
+import { checkUserData } from '../checks/node/inputs.ts';
 import { checkMachine, explainsCheck } from '../checks/on-machine.ts';
 import { checks } from '../checks/registry.ts';
-import { type CheckResult, type NamedFinding, resultOf } from '../checks/runner.ts';
+import { type CheckResult, type Entry, type NamedFinding, resultOf } from '../checks/runner.ts';
 import type { DiagnosisId } from '../diagnoses/catalogue/index.ts';
 import { type MemberRow, memberRows } from '../etcd/health/rows.ts';
+import { readWithRulesAsWarnings } from '../input/user-data/rules/index.ts';
 import { currentProfile } from '../node/input.ts';
-import type { Readers } from '../node/machine.ts';
+import type { Machine, Readers } from '../node/machine.ts';
 import { silentLog } from '../system/log.ts';
-import { withUserDataRules } from './user-data-rules.ts';
 
 export type Examination = {
   /** Every check could tell, and none found a problem. */
@@ -75,4 +76,10 @@ function originOf({ name, evidence, diagnosis }: CheckResult, results: CheckResu
     other.evidence === evidence ||
     (diagnosis.id === 'binding-missing' && isDeepStrictEqual(other.diagnosis?.action, diagnosis.action));
   return root ?? home ?? alike.find(isRepeat);
+}
+
+/** `doctor` also applies other programs' rules. The registry cannot name them, because a run loads the registry. */
+function withUserDataRules(entry: Entry): Entry {
+  if (entry.needs !== 'machine' || entry.check !== checkUserData) return entry;
+  return { ...entry, check: (machine: Machine) => checkUserData(machine, readWithRulesAsWarnings) };
 }

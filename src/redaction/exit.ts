@@ -81,6 +81,8 @@ export function styledLine(line: string): string {
 }
 
 function escaped(line: string): string {
+  // Compiling the Unicode classes would slow down the start of `status`, and most lines are plain ASCII.
+  if (/^[ -~]*$/.test(line)) return line;
   return line.replaceAll('\t', ' ').replace(unprintable, spelt);
 }
 

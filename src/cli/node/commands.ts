@@ -10,68 +10,58 @@ import { addNodeFlags, remotely } from '../workstation/commands.ts';
 export function addNodeCommands(program: Command, finish: Finish): void {
   addRun(program, finish);
 
-  const command = <Options>(name: string, description: string, samples: string[], here: Runner<Options>): Command =>
-    addCommand(program, name, description, samples.map(onNode)).action(async (options, built) => {
-      if (!options.node) assertOnNode(name);
-      finish(await (options.node ? remotely(built) : (await here())(options)));
+  const command = (name: string, description: string, ...samples: string[]): Command =>
+    addCommand(program, name, description, samples.map(onNode));
+  const runsWith = <Options>(built: Command, load: () => Promise<(options: Options) => Promise<number>>): void => {
+    addNodeFlags(built);
+    built.action(async (options) => {
+      if (options.node) return finish(await remotely(built));
+      assertOnNode(built.name());
+      finish(await (await load())(options));
     });
+  };
   const json = ['--json', 'print the result as JSON'] as const;
+
+  const status = command('status', 'show how far the node is, and why it is stuck', 'status', 'status --watch')
+    .option(...json)
+    .option('-w, --watch', 'keep showing it until the run succeeds or fails');
+  runsWith(status, async () => (await import('./status.ts')).status);
+
+  const doctorSamples = ['doctor', 'doctor --timeout 1m --json'];
+  const doctor = command('doctor', 'check the node and its cluster, changing nothing', ...doctorSamples)
+    .option(...json)
+    .option('--timeout <duration>', 'how long a check may take (default: 10s)', parseTimeout);
+  runsWith(doctor, async () => (await import('./doctor.ts')).doctor);
+
+  const logs = command('logs', "show every run's log, with kubeadm's output", 'logs --follow', 'logs --step etcd-join')
+    .option(...json)
+    .option('-f, --follow', 'keep showing new lines')
+    .option('--step <name>', 'only the lines of this step');
+  runsWith(logs, async () => (await import('./logs.ts')).logs);
+
   const retrySamples = [
     'retry',
     'retry --set phase-timeout=5m',
     'retry --new-token',
     'retry --token-stdin < new-token',
   ];
+  const retry = command('retry', 'start the run over, with the settings read again', ...retrySamples)
+    .option(...json)
+    .option('--set <name=value>', "first put a setting into this node's config.yaml; repeatable", repeatable)
+    .addOption(new Option('--new-token', 'on a control plane, make a new bootstrap token').conflicts('tokenStdin'))
+    .option('--token-stdin', 'take a new bootstrap token from standard input');
+  runsWith(retry, async () => (await import('./retry.ts')).retry);
 
-  const commands = [
-    command('status', 'show how far the node is, and why it is stuck', ['status', 'status --watch'], load.status)
-      .option(...json)
-      .option('-w, --watch', 'keep showing it until the run succeeds or fails'),
-
-    command(
-      'doctor',
-      'check the node and its cluster, changing nothing',
-      ['doctor', 'doctor --timeout 1m --json'],
-      load.doctor,
-    )
-      .option(...json)
-      .option('--timeout <duration>', 'how long a check may take (default: 10s)', parseTimeout),
-
-    command(
-      'logs',
-      "show every run's log, with kubeadm's output",
-      ['logs --follow', 'logs --step etcd-join'],
-      load.logs,
-    )
-      .option(...json)
-      .option('-f, --follow', 'keep showing new lines')
-      .option('--step <name>', 'only the lines of this step'),
-
-    command('retry', 'start the run over, with the settings read again', retrySamples, load.retry)
-      .option(...json)
-      .option('--set <name=value>', "first put a setting into this node's config.yaml; repeatable", repeatable)
-      .addOption(new Option('--new-token', 'on a control plane, make a new bootstrap token').conflicts('tokenStdin'))
-      .option('--token-stdin', 'take a new bootstrap token from standard input'),
-
-    command(
-      'support-bundle',
-      'write a redacted archive for a bug report',
-      ['support-bundle > b.tar.gz'],
-      load.bundle,
-    ).option('-o, --output <file>', 'write to this file (in the container, unless --node is given)'),
-  ];
-  commands.forEach(addNodeFlags);
+  const bundle = command('support-bundle', 'write a redacted archive for a bug report', 'support-bundle > b.tar.gz')
+    .option('-o, --output <file>', 'write to this file (in the container, unless --node is given)')
+    .hook('preAction', refuseTerminal);
+  runsWith(bundle, async () => (await import('./support-bundle.ts')).supportBundle);
 }
 
-type Runner<Options> = () => Promise<(options: Options) => Promise<number>>;
-
-const load = {
-  status: async () => (await import('./status.ts')).status,
-  doctor: async () => (await import('./doctor.ts')).doctor,
-  logs: async () => (await import('./logs.ts')).logs,
-  retry: async () => (await import('./retry.ts')).retry,
-  bundle: async () => (await import('./support-bundle.ts')).supportBundle,
-};
+function refuseTerminal(bundle: Command): void {
+  if (bundle.opts().output || !process.stdout.isTTY) return;
+  bundle.error('error: The archive is binary. Redirect it (`> bundle.tar.gz`), or give --output.');
+}
 
 function addRun(program: Command, finish: Finish): void {
   const samples = ['bootstrapctl run', 'bootstrapctl run --etcd-join-timeout 5m --fallback false'];

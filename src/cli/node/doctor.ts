@@ -4,15 +4,11 @@ import { defaultTimeout, type Examination, examine } from '../../doctor/examine.
 import { openMachine, realSystem } from '../../node/machine.ts';
 import { createNetwork } from '../../system/network/network.ts';
 import { describeCheck, describeMembers } from '../check-text.ts';
-import { describeDiagnosisIn, exitCodes, paint, print, printJson, wrap } from '../output.ts';
+import { counted, describeDiagnosis, exitCodes, joinSections, paint, print, printJson, wrap } from '../output.ts';
 
-export async function doctor({
-  json,
-  timeout = defaultTimeout,
-}: {
-  json?: boolean;
-  timeout?: number;
-}): Promise<number> {
+type Options = { json?: boolean; timeout?: number };
+
+export async function doctor({ json, timeout = defaultTimeout }: Options): Promise<number> {
   const patience = Math.max(1, timeout / defaultTimeout);
   const lifetime = new AbortController();
   const { readers } = openMachine(realSystem(createNetwork(patience)), lifetime.signal, patience);
@@ -25,13 +21,12 @@ export async function doctor({
 }
 
 export function describeExamination({ checks, members }: Examination, cluster: ClusterFlags = {}): string[] {
-  return [
-    ...headline(checks),
-    ...checks.flatMap(({ diagnosis }) => (diagnosis ? ['', ...describeDiagnosisIn(cluster, diagnosis)] : [])),
-    '',
-    ...checks.flatMap(describeCheck),
-    ...(members.length > 0 ? ['', ...describeMembers(members)] : []),
-  ];
+  return joinSections([
+    headline(checks),
+    ...checks.map(({ diagnosis }) => (diagnosis ? describeDiagnosis(diagnosis, cluster) : [])),
+    checks.flatMap(describeCheck),
+    describeMembers(members),
+  ]);
 }
 
 function headline(checks: CheckResult[]): string[] {
@@ -39,7 +34,7 @@ function headline(checks: CheckResult[]): string[] {
     checks.filter(({ result }) => result === wanted).map(({ name }) => name);
   const problems = namesOf('problem');
   const unknown = namesOf('unknown');
-  const count = `${problems.length} ${problems.length === 1 ? 'PROBLEM' : 'PROBLEMS'}`;
+  const count = counted(problems.length, 'problem').toUpperCase();
   if (problems.length + unknown.length === 0) return [paint('green', 'No problem found.')];
   const advice = 'On a busy machine, give them longer with --timeout.';
   return [

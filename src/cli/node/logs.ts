@@ -5,15 +5,9 @@ import { FileReader } from '../../system/files.ts';
 import { formatEntry, readLog } from '../../system/log-file.ts';
 import { complain, exitCodes, print, printJsonLine } from '../output.ts';
 
-export async function logs({
-  follow,
-  step,
-  json,
-}: {
-  follow?: boolean;
-  step?: string;
-  json?: boolean;
-}): Promise<number> {
+type Options = { follow?: boolean; step?: string; json?: boolean };
+
+export async function logs({ follow, step, json }: Options): Promise<number> {
   const steps = await knownSteps();
   if (steps.length === 0 && !follow) {
     complain('There is no log: no run has started on this node.');

@@ -1,16 +1,27 @@
 import { persistentPaths } from '../../bottlerocket/paths.ts';
-import { DiagnosedError } from '../../diagnoses/diagnosis.ts';
+import type { ClusterFlags } from '../../diagnoses/commands.ts';
+import { DiagnosedError, type Diagnosis } from '../../diagnoses/diagnosis.ts';
 import type { Assignment } from '../../input/settings/edit.ts';
 import { isBootstrapToken, tokenId } from '../../input/user-data/token.ts';
 import { saveNewToken } from '../../node/credentials/new-token.ts';
 import { tellRun } from '../../run/control-socket.ts';
-import { readStatus } from '../../run/status.ts';
+import { readStatus, type Status } from '../../run/status.ts';
 import { FileReader, FileWriter } from '../../system/files.ts';
-import { complain, exitCodes, print, printJson } from '../output.ts';
-import { describeRetry, type RetryOutcome } from './retry-text.ts';
+import { complain, describeDiagnosis, exitCodes, print, printJson, wrap } from '../output.ts';
 
 type Options = { tokenStdin?: boolean; newToken?: boolean; set?: string[]; json?: boolean };
 type Changes = { token?: string; assignments: Assignment[] };
+
+type RetryOutcome = {
+  retried: boolean;
+  was?: Status['state'];
+  tokenId?: string;
+  set?: Assignment[];
+  /** The settings that the live run has from its flags, which come before config.yaml. */
+  flagged?: string[];
+  /** Why nothing was changed. */
+  diagnosis?: Diagnosis;
+};
 
 const loadChanges = () => import('./retry-changes.ts');
 
@@ -61,4 +72,19 @@ async function readFirstLine(): Promise<string> {
     if (text.trimStart().includes('\n') || text.length > 1024) break;
   }
   return text.trim().split(/\r?\n/)[0]?.trim() ?? '';
+}
+
+export function describeRetry(outcome: RetryOutcome, cluster: ClusterFlags = {}): string[] {
+  const { retried, was, tokenId, set = [], flagged = [], diagnosis } = outcome;
+  if (diagnosis) return ['Nothing was changed.', '', ...describeDiagnosis(diagnosis, cluster)];
+  if (was === 'succeeded') return ['This node is finished; there is nothing to retry.'];
+  const settings = set.map(({ name, value }) => {
+    const caveat = flagged.includes(name) ? `, but this run's --${name} comes before it` : '';
+    return `config.yaml now has ${name}: ${value}${caveat}.`;
+  });
+  const next = retried
+    ? 'Starting over, with the settings read again. Follow it with `bootstrapctl status --watch`.'
+    : 'No run is alive. The host starts one within 45 seconds, if the container is enabled.';
+  const sentences = [...settings, tokenId ? `Token ${tokenId} is saved. ${next}` : next];
+  return sentences.flatMap((sentence) => wrap('', sentence));
 }

@@ -5,7 +5,7 @@ import { leadingStep, type StepRecord } from '../../engine/record.ts';
 import { traitsOf } from '../../node/roles.ts';
 import type { Status } from '../../run/status.ts';
 import { formatDuration } from '../../system/units.ts';
-import { describeAction, describeDiagnosisIn, paint, wrap } from '../output.ts';
+import { counted, describeAction, describeDiagnosis, joinSections, paint, wrap } from '../output.ts';
 
 const colours = {
   succeeded: 'green',
@@ -16,14 +16,18 @@ const colours = {
   pending: 'dim',
 } as const;
 
-/** The answer first, then what to do, then the detail. */
-export function describeStatus(status: Status, time: number, cluster: ClusterFlags = {}): string[] {
+export function describeStatus(status: Status, time: number, cluster?: ClusterFlags): string[] {
+  return joinSections(sectionsOf(status, time, cluster));
+}
+
+/** The headline first, then the diagnosis, then the detail. */
+export function sectionsOf(status: Status, time: number, cluster?: ClusterFlags): string[][] {
   const { diagnosis, fallback, deletion, warnings, findings = [], overrides, steps } = status;
-  const describe = (found: Diagnosis): string[] => describeDiagnosisIn(cluster, found);
+  const describe = (found: Diagnosis): string[] => describeDiagnosis(found, cluster);
   const others = findings.filter(({ id }) => id !== diagnosis?.id);
   const findingLines = others.length > 0 ? ['Also found:', ...others.flatMap(describe)] : [];
   const warningLines = warnings.length > 0 ? ['Warnings:', ...warnings.flatMap(describe)] : [];
-  const sections = [
+  return [
     headline(status, time),
     diagnosis ? describe(diagnosis) : [],
     status.succeededAt ? warningLines : findingLines,
@@ -44,7 +48,6 @@ export function describeStatus(status: Status, time: number, cluster: ClusterFla
       : [],
     status.succeededAt ? [] : warningLines,
   ];
-  return sections.filter((lines) => lines.length > 0).flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
 }
 
 function headline(status: Status, time: number): string[] {
@@ -53,7 +56,7 @@ function headline(status: Status, time: number): string[] {
   const who = [node?.name, role && `(${role})`].filter(Boolean).join(' ');
   const word = state.toUpperCase();
   const count = status.warnings.length;
-  const caveat = succeededAt && count > 0 ? ` with ${count} ${count === 1 ? 'warning' : 'warnings'}` : '';
+  const caveat = succeededAt && count > 0 ? ` with ${counted(count, 'warning')}` : '';
   const title = wrap('', `${word}${step ? ` at ${step.name}` : caveat}${who ? `: ${who}` : ''}`);
   const lines = title.map((line) => line.replace(word, paint(colours[state], word)));
   if (succeededAt) {
@@ -77,8 +80,8 @@ function notices({ state, role, node, deaths, steps }: Status): string[] {
       'No Node has been seen for this machine. Cluster API by default deletes one that has none after 10 minutes, logs and all.',
     );
   }
-  const untold = steps.find(({ name }) => name === 'final-checks')?.note;
-  if (untold) notes.push(`The last checks ${untold}. \`doctor\` makes them again.`);
+  const note = steps.find(({ name }) => name === 'final-checks')?.note;
+  if (note) notes.push(`The last checks ended with "${note}". \`doctor\` makes them again.`);
   const last = deaths.at(-1);
   if (last) {
     const count = deaths.length === 1 ? 'An earlier run died' : `${deaths.length} earlier runs died, the last`;

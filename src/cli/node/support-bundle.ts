@@ -1,13 +1,9 @@
 import { makeSupportBundle } from '../../doctor/support-bundle.ts';
 import { openMachine, realSystem } from '../../node/machine.ts';
 import { silentLog } from '../../system/log.ts';
-import { complain, exitCodes, print } from '../output.ts';
+import { exitCodes, print } from '../output.ts';
 
 export async function supportBundle({ output }: { output?: string }): Promise<number> {
-  if (!output && process.stdout.isTTY) {
-    complain('The archive is binary. Redirect it (`> bundle.tar.gz`), or give --output.');
-    return exitCodes.usage;
-  }
   // `apiclient exec` merges standard error into the archive, so not even a warning of Node's may be printed.
   process.removeAllListeners('warning');
   const scope = { signal: AbortSignal.timeout(15_000), log: silentLog };

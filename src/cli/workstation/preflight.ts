@@ -1,35 +1,18 @@
 import type { CheckResult } from '../../checks/runner.ts';
+import type { ClusterFlags } from '../../diagnoses/commands.ts';
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
-import {
-  type PreflightReport,
-  reportFleetPreflight,
-  reportPreflight,
-} from '../../workstation/fleet/preflight/report.ts';
-import { defaultTimeout } from '../../workstation/reach/cluster.ts';
-import type { TargetFlags } from '../../workstation/reach/target.ts';
+import { type PreflightReport, preflightReporter } from '../../workstation/fleet/preflight/report.ts';
 import { describeCheck, describeMembers } from '../check-text.ts';
-import { describeDiagnosisIn, exitCodes, paint, print, printJson, wrap } from '../output.ts';
-import { counted, flagsForWorkload, onWorkstation, type WorkstationOptions } from './workstation.ts';
+import { counted, describeDiagnosis, exitCodes, joinSections, paint, print, printJson, wrap } from '../output.ts';
+import { type FleetOptions, flagsForWorkload, onWorkstation, readReports, reportsAsJson } from './workstation.ts';
 
-type Options = WorkstationOptions & { to?: number; allClusters?: boolean; timeout?: number };
-
-export function preflight(options: Options): Promise<number> {
-  const { json, allClusters, to: targetMinor, timeout = defaultTimeout } = options;
-  return onWorkstation(options, async ({ target, signal, spent, progress }) => {
-    const request = { signal, timeout, targetMinor };
-    progress(`checking ${target.name}`);
-    const showCount = (done: number, total: number): void => progress(`checked ${done} of ${total} clusters`);
-    const reports = allClusters
-      ? await reportFleetPreflight(target, request, showCount)
-      : [await reportPreflight(target, { ...request, spent })];
-    signal.throwIfAborted();
-    progress('');
-
-    const ok = reports.every((report) => report.ok);
-    if (json) printJson(allClusters ? { ok, clusters: reports } : reports[0]);
-    else if (allClusters) print(describeFleetPreflight(reports));
+export function preflight(options: FleetOptions & { to?: number }): Promise<number> {
+  return onWorkstation(options, async (workstation) => {
+    const reports = await readReports(workstation, options, preflightReporter(options.to));
+    if (options.json) printJson(reportsAsJson(reports, options));
+    else if (options.allClusters) print(describeFleetPreflight(reports));
     else print(reports.flatMap((report) => describePreflight(report, options)));
-    return ok ? exitCodes.fine : exitCodes.problem;
+    return reports.every(({ ok }) => ok) ? exitCodes.fine : exitCodes.problem;
   });
 }
 
@@ -42,20 +25,19 @@ const verdicts = {
 const externalNote =
   'etcd is external, so its members, alarms and size were not seen. On an etcd machine that has our image, `doctor` checks them.';
 
-export function describePreflight(report: PreflightReport, flags: TargetFlags): string[] {
+function describePreflight(report: PreflightReport, flags: ClusterFlags): string[] {
   const { cluster, verdict, checks, members, etcd } = report;
-  return [
-    ...headed(verdict, `${cluster}: ${verdicts[verdict].meaning}.`),
-    ...(etcd === 'external' ? wrap('Note: ', externalNote) : []),
-    ...diagnosesIn(checks).flatMap((diagnosis) => ['', ...describeDiagnosisIn(flags, diagnosis)]),
-    '',
-    ...distinct(checks.map((check) => describeCheck(withoutRepeatedCause(check)))).flat(),
-    ...(members.length > 0 ? ['', ...describeMembers(members)] : []),
-  ];
+  const note = etcd === 'external' ? wrap('Note: ', externalNote) : [];
+  return joinSections([
+    [...headed(verdict, `${cluster}: ${verdicts[verdict].meaning}.`), ...note],
+    ...diagnosesIn(checks).map((diagnosis) => describeDiagnosis(diagnosis, flags)),
+    distinct(checks.map((check) => describeCheck(withoutRepeatedCause(check)))).flat(),
+    describeMembers(members),
+  ]);
 }
 
 /** The summary comes last, where it stays on the screen. */
-export function describeFleetPreflight(reports: PreflightReport[]): string[] {
+function describeFleetPreflight(reports: PreflightReport[]): string[] {
   const count = (wanted: PreflightReport['verdict']) => reports.filter(({ verdict }) => verdict === wanted).length;
   const totals = `${count('ready')} ready, ${count('blocked')} blocked, ${count('unknown')} unknown`;
   return [
@@ -78,9 +60,7 @@ function headed(verdict: PreflightReport['verdict'], text: string): string[] {
 
 function describeTroubles({ cluster, checks }: PreflightReport): string[] {
   const unexplained = checks.filter(({ result, cause }) => result === 'unknown' && !cause);
-  const diagnoses = diagnosesIn(checks).flatMap((diagnosis) =>
-    describeDiagnosisIn(flagsForWorkload(cluster), diagnosis),
-  );
+  const diagnoses = diagnosesIn(checks).flatMap((diagnosis) => describeDiagnosis(diagnosis, flagsForWorkload(cluster)));
   const lines = [...diagnoses, ...unexplained.flatMap(describeCheck)];
   return lines.length > 0 ? [paint('bold', `== ${cluster}`), ...lines, ''] : [];
 }

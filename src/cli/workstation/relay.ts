@@ -3,13 +3,12 @@
 import * as z from 'zod';
 import type { ClusterFlags } from '../../diagnoses/commands.ts';
 import { parseNodeOutput } from '../../diagnoses/reported.ts';
-import type { Examination } from '../../doctor/examine.ts';
 import type { Status } from '../../run/status.ts';
 import { unlessThrows } from '../../system/errors.ts';
-import { formatEntry, type LogEntry } from '../../system/log-file.ts';
-import { runStatusSchema, word } from '../../workstation/reach/pod/run-status.ts';
+import { formatEntry } from '../../system/log-file.ts';
+import { runStatusSchema, word } from '../../workstation/reach/pod/host-container.ts';
 import { describeExamination } from '../node/doctor.ts';
-import { describeRetry, type RetryOutcome } from '../node/retry-text.ts';
+import { describeRetry } from '../node/retry.ts';
 import { describeStatus } from '../node/status-text.ts';
 import { print, printAside, printJson, printJsonLine, quote } from '../output.ts';
 
@@ -28,15 +27,12 @@ const formats: Record<string, Format> = {
   },
   doctor: {
     schema: z.looseObject({ checks: z.array(z.looseObject({ name: word, result: word })), members: z.array(member) }),
-    describe: (examination: Examination, cluster) => describeExamination(examination, cluster),
+    describe: describeExamination,
   },
-  retry: {
-    schema: z.looseObject({ retried: z.boolean() }),
-    describe: (outcome: RetryOutcome, cluster) => describeRetry(outcome, cluster),
-  },
+  retry: { schema: z.looseObject({ retried: z.boolean() }), describe: describeRetry },
   logs: {
     schema: z.looseObject({ time: z.iso.datetime(), level: word, step: word.optional(), attempt: count }),
-    describe: (entry: LogEntry) => formatEntry(entry),
+    describe: formatEntry,
   },
 };
 

@@ -3,25 +3,20 @@ import { gunzipSync } from 'node:zlib';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { onNode, shellWord } from '../../diagnoses/shell.ts';
 import { errorMessage, unlessThrows } from '../../system/errors.ts';
-import { defaultTimeout, diagnosisOf, visit } from '../../workstation/reach/cluster.ts';
+import { defaultTimeout, visit } from '../../workstation/reach/cluster.ts';
 import type { Outcome } from '../../workstation/reach/kubectl.ts';
 import { type ClusterNode, listNodes } from '../../workstation/reach/objects.ts';
-import { findReachableNode } from '../../workstation/reach/pod/find-node.ts';
 import { runOnNode } from '../../workstation/reach/pod/node-command.ts';
-import { needsSsh, sshRoute } from '../../workstation/reach/pod/ssh-route.ts';
+import { findReachableNode, sshRoute } from '../../workstation/reach/pod/route.ts';
 import { complain, exitCodes, print, printAside, quote } from '../output.ts';
 import { Relay } from './relay.ts';
-import { onWorkstation, podAccessOf, type RemoteOptions, reportProblem } from './workstation.ts';
+import { onWorkstation, podAccessOf, type RemoteOptions, type Workstation } from './workstation.ts';
 
 type Options = RemoteOptions & { node: string; image?: string; output?: string; tokenStdin?: boolean; watch?: boolean };
 
 /** Runs one of a node's commands from a workstation, and passes on its exit code. */
 export async function remote(name: string, flags: string[], options: Options): Promise<number> {
   const makesArchive = name === 'support-bundle';
-  if (makesArchive && !options.output && process.stdout.isTTY) {
-    complain('The archive is binary. Redirect it (`> bundle.tar.gz`), or give --output.');
-    return exitCodes.usage;
-  }
   const typedArgs = [name, ...flags];
   const args = makesArchive || options.json ? typedArgs : [...typedArgs, '--json'];
   const relay = new Relay(name, options);
@@ -29,28 +24,21 @@ export async function remote(name: string, flags: string[], options: Options): P
     stdin: options.tokenStdin ? ('inherit' as const) : undefined,
     onOutput: makesArchive ? undefined : (text: string) => relay.take(text),
   };
-  return onWorkstation(options, async (workstation) => {
+  let nodes: ClusterNode[] = [];
+  const run = async (workstation: Workstation): Promise<number> => {
     const { target, signal, progress } = workstation;
-    let nodes: ClusterNode[] = [];
-    try {
-      progress(`looking for ${options.node}`);
-      nodes = await visit(target, { signal, timeout: 2 * defaultTimeout }, listNodes);
-      const node = findReachableNode(nodes, options.node, target.name);
-      const outcome = await runOnNode(podAccessOf(workstation, options), { node, image: options.image, args, streams });
-      relay.end();
-      if (outcome.stderr) printAside(quote('', outcome.stderr));
-      if (relay.hasQuoted) return exitCodes.problem;
-      if (makesArchive && outcome.exitCode === 0) return await deliverArchive(outcome, options.output);
-      return outcome.exitCode <= exitCodes.usage ? outcome.exitCode : exitCodes.problem;
-    } catch (error) {
-      const problem = diagnosisOf(error);
-      if (signal.aborted || !needsSsh(problem)) throw error;
-      progress('');
-      const node = nodes.find(({ metadata }) => metadata.name === options.node);
-      const typed = onNode(typedArgs.map(shellWord).join(' ')) + (makesArchive ? ' > bundle.tar.gz' : '');
-      return reportProblem(options, problem, sshRoute(node, [typed]));
-    }
-  });
+    progress(`looking for ${options.node}`);
+    nodes = await visit(target, { signal, timeout: 2 * defaultTimeout }, listNodes);
+    const node = findReachableNode(nodes, options.node, target.name);
+    const outcome = await runOnNode(podAccessOf(workstation, options), { node, image: options.image, args, streams });
+    relay.end();
+    if (outcome.stderr) printAside(quote('', outcome.stderr));
+    if (relay.hasQuoted) return exitCodes.problem;
+    if (makesArchive && outcome.exitCode === 0) return deliverArchive(outcome, options.output);
+    return outcome.exitCode <= exitCodes.usage ? outcome.exitCode : exitCodes.problem;
+  };
+  const typed = onNode(typedArgs.map(shellWord).join(' ')) + (makesArchive ? ' > bundle.tar.gz' : '');
+  return onWorkstation(options, run, () => sshRoute(nodes, options.node, [typed]));
 }
 
 /** A stream that breaks can look like one that has ended, so the archive's checksum is verified first. */

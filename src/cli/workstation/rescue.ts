@@ -1,30 +1,19 @@
 import { createInterface } from 'node:readline/promises';
-import { flagWords } from '../../diagnoses/commands.ts';
+import { type ClusterFlags, flagWords } from '../../diagnoses/commands.ts';
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
 import { writePrompt } from '../../redaction/exit.ts';
 import { lookAtNodes } from '../../workstation/fleet/nodes/report.ts';
 import type { NodeRow } from '../../workstation/fleet/nodes/rows.ts';
 import { type Rescue, type RescueOutcome, rescueNode, rescuePod } from '../../workstation/operations/rescue.ts';
-import { defaultTimeout, diagnosisOf, visit } from '../../workstation/reach/cluster.ts';
+import { defaultTimeout, visit } from '../../workstation/reach/cluster.ts';
 import type { ClusterNode } from '../../workstation/reach/objects.ts';
-import { findReachableNode } from '../../workstation/reach/pod/find-node.ts';
+import { type RunStatus, rescueByHand } from '../../workstation/reach/pod/host-container.ts';
 import { assertImageName } from '../../workstation/reach/pod/image.ts';
 import { assertAdmitted } from '../../workstation/reach/pod/node-pod.ts';
-import type { RunStatus } from '../../workstation/reach/pod/run-status.ts';
-import { needsSsh, rescueByHand, sshRoute } from '../../workstation/reach/pod/ssh-route.ts';
-import type { Target, TargetFlags } from '../../workstation/reach/target.ts';
-import {
-  complain,
-  describeDiagnosisIn,
-  exitCodes,
-  paint,
-  print,
-  printAside,
-  printJson,
-  quote,
-  wrap,
-} from '../output.ts';
-import { onWorkstation, podAccessOf, type RemoteOptions, reportProblem, type Workstation } from './workstation.ts';
+import { findReachableNode, sshRoute } from '../../workstation/reach/pod/route.ts';
+import type { Target } from '../../workstation/reach/target.ts';
+import { complain, describeDiagnosis, exitCodes, paint, print, printAside, printJson, quote, wrap } from '../output.ts';
+import { onWorkstation, podAccessOf, type RemoteOptions, type Workstation } from './workstation.ts';
 
 type Options = RemoteOptions & { image: string; yes?: boolean; dryRun?: boolean; timeout?: number };
 
@@ -35,26 +24,26 @@ export async function rescue(name: string, options: Options): Promise<number> {
     complain('rescue asks before it changes the node, and there is no terminal to ask on. Give --yes or --dry-run.');
     return exitCodes.usage;
   }
-  return onWorkstation(options, async (workstation) => {
-    const known: { node?: ClusterNode } = {};
-    try {
-      return await planAndRescue(workstation, name, options, known);
-    } catch (error) {
-      const problem = diagnosisOf(error);
-      if (workstation.signal.aborted || !needsSsh(problem)) throw error;
-      workstation.progress('');
-      return reportProblem(options, problem, sshRoute(known.node, rescueByHand(options.image)));
-    }
-  });
+  let nodes: ClusterNode[] = [];
+  const run = async (workstation: Workstation): Promise<number> => {
+    const { target, signal, progress } = workstation;
+    progress(`looking at ${name}`);
+    const { snapshot, rows } = await visit(target, { signal, timeout: 2 * defaultTimeout }, lookAtNodes);
+    nodes = snapshot.nodes;
+    const node = findReachableNode(nodes, name, target.name);
+    const found = rows.find((row) => row.name === name);
+    return planAndRescue(workstation, node, found, options);
+  };
+  return onWorkstation(options, run, () => sshRoute(nodes, name, rescueByHand(options.image)));
 }
 
-/** Leaves the Node in `known` as soon as it has been read, so that a failure can name its address. */
 async function planAndRescue(
   workstation: Workstation,
-  name: string,
+  node: ClusterNode,
+  found: NodeRow | undefined,
   options: Options,
-  known: { node?: ClusterNode },
-): Promise<number> {
+) {
+  const { name } = node.metadata;
   const { target, signal, progress } = workstation;
   const { image, json, yes, dryRun, timeout = defaultFollowTime } = options;
   // With --json, standard output holds only the result.
@@ -64,12 +53,7 @@ async function planAndRescue(
     else print(lines);
   };
 
-  progress(`looking at ${name}`);
-  const look = await visit(target, { signal, timeout: 2 * defaultTimeout }, lookAtNodes);
-  known.node = look.snapshot.nodes.find(({ metadata }) => metadata.name === name);
-  const node = findReachableNode(look.snapshot.nodes, name, target.name);
   assertImageName(image, node);
-  const found = look.rows.find((row) => row.name === name);
   const plan: Rescue = {
     ...podAccessOf(workstation, options),
     node,
@@ -108,7 +92,14 @@ const remarks: Partial<Record<NodeRow['state'], string>> = {
   running: 'A run of ours is at work on it. That run will be restarted, and resumes where it was.',
 };
 
-export function describePlan(row: NodeRow, target: Target, image: string): string[] {
+const planSteps = [
+  'Start a pod on the node, in kube-system. It has full power over the host.',
+  "Check that the image has bootstrapctl, and the kubeadm of the node's minor.",
+  'Switch the kubeadm-bootstrap container to the image, and enable it. If it does not start, put the old source back.',
+  'Follow the run to its end, and delete the pod.',
+];
+
+function describePlan(row: NodeRow, target: Target, image: string): string[] {
   const { name, role, state, etcd, diagnosis, node } = row;
   const findings = [
     diagnosis ? !diagnosis.reported && diagnosis.seen : remarks[state],
@@ -122,26 +113,16 @@ export function describePlan(row: NodeRow, target: Target, image: string): strin
     ...wrap('Image:   ', image),
     '',
     'The plan:',
-    ...wrap('  1. ', 'Start a pod on the node, in kube-system. It has full power over the host.'),
-    ...wrap('  2. ', "Check that the image has bootstrapctl, and the kubeadm of the node's minor."),
-    ...wrap(
-      '  3. ',
-      'Switch the kubeadm-bootstrap container to the image, and enable it. If it does not start, put the old source back.',
-    ),
-    ...wrap('  4. ', 'Follow the run to its end, and delete the pod.'),
+    ...planSteps.flatMap((step, index) => wrap(`  ${index + 1}. `, step)),
     '',
   ];
 }
 
 /** Returns a function that takes each status, and tells what is new in it. */
-export function narrateRun(
-  say: (lines: string[]) => void,
-  progress: Workstation['progress'],
-  flags: TargetFlags,
-): (status: RunStatus) => void {
+function narrateRun(say: (lines: string[]) => void, progress: Workstation['progress'], flags: ClusterFlags) {
   const toldSteps = new Set<string>();
   let toldBlock: Diagnosis['id'] | undefined;
-  return ({ state, steps, diagnosis, alive }) => {
+  return ({ state, steps, diagnosis, alive }: RunStatus): void => {
     for (const { name } of steps.filter((step) => step.state === 'done' && !toldSteps.has(step.name))) {
       toldSteps.add(name);
       say([`  ${paint('green', 'done')}  ${name}`]);
@@ -149,7 +130,7 @@ export function narrateRun(
     const block = state === 'blocked' ? diagnosis : undefined;
     if (block && block.id !== toldBlock) {
       const heading = `${paint('red', 'BLOCKED')}. The run goes on by itself once this cause is removed.`;
-      say([heading, ...describeDiagnosisIn(flags, block)]);
+      say([heading, ...describeDiagnosis(block, flags)]);
     }
     toldBlock = block?.id;
     const current = steps.find((step) => step.state === 'blocked' || step.state === 'running');
@@ -158,9 +139,9 @@ export function narrateRun(
   };
 }
 
-export function describeEnding(name: string, { outcome, status }: RescueOutcome, flags: TargetFlags): string[] {
+function describeEnding(name: string, { outcome, status }: RescueOutcome, flags: ClusterFlags): string[] {
   const command = (words: string): string => `  bootstrapctl ${words}${flagWords(flags)} --node ${name}`;
-  const explain = (diagnosis: Diagnosis): string[] => describeDiagnosisIn(flags, diagnosis);
+  const explain = (diagnosis: Diagnosis): string[] => describeDiagnosis(diagnosis, flags);
   switch (outcome) {
     case 'already-finished':
       return wrap('', `${name} is finished already. Nothing was changed.`);

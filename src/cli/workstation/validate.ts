@@ -5,7 +5,7 @@ import { readBounded, shown } from '../../input/text.ts';
 import { type ReadResult, readUserData } from '../../input/user-data/read.ts';
 import { otherProgramsRules } from '../../input/user-data/rules/index.ts';
 import { stepNames } from '../../roles/index.ts';
-import { describeDiagnosis, exitCodes, paint, print, printJson, wrap } from '../output.ts';
+import { counted, describeDiagnosis, exitCodes, paint, print, printJson, wrap } from '../output.ts';
 
 /** The node's hostname is not known on a workstation, so this one fills the template. */
 const anyHostname = 'node';
@@ -57,11 +57,14 @@ function describe(validation: ReturnType<typeof validationOf>): string[] {
   const { valid, role, files, steps, settings, problems, warnings } = validation;
   const diagnoses = [
     ...problems.flatMap((problem) => ['', ...describeDiagnosis(problem)]),
-    ...warnings.flatMap((warning) => ['', `${paint('yellow', 'Warning')} ${describeDiagnosis(warning).join('\n')}`]),
+    ...warnings.flatMap((warning) => {
+      const [id, ...details] = describeDiagnosis(warning);
+      return ['', `${paint('yellow', 'Warning')} ${id}`, ...details];
+    }),
   ];
-  if (!valid) return [`${paint('red', 'Not valid')}: ${counted(problems, 'problem')}.`, ...diagnoses];
+  if (!valid) return [`${paint('red', 'Not valid')}: ${counted(problems.length, 'problem')}.`, ...diagnoses];
 
-  const warned = warnings.length > 0 ? `, with ${counted(warnings, 'warning')}` : '';
+  const warned = warnings.length > 0 ? `, with ${counted(warnings.length, 'warning')}` : '';
   const ownerWidth = Math.max(...files.map(({ owner }) => owner.length));
   const fileLines = files.map(({ mode, owner, path }) => `  ${mode} ${owner.padEnd(ownerWidth)} ${path}`);
   const settingLines = settings.map(({ name, value }) => `  ${name}: ${value}`);
@@ -76,8 +79,4 @@ function describe(validation: ReturnType<typeof validationOf>): string[] {
 
 function section(title: string, lines: string[]): string[] {
   return lines.length > 0 ? ['', paint('bold', title), ...lines] : [];
-}
-
-function counted(list: unknown[], noun: string): string {
-  return `${list.length} ${noun}${list.length === 1 ? '' : 's'}`;
 }

@@ -1,13 +1,17 @@
+import { setMaxListeners } from 'node:events';
 import { constants } from 'node:os';
+import type { ClusterFlags } from '../../diagnoses/commands.ts';
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
 import { redrawLine } from '../../redaction/exit.ts';
 import { formatDuration } from '../../system/units.ts';
-import { defaultTimeout, diagnosisOf } from '../../workstation/reach/cluster.ts';
+import { defaultTimeout, diagnosisOf, visit } from '../../workstation/reach/cluster.ts';
 import type { PodAccess } from '../../workstation/reach/pod/node-pod.ts';
-import { logIn, resolveTarget, type Target, type TargetFlags } from '../../workstation/reach/target.ts';
+import { needsSsh } from '../../workstation/reach/pod/route.ts';
+import { logIn, resolveTarget, type Target } from '../../workstation/reach/target.ts';
+import { type Reporter, reportOnWorkloads } from '../../workstation/reach/workloads.ts';
 import { describeDiagnosis, exitCodes, printAside, printJson, wrap } from '../output.ts';
 
-export type WorkstationOptions = TargetFlags & { json?: boolean };
+export type WorkstationOptions = ClusterFlags & { json?: boolean };
 
 /** What a command that talks to a cluster is given. `signal` aborts on Ctrl-C. */
 export type Workstation = {
@@ -19,11 +23,17 @@ export type Workstation = {
   progress(activity: string): void;
 };
 
-/** Runs a command against the chosen cluster. Ctrl-C lets it clean up, and an error becomes a diagnosis. */
+/**
+ * Runs a command against the chosen cluster. Ctrl-C lets it clean up, and an error becomes a diagnosis.
+ * `overSsh` gives the commands that do the same work when the cluster cannot.
+ */
 export async function onWorkstation(
   options: WorkstationOptions,
   work: (workstation: Workstation) => Promise<number>,
+  overSsh?: () => string[],
 ): Promise<number> {
+  // Every cluster and request that is under way listens for the end. Node would warn of more than ten listeners.
+  setMaxListeners(0);
   const interruption = new AbortController();
   const { signal } = interruption;
   let interruptedCode: number | undefined;
@@ -45,22 +55,43 @@ export async function onWorkstation(
     return interruptedCode ?? exitCode;
   } catch (error) {
     progress('');
-    return interruptedCode ?? reportProblem(options, diagnosisOf(error));
+    return interruptedCode ?? reportProblem(options, diagnosisOf(error), needsSsh(error) ? overSsh?.() : undefined);
   } finally {
     progress('');
   }
 }
 
-/** `ssh` is the way to do the same without the cluster. */
-export function reportProblem({ json }: WorkstationOptions, problem: Diagnosis, ssh?: string[]): number {
+function reportProblem({ json }: WorkstationOptions, problem: Diagnosis, ssh?: string[]): number {
   const route = ssh ? ['', ...wrap('', 'To do it over SSH instead:'), ...ssh.map((line) => `  ${line}`)] : [];
   if (json) printJson({ ok: false, problem, ssh });
   else printAside([...describeDiagnosis(problem), ...route]);
   return exitCodes.problem;
 }
 
+export type FleetOptions = WorkstationOptions & { allClusters?: boolean; timeout?: number };
+
+/** One report on the chosen cluster or, with --all-clusters, one on each cluster that it manages. */
+export async function readReports<Report>(
+  { target, signal, spent, progress }: Workstation,
+  { allClusters, timeout = defaultTimeout }: FleetOptions,
+  reporter: Reporter<Report>,
+): Promise<Report[]> {
+  const showCount = (done: number, total: number): void => progress(`read ${done} of ${total} clusters`);
+  progress(`reading ${target.name}`);
+  const reports = allClusters
+    ? await reportOnWorkloads(target, { signal, timeout }, reporter, showCount)
+    : [await visit(target, { signal, timeout, spent }, reporter.read)];
+  signal.throwIfAborted();
+  progress('');
+  return reports;
+}
+
+export function reportsAsJson(reports: { ok: boolean }[], { allClusters }: FleetOptions): unknown {
+  return allClusters ? { ok: reports.every(({ ok }) => ok), clusters: reports } : reports[0];
+}
+
 /** EKS Anywhere's name for a cluster's kubeconfig. A command with it cannot go to the management cluster by mistake. */
-export function flagsForWorkload(cluster: string): TargetFlags {
+export function flagsForWorkload(cluster: string): ClusterFlags {
   const name = cluster.replace(/.*\//, '');
   return { kubeconfig: `${name}/${name}-eks-a-cluster.kubeconfig` };
 }
@@ -81,10 +112,6 @@ function progressLine(): Workstation['progress'] {
     shown = activity;
     draw();
   };
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 export type RemoteOptions = WorkstationOptions & { startTimeout?: number };

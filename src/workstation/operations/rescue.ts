@@ -4,11 +4,18 @@ import { shellWord } from '../../diagnoses/shell.ts';
 import { errorMessage } from '../../system/errors.ts';
 import { formatDuration } from '../../system/units.ts';
 import type { ClusterNode } from '../reach/objects.ts';
-import { type HostContainer, readHostContainer, setArguments, setHostContainer } from '../reach/pod/host-container.ts';
+import {
+  type HostContainer,
+  idleCommand,
+  type RunStatus,
+  readHostContainer,
+  readRunStatus,
+  setArguments,
+  setHostContainer,
+} from '../reach/pod/host-container.ts';
 import { assertImageFits } from '../reach/pod/image.ts';
 import type { PodPlan } from '../reach/pod/manifest.ts';
 import { type NodePod, type PodAccess, withPod } from '../reach/pod/node-pod.ts';
-import { idleCommand, type RunStatus, readRunStatus } from '../reach/pod/run-status.ts';
 
 export type Rescue = PodAccess & {
   node: ClusterNode;
@@ -50,9 +57,14 @@ export function rescueNode(rescue: Rescue): Promise<RescueOutcome> {
     tell(`The container was ${previous.enabled ? 'enabled' : 'disabled'}, with the source ${previous.source}`);
 
     rescue.signal.throwIfAborted();
-    const isNew = (status?: RunStatus): status is RunStatus => status?.startedAt !== before?.startedAt && !!status;
-    const first = await switchImage(rescue, pod, isNew).catch((error: unknown) => {
-      return putBackUnlessStarted(rescue, pod, { previous, isNew, error });
+    const readNewRun: ReadNewRun = async (signal) => {
+      const status = await readRunStatus(pod, signal);
+      return status?.startedAt === before?.startedAt ? undefined : status;
+    };
+    const first = await switchImage(rescue, pod, readNewRun).catch(async (error: unknown) => {
+      const started = await putBackUnlessStarted(rescue, pod, readNewRun, previous);
+      if (!started) throw error;
+      return started;
     });
     tell('The run has started.');
     const status = await follow(rescue, pod, first);
@@ -61,9 +73,10 @@ export function rescueNode(rescue: Rescue): Promise<RescueOutcome> {
   });
 }
 
-type IsNew = (status?: RunStatus) => status is RunStatus;
+/** Undefined until the node has a run that began after the switch. */
+type ReadNewRun = (signal: AbortSignal) => Promise<RunStatus | undefined>;
 
-async function switchImage(rescue: Rescue, pod: NodePod, isNew: IsNew): Promise<RunStatus> {
+async function switchImage(rescue: Rescue, pod: NodePod, readNewRun: ReadNewRun): Promise<RunStatus> {
   const { image, signal, startTimeout } = rescue;
   await setHostContainer(pod, { source: image, enabled: true }, uninterrupted);
   rescue.tell('The container is switched to the image, and enabled.');
@@ -71,8 +84,8 @@ async function switchImage(rescue: Rescue, pod: NodePod, isNew: IsNew): Promise<
   const deadline = performance.now() + startTimeout;
   while (performance.now() < deadline) {
     await sleep(pollInterval, undefined, { signal });
-    const status = await readRunStatus(pod).catch(() => undefined);
-    if (isNew(status)) return status;
+    const status = await readNewRun(signal).catch(() => undefined);
+    if (status) return status;
   }
   const seen = `No run had started ${formatDuration(startTimeout)} after the container was switched to ${image}.`;
   throw new DiagnosedError(diagnose('rescue-not-started', seen));
@@ -82,18 +95,19 @@ async function switchImage(rescue: Rescue, pod: NodePod, isNew: IsNew): Promise<
 async function putBackUnlessStarted(
   { tell, warn }: Rescue,
   pod: NodePod,
-  { previous, isNew, error }: { previous: HostContainer; isNew: IsNew; error: unknown },
-): Promise<RunStatus> {
+  readNewRun: ReadNewRun,
+  previous: HostContainer,
+): Promise<RunStatus | undefined> {
   try {
-    const status = await readRunStatus(pod, uninterrupted);
-    if (isNew(status)) return status;
+    const status = await readNewRun(uninterrupted);
+    if (status) return status;
     await setHostContainer(pod, previous, uninterrupted);
     tell('No run has started, so the old source is back.');
   } catch (failure) {
     const command = `apiclient ${setArguments(previous).map(shellWord).join(' ')}`;
     warn(`The old source was not put back: ${errorMessage(failure)}\nIf no run starts, type on the node:`, command);
   }
-  throw error;
+  return undefined;
 }
 
 /** Returns the last status that was seen. A blocked run is followed too, since it goes on once its cause is cured. */

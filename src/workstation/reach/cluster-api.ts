@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
-import { type Cluster, list, read } from './cluster.ts';
+import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { type Cluster, diagnosisOf, list, read } from './cluster.ts';
 import { conditionsSchema, strings } from './objects.ts';
 
 // These schemas read both v1beta1 and v1beta2.
@@ -60,15 +60,23 @@ async function listAll<T>(management: Cluster, resource: string, schema: z.ZodTy
 }
 
 export const listClusters = (management: Cluster) => listAll(management, 'clusters', clusterSchema);
-export const listMachines = (management: Cluster) => listAll(management, 'machines', machineSchema);
-export const listHealthChecks = (management: Cluster) => listAll(management, 'machinehealthchecks', healthCheckSchema);
 
-/** For each control-plane Machine of a cluster, the name of its Node if it has one. */
-export type MachineNodes = (string | undefined)[];
+/** What a management cluster knows of one cluster. `problem` is why its Machines could not be read. */
+export type Inventory = { cluster: CapiCluster; machines: CapiMachine[]; checks: HealthCheck[]; problem?: Diagnosis };
 
-export function machineNodesOf({ metadata: cluster }: CapiCluster, machines: CapiMachine[]): MachineNodes {
-  return machines
-    .filter(({ metadata, spec }) => metadata.namespace === cluster.namespace && spec.clusterName === cluster.name)
-    .filter(({ metadata }) => 'cluster.x-k8s.io/control-plane' in metadata.labels)
-    .map(({ status }) => status.nodeRef?.name);
+/** Reads the objects of all clusters at once, and returns a function that picks out those of one. */
+export async function readInventories(management: Cluster): Promise<(cluster: CapiCluster) => Inventory> {
+  try {
+    const [machines, checks] = await Promise.all([
+      listAll(management, 'machines', machineSchema),
+      listAll(management, 'machinehealthchecks', healthCheckSchema),
+    ]);
+    return (cluster) => {
+      const belongs = ({ metadata, spec }: CapiMachine | HealthCheck): boolean =>
+        metadata.namespace === cluster.metadata.namespace && spec.clusterName === cluster.metadata.name;
+      return { cluster, machines: machines.filter(belongs), checks: checks.filter(belongs) };
+    };
+  } catch (error) {
+    return (cluster) => ({ cluster, machines: [], checks: [], problem: diagnosisOf(error) });
+  }
 }

@@ -14,7 +14,7 @@ export type Cluster = Target & { version: string; send: Send; signal: AbortSigna
 /** `spent` is the part of the `timeout` that has gone on starting the command. */
 export type Limits = { signal: AbortSignal; timeout: number; spent?: number };
 
-/** Stopping takes a moment too, and the whole must stay under ten seconds. */
+/** A command must end within ten seconds, and its clean-up needs the last of them. */
 export const defaultTimeout = 9000;
 
 /** Connects, and lends `use` the cluster for a limited time. Throws a diagnosis if the cluster does not answer. */
@@ -61,15 +61,14 @@ async function serverVersion(send: Send): Promise<string> {
 
 function aboutServer({ server }: Target, cause: DiagnosedError): DiagnosedError {
   const { id, seen } = cause.diagnosis;
-  return new DiagnosedError(diagnose(id === 'request-failed' ? 'cluster-unreachable' : id, `${server}: ${seen}`), {
-    cause,
-  });
+  const diagnosis = diagnose(id === 'request-failed' ? 'cluster-unreachable' : id, `${server}: ${seen}`);
+  return new DiagnosedError(diagnosis, { cause });
 }
 
 export function refusalOf({ status, body }: HttpResponse): DiagnosedError {
   const parsed = z.object({ message: z.string() }).safeParse(unlessThrows(() => JSON.parse(body)));
   const message = parsed.data?.message ?? `The API server answered ${status}.`;
-  return new DiagnosedError(status === 401 ? diagnose('login-failed', message) : explainFailure(message));
+  return status === 401 ? new DiagnosedError(diagnose('login-failed', message)) : explainFailure(message, status);
 }
 
 /** The object, or undefined if there is none. */

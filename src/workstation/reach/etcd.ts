@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
-import { clientUrlOf, type Member, type MemberList } from '../../etcd/client/members.ts';
+import { clientUrlOf, type Member } from '../../etcd/client/members.ts';
 import { type Surveyor, takeSurvey } from '../../etcd/client/survey.ts';
 import { type EtcdHealth, judgeEtcd, type MachineState } from '../../etcd/health/judge.ts';
 import { bareHost } from '../../system/network/addresses.ts';
 import { childAbort, startDeadline } from '../../system/poll.ts';
 import type { Cluster } from './cluster.ts';
-import type { MachineNodes } from './cluster-api.ts';
+import type { CapiMachine } from './cluster-api.ts';
 import { type Etcdctl, EtcdctlError, isAuthRefusal, listMembers, memberStatus, silenceIn } from './etcdctl.ts';
 import {
   belongsTo,
@@ -19,7 +19,7 @@ import {
   podsOf,
   type StaticPod,
 } from './objects.ts';
-import { getFromPod } from './port-forward.ts';
+import { getFromPod } from './proxy.ts';
 
 export type StackedEtcd = { kind: 'stacked'; health: EtcdHealth; etcdctl: Etcdctl };
 export type ClusterEtcd = StackedEtcd | { kind: 'external' };
@@ -28,7 +28,7 @@ const defaultQuota = 2 * 1024 ** 3;
 const headStart = 600;
 
 /** What a workstation can see of etcd. Throws if that is nothing. */
-export async function readClusterEtcd(cluster: Cluster, machineNodes?: MachineNodes): Promise<ClusterEtcd> {
+export async function readClusterEtcd(cluster: Cluster, machines: CapiMachine[] = []): Promise<ClusterEtcd> {
   const staticPods = await listStaticPods(cluster);
   const pods = podsOf(staticPods, 'etcd');
   if (pods.length === 0) {
@@ -44,17 +44,15 @@ export async function readClusterEtcd(cluster: Cluster, machineNodes?: MachineNo
     metrics: (member) => metricsOf(cluster, podOf(member)),
   };
   const survey = await takeSurvey(list, surveyor, askedAt);
-  const machines = machineStates(list.members, nodes, machineNodes);
-  const health = judgeEtcd({ ...survey, installer: 'kubeadm', machines }, performance.now());
+  const states = machineStates(list.members, nodes, machines);
+  const health = judgeEtcd({ ...survey, installer: 'kubeadm', machines: states }, performance.now());
   return { kind: 'stacked', etcdctl, health };
 }
 
-export function machineStates(
-  members: Member[],
-  nodes: ClusterNode[],
-  machineNodes: MachineNodes = [],
-): Map<string, MachineState> {
+export function machineStates(members: Member[], nodes: ClusterNode[], machines: CapiMachine[]) {
   const states = new Map<string, MachineState>();
+  const controlPlanes = machines.filter(({ metadata }) => 'cluster.x-k8s.io/control-plane' in metadata.labels);
+  const machineNodes = controlPlanes.map(({ status }) => status.nodeRef?.name);
   // A Machine that has no Node yet could be any member's.
   const areAllMatched = machineNodes.length > 0 && machineNodes.every(Boolean);
   for (const member of members) {
@@ -73,11 +71,8 @@ export function externalEndpoints(staticPods: StaticPod[]): string[] {
   return [...new Set(remote)];
 }
 
-/** A pod on a machine that has just died still looks ready, so each pod has only a head start over the next. */
-async function firstList(
-  cluster: Cluster,
-  pods: StaticPod[],
-): Promise<{ list: MemberList; etcdctl: Etcdctl; askedAt: number }> {
+/** Asks the pods in turn, without waiting for an answer: a pod on a machine that has just died still looks ready. */
+async function firstList(cluster: Cluster, pods: StaticPod[]) {
   const race = childAbort(cluster.signal);
   const readyFirst = pods.toSorted((a, b) => Number(isReady(b)) - Number(isReady(a)));
   const attempts = readyFirst.map(async (pod, position) => {
@@ -92,9 +87,8 @@ async function firstList(
     const [cause]: unknown[] = (error as AggregateError).errors;
     if (!(cause instanceof EtcdctlError)) throw cause;
     const seen = `No etcd pod gave a list of the members. ${cause.message}`;
-    throw new DiagnosedError(diagnose(isAuthRefusal(cause) ? 'etcd-auth-enabled' : 'etcd-unreachable', seen), {
-      cause,
-    });
+    const id = isAuthRefusal(cause) ? 'etcd-auth-enabled' : 'etcd-unreachable';
+    throw new DiagnosedError(diagnose(id, seen), { cause });
   } finally {
     race.abort();
   }

@@ -21,7 +21,7 @@ export class EtcdctlError extends Error {
   }
 }
 
-/** The members are near each other, so a slow link to the cluster is no reason to wait longer for one. */
+/** etcdctl runs inside the cluster, so a long --timeout for a slow link does not give a member more than this. */
 const longestPatience = 5000;
 
 async function ask({ cluster, pod, signal }: Etcdctl, args: string[], endpoint?: string): Promise<unknown> {

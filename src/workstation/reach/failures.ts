@@ -1,30 +1,39 @@
-import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import type { DiagnosisId } from '../../diagnoses/catalogue/index.ts';
+import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
+import { klogHeader } from '../../redaction/klog-header.ts';
 
 const longestQuote = 500;
-const klogPrefix = /^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] /;
 const kubectlPrefix = /^(?:error: |Error from server(?: \(\w+\))?: )/i;
 
-const deniedByRbac = /User "[^"]*" cannot /;
-const notAdmitted = /admission webhook|calling webhook|AdmissionPolicy|violates PodSecurity/;
-const badLogin = /Unauthorized|must be logged in|provide credentials|getting credentials|tls: \w+ certificate$/im;
-const unreachable = /Unable to connect|connection to the server|dial tcp|x509:|tls:|no such host|EOF$|proxyconnect/im;
-const kubeletUnreachable = /error dialing backend|error sending request|no preferred addresses|:10250/;
+/** The first that matches names the cause. */
+const causes: [DiagnosisId, RegExp][] = [
+  ['too-few-rights', /User "[^"]*" cannot /],
+  ['not-admitted', /admission webhook|calling webhook|AdmissionPolicy|violates PodSecurity/],
+  ['node-unreachable', /error dialing backend|error sending request|no preferred addresses|:10250/],
+  ['login-failed', /Unauthorized|must be logged in|provide credentials|getting credentials|tls: \w+ certificate$/im],
+  [
+    'cluster-unreachable',
+    /Unable to connect|connection to the server|dial tcp|x509:|tls:|no such host|EOF$|proxyconnect/im,
+  ],
+];
+const etcdFailure = /etcdserver:|context deadline exceeded|Timeout: request did not complete/;
 
-/** Names the cause in what kubectl or the API server said. */
-export function explainFailure(output: string): Diagnosis {
-  const seen = quote(output);
-  if (deniedByRbac.test(output)) return diagnose('too-few-rights', seen);
-  if (notAdmitted.test(output)) return diagnose('not-admitted', seen);
-  if (kubeletUnreachable.test(output)) return diagnose('node-unreachable', seen);
-  if (badLogin.test(output)) return diagnose('login-failed', seen);
-  return diagnose(unreachable.test(output) ? 'cluster-unreachable' : 'request-failed', seen);
+/** The API server answers, but cannot do its work, as when it has lost its etcd. */
+export class ServerError extends DiagnosedError {}
+
+/** Names the cause in what kubectl or the API server said. `status` is that of the HTTP answer, if it is known. */
+export function explainFailure(output: string, status = 0): DiagnosedError {
+  const id = causes.find(([, pattern]) => pattern.test(output))?.[0];
+  const diagnosis = diagnose(id ?? 'request-failed', lastWords(output));
+  const isServerError = !id && (status >= 500 || etcdFailure.test(output));
+  return isServerError ? new ServerError(diagnosis) : new DiagnosedError(diagnosis);
 }
 
 /** The last few lines that say something. kubectl logs each of its retries before it prints the error itself. */
-function quote(output: string): string {
+function lastWords(output: string): string {
   const lines = output.split('\n').filter((line) => line.trim() !== '');
-  const plain = lines.filter((line) => !klogPrefix.test(line));
+  const plain = lines.filter((line) => !klogHeader.test(line));
   const chosen = plain.length > 0 ? plain : lines.slice(-1);
-  const bare = chosen.map((line) => line.replace(klogPrefix, '').replace(kubectlPrefix, '').trim());
+  const bare = chosen.map((line) => line.replace(klogHeader, '').replace(kubectlPrefix, '').trim());
   return [...new Set(bare)].join(' ').slice(0, longestQuote) || 'kubectl failed, and did not say why.';
 }

@@ -57,7 +57,7 @@ async function call({ flags, env }: Kubectl, args: string[], options: CallOption
 /** Returns kubectl's output, or throws a diagnosis of its failure. */
 export async function runKubectl(kubectl: Kubectl, args: string[], options: CallOptions): Promise<string> {
   const { exitCode, stdout, stderr } = await call(kubectl, args, options);
-  if (exitCode !== 0) throw new DiagnosedError(explainFailure(stderr));
+  if (exitCode !== 0) throw explainFailure(stderr);
   return stdout;
 }
 
@@ -71,8 +71,6 @@ export async function execInPod(
   const input = options.stdin ? ['--stdin'] : [];
   const args = ['exec', '--namespace=kube-system', '--quiet', ...input, pod, '--', ...command];
   const outcome = await call(kubectl, args, options);
-  if (outcome.exitCode !== 0 && !remoteExit.test(outcome.stderr)) {
-    throw new DiagnosedError(explainFailure(outcome.stderr));
-  }
+  if (outcome.exitCode !== 0 && !remoteExit.test(outcome.stderr)) throw explainFailure(outcome.stderr);
   return { ...outcome, stderr: outcome.stderr.replace(remoteExit, '').trimEnd() };
 }

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { objectName } from '../../diagnoses/actions.ts';
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
 import { reportedDiagnosis } from '../../diagnoses/reported.ts';
-import { reportAnnotation, stalledCondition } from '../../kubernetes/node-reports.ts';
+import { type ReportData, reportAnnotation, stalledCondition } from '../../kubernetes/node-reports.ts';
 import { unlessThrows } from '../../system/errors.ts';
 import { type ClusterNode, conditionOf, type NodeEvent } from './objects.ts';
 
@@ -31,16 +31,16 @@ export function reportInCondition(node: ClusterNode): RunReport | undefined {
   const { name, annotations } = node.metadata;
   const data = dataIn(annotations, name);
   if (status === 'True') {
-    // An earlier release sets the condition alone, and leaves the data of a later one behind.
+    // The data may be older than the condition, so it counts only if it is about the same cause.
     const diagnosis = data?.diagnoses.find(({ id }) => id === reason);
-    const hasFailed = diagnosis ? data?.state === 'failed' : message.startsWith('failed');
-    const state = hasFailed ? 'failed' : 'blocked';
-    return { state, at, diagnosis: diagnosis ?? quotation(message, reason), warnings: [] };
+    const state = diagnosis && data?.state === 'failed' ? 'failed' : 'blocked';
+    return { state, at, diagnosis: diagnosis ?? reportedDiagnosis({ id: reason, seen: message }), warnings: [] };
   }
-  if (reason !== 'SucceededWithWarnings')
-    return { state: reason === 'Succeeded' ? 'finished' : 'running', at, warnings: [] };
-  const warnings = data?.state === 'succeeded' ? data.diagnoses : message.split('\n').map((line) => quotation(line));
-  return { state: 'finished', at, warnings };
+  if (reason === 'SucceededWithWarnings') {
+    const warnings = data?.state === 'succeeded' ? data.diagnoses : [reportedDiagnosis({ seen: message })];
+    return { state: 'finished', at, warnings };
+  }
+  return { state: reason === 'Succeeded' ? 'finished' : 'running', at, warnings: [] };
 }
 
 /** The latest report under each name. A machine that has no Node can report only in this way. */
@@ -53,22 +53,14 @@ export function reportsInEvents(events: NodeEvent[]): Map<string, RunReport> {
     const name = objectName.safeParse(event.involvedObject.name).data;
     if (!state || !name) continue;
     const isStalled = state === 'blocked' || state === 'failed';
-    const diagnosis = dataIn(event.metadata.annotations)?.diagnoses[0] ?? quotation(event.message);
+    const diagnosis = dataIn(event.metadata.annotations)?.diagnoses[0] ?? reportedDiagnosis({ seen: event.message });
     const at = Date.parse(event.lastTimestamp ?? '');
     reports.set(name, { state, at, diagnosis: isStalled ? diagnosis : undefined, warnings: [] });
   }
   return reports;
 }
 
-function dataIn(
-  annotations: Record<string, string> = {},
-  author?: string,
-): { state: string; diagnoses: Diagnosis[] } | undefined {
+function dataIn(annotations: Record<string, string> = {}, author?: string): ReportData | undefined {
   const data = unlessThrows(() => dataSchema.parse(JSON.parse(annotations[reportAnnotation] ?? '')));
   return data && { ...data, diagnoses: data.diagnoses.map((diagnosis) => reportedDiagnosis(diagnosis, author)) };
-}
-
-/** For a report that came without data. Nothing is read from its text but the ID. */
-function quotation(message: string, id = /\[([a-z\d-]+)\]/.exec(message)?.[1]): Diagnosis {
-  return reportedDiagnosis({ id, seen: message });
 }

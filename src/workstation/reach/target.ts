@@ -1,11 +1,10 @@
 import { execa } from 'execa';
 import * as z from 'zod';
+import type { ClusterFlags } from '../../diagnoses/commands.ts';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
 import { nearest } from '../../input/nearest.ts';
 import { withoutUserInfo } from '../../redaction/secrets.ts';
 import { type Kubectl, runKubectl } from './kubectl.ts';
-
-export type TargetFlags = { kubeconfig?: string; context?: string };
 
 /** A cluster that has been chosen, but not yet asked anything. */
 export type Target = { name: string; server: string; kubectl: Kubectl; plugin?: string };
@@ -24,7 +23,7 @@ const unusable = (seen: string, cause?: unknown): DiagnosedError =>
   new DiagnosedError(diagnose('kubeconfig-unusable', seen), { cause });
 
 /** Chooses the cluster as kubectl does. The context is then pinned, so that `use-context` elsewhere cannot move us. */
-export async function resolveTarget({ kubeconfig, context }: TargetFlags, signal: AbortSignal): Promise<Target> {
+export async function resolveTarget({ kubeconfig, context }: ClusterFlags, signal: AbortSignal): Promise<Target> {
   const fileFlags = kubeconfig ? [`--kubeconfig=${kubeconfig}`] : [];
   const config = await viewConfig({ flags: fileFlags }, signal);
   const source = kubeconfig || process.env.KUBECONFIG || '~/.kube/config';

@@ -4,21 +4,47 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { type Kubeconfig, parseKubeconfig } from '../../kubernetes/kubeconfig.ts';
-import { type Cluster, diagnosisOf, read } from './cluster.ts';
-import { type CapiCluster, listClusters } from './cluster-api.ts';
+import { inPrivateFolder } from './clean-up.ts';
+import { type Cluster, diagnosisOf, type Limits, read, visit } from './cluster.ts';
+import { type CapiCluster, type Inventory, listClusters, readInventories } from './cluster-api.ts';
 import { strings } from './objects.ts';
-import { inPrivateFolder } from './private-folder.ts';
 import type { Target } from './target.ts';
 
 /** A cluster that the management cluster knows, with its credentials or the reason why there are none. */
-export type Workload = { name: string; object: CapiCluster } & ({ kubeconfig: Kubeconfig } | { problem: Diagnosis });
+type Workload = { name: string; object: CapiCluster } & ({ kubeconfig: Kubeconfig } | { problem: Diagnosis });
+
+/** Makes a command's report on one cluster. Only a management cluster can supply the `inventory`. */
+export type Reporter<Report> = {
+  read(cluster: Cluster, inventory?: Inventory): Promise<Report>;
+  /** The report on a cluster that could not be read. */
+  unread(name: string, problem: Diagnosis, inventory?: Inventory): Report;
+};
 
 const atOnce = 4;
 const longestTurn = 2000;
 const credentialVariable = 'BOOTSTRAPCTL_CREDENTIAL';
 const credentialVersion = 'client.authentication.k8s.io/v1';
 
-export async function listWorkloads(management: Cluster): Promise<Workload[]> {
+/** A report on each cluster that this one manages. Each has the whole of the time limit. */
+export async function reportOnWorkloads<Report>(
+  management: Target,
+  limits: Limits,
+  reporter: Reporter<Report>,
+  onProgress: (done: number, total: number) => void,
+): Promise<Report[]> {
+  const [workloads, inventoryOf] = await visit(management, limits, (cluster) =>
+    Promise.all([listWorkloads(cluster), readInventories(cluster)]),
+  );
+  let done = 0;
+  return severalAtOnce(workloads, (workload) => {
+    const inventory = inventoryOf(workload.object);
+    return asTarget(workload, (target) => visit(target, limits, (cluster) => reporter.read(cluster, inventory)))
+      .catch((error: unknown) => reporter.unread(workload.name, diagnosisOf(error), inventory))
+      .finally(() => onProgress(++done, workloads.length));
+  });
+}
+
+async function listWorkloads(management: Cluster): Promise<Workload[]> {
   const clusters = await listClusters(management);
   if (clusters.length === 0) {
     throw new DiagnosedError(diagnose('not-a-management-cluster', `${management.name} manages no cluster.`));
@@ -82,7 +108,7 @@ export async function asTarget<T>(workload: Workload, use: (target: Target) => P
   });
 }
 
-/** Works on a few items at once. One that is slow gives up its place, and so holds up no other. */
+/** Works on a few items at once. After two seconds the next item starts, so a slow one holds up no other. */
 export async function severalAtOnce<Item, Result>(
   items: Item[],
   work: (item: Item) => Promise<Result>,

@@ -119,13 +119,15 @@ test('a command that cannot fit the screen is pointed to', () => {
     action: { kind: 'free-etcd-space', installer: 'etcdadm', revision: '1', voters: [{}, {}, {}] },
   };
   const status = { ...freshState(), state: 'blocked', alive: true, diagnosis: long };
-  expect(fitStatus(status, time, { rows: 24, columns: 80 }).join('\n')).toMatch(/Run: +\(too long/);
+  const shown = fitStatus(status, time, { rows: 24, columns: 80 }).join('\n');
+  expect(shown).toContain('Its command is too long');
+  expect(shown).not.toContain('etcdctl');
 });
 
 test('a last check that could not tell is mentioned', () => {
   const steps = [{ name: 'final-checks', state: 'done', attempts: 1, note: 'could not tell: node' }];
   const status = { ...freshState(), state: 'succeeded', succeededAt: '2026-12-01T10:00:00Z', steps };
-  expect(describeStatus(status, time).join('\n')).toContain('The last checks could not tell: node.');
+  expect(describeStatus(status, time).join('\n')).toContain('The last checks ended with "could not tell: node".');
 });
 
 test('a removal that a run once advised is not advised after it has stopped looking', () => {

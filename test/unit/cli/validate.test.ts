@@ -47,7 +47,7 @@ test('refuses what only the kubelet would, and prints warnings beside problems',
   const toml = hostToml(join(), 'max_pods = 5').replace('"team"', '"k8s.io/team"');
   const { code, output } = await run(saved(toml));
   expect(code).toBe(1);
-  expect(output).toMatch(/node-label-reserved.*Warning \[host-setting-misspelt/s);
+  expect(output).toMatch(/node-label-reserved.*Warning \[host-setting-misspelt\]\n {2}Where: /s);
 });
 
 test('a bad label alone is a problem, and a good one is listed', async () => {

@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest';
-import { heightOf } from '../../../src/cli/output.ts';
+import { fitsScreen } from '../../../src/cli/output.ts';
 import { createProgram } from '../../../src/cli/program.ts';
-import { describeFleetBriefly, describeNodes, fitToScreen } from '../../../src/cli/workstation/nodes.ts';
+import { asScreen } from '../../../src/cli/workstation/nodes.ts';
 import { remote } from '../../../src/cli/workstation/remote.ts';
 
 vi.mock('../../../src/cli/workstation/remote.ts', () => ({ remote: vi.fn(async () => 0) }));
@@ -38,12 +38,24 @@ test.each([
 test('a watch of many nodes keeps the stuck one on the screen', () => {
   const row = (name, state) => ({ name, state, role: 'worker', etcd: 'none' });
   const nodes = [...Array.from({ length: 50 }, (_, index) => row(`md-${index}`, 'joined')), row('last', 'half-joined')];
-  const lines = fitToScreen(describeNodes({ nodes, unseen: [] }, {}, 0), screen);
+  const lines = asScreen('now', [{ nodes, unseen: [] }], {}, screen);
   expect(lines).toEqual([
+    'now',
     expect.stringContaining('NAME'),
     expect.stringContaining('last'),
     expect.stringMatching(/^50 more/),
   ]);
+});
+
+test('a full screen keeps the row of a finished node whose member is dead', () => {
+  const nodes = Array.from({ length: 50 }, (_, index) => ({
+    name: `cp-${index}`,
+    state: 'finished',
+    role: 'control-plane',
+    etcd: 'voter',
+  }));
+  Object.assign(nodes[49], { etcd: 'silent', diagnosis: { id: 'dead-voter', seen: 'Down.', cure: 'Mend it.' } });
+  expect(asScreen('now', [{ nodes, unseen: [] }], {}, screen)[2]).toMatch(/^finished .* silent +cp-49$/);
 });
 
 test('a watch of thirty clusters shows the summary and the stuck node, with a command for its cluster', () => {
@@ -62,9 +74,9 @@ test('a watch of thirty clusters shows the summary and the stuck node, with a co
       nodes: [{ name: 'cp', role: 'control-plane', etcd: 'voter', ...progress }],
     };
   });
-  const lines = fitToScreen(describeFleetBriefly(reports, 0), screen);
+  const lines = asScreen('now', reports, { allClusters: true }, screen);
   expect(lines.join('\n')).toMatch(
-    /^30 clusters: 30 nodes, 10 stuck.*== c20.*kubectl --kubeconfig c20\/c20-eks-a-cluster/s,
+    /^now\n30 clusters: 30 nodes, 10 stuck.*== c20.*kubectl --kubeconfig c20\/c20-eks-a-cluster/s,
   );
-  expect(heightOf(lines, screen.columns)).toBeLessThan(screen.rows);
+  expect(fitsScreen(lines, screen)).toBe(true);
 });

@@ -1,8 +1,8 @@
 import { parseDuration } from '../../../system/units.ts';
-import type { CapiCluster, CapiMachine, HealthCheck } from '../../reach/cluster-api.ts';
+import type { CapiCluster, CapiMachine, HealthCheck, Inventory } from '../../reach/cluster-api.ts';
 import { conditionOf } from '../../reach/objects.ts';
 
-/** A Machine that has no Node. MachineHealthCheck waits until the `deadline`, or else there is a reason why not. */
+/** A Machine that has no Node. A MachineHealthCheck replaces it at the `deadline`, or `none` says why none will. */
 export type WaitingMachine = {
   name: string;
   role: 'control-plane' | 'worker' | 'etcd';
@@ -14,22 +14,14 @@ export type WaitingMachine = {
 const prefix = 'cluster.x-k8s.io';
 const defaultStartupTimeout = 10 * 60_000;
 
-export function waitingMachines(
-  cluster: CapiCluster,
-  machines: CapiMachine[],
-  checks: HealthCheck[],
-): WaitingMachine[] {
-  const isOfCluster = ({ metadata, spec }: CapiMachine | HealthCheck): boolean =>
-    metadata.namespace === cluster.metadata.namespace && spec.clusterName === cluster.metadata.name;
-  return machines
-    .filter((machine) => isOfCluster(machine) && isWaiting(machine))
-    .map((machine) => ({
-      name: machine.metadata.name,
-      role: roleOf(machine),
-      phase: machine.status.phase,
-      createdAt: machine.metadata.creationTimestamp,
-      healthCheck: healthCheckOf(machine, cluster, checks.filter(isOfCluster)),
-    }));
+export function waitingMachines({ cluster, machines, checks }: Inventory): WaitingMachine[] {
+  return machines.filter(isWaiting).map((machine) => ({
+    name: machine.metadata.name,
+    role: roleOf(machine),
+    phase: machine.status.phase,
+    createdAt: machine.metadata.creationTimestamp,
+    healthCheck: healthCheckOf(machine, cluster, checks),
+  }));
 }
 
 function roleOf({ metadata: { labels } }: CapiMachine): WaitingMachine['role'] {

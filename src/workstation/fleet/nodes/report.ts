@@ -1,29 +1,25 @@
 import type { Diagnosis } from '../../../diagnoses/diagnosis.ts';
 import { wasAsked } from '../../../etcd/health/problems.ts';
-import { type Cluster, diagnosisOf, type Limits, visit } from '../../reach/cluster.ts';
-import { listHealthChecks, listMachines, type MachineNodes, machineNodesOf } from '../../reach/cluster-api.ts';
-import { type ClusterEtcd, readClusterEtcd } from '../../reach/etcd.ts';
+import { type Cluster, diagnosisOf } from '../../reach/cluster.ts';
+import type { Inventory } from '../../reach/cluster-api.ts';
+import { readClusterEtcd } from '../../reach/etcd.ts';
 import { listNodes, listOurEvents, listStaticPods } from '../../reach/objects.ts';
 import { reportsInEvents } from '../../reach/reports.ts';
-import type { Target } from '../../reach/target.ts';
-import { asTarget, listWorkloads, severalAtOnce } from '../../reach/workloads.ts';
+import type { Reporter } from '../../reach/workloads.ts';
 import { type WaitingMachine, waitingMachines } from './machines.ts';
-import { withMemberFault } from './member-faults.ts';
-import { type NodeRow, nodeRows } from './rows.ts';
+import { type NodeRow, nodeRows, withMemberFault } from './rows.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
 /** A part of the cluster that could not be read. The rows are made without it. */
 export type Unseen = { subject: string; cause: Diagnosis };
 
-/** `rows` are the `joins` with the faults of their members, for which `preflight` has checks of their own. */
+/** `joins` say only how far each join is, for `preflight`. `rows` also have the faults of etcd's members. */
 export type NodesLook = { snapshot: ClusterSnapshot; joins: NodeRow[]; rows: NodeRow[]; unseen: Unseen[] };
 
 export async function lookAtNodes(
   cluster: Cluster,
-  {
-    machines,
-    etcdView = readClusterEtcd(cluster),
-  }: { machines?: WaitingMachine[]; etcdView?: Promise<ClusterEtcd> } = {},
+  etcdView = readClusterEtcd(cluster),
+  machines: WaitingMachine[] = [],
 ): Promise<NodesLook> {
   const unseen: Unseen[] = [];
   const doWithout = (subject: string) => (error: unknown) => void unseen.push({ subject, cause: diagnosisOf(error) });
@@ -52,49 +48,24 @@ export type NodesReport = {
   problem?: Diagnosis;
 };
 
-export async function reportNodes(
-  target: Target,
-  limits: Limits,
-  machines?: WaitingMachine[],
-  machineNodes?: MachineNodes,
-): Promise<NodesReport> {
-  const { rows, unseen } = await visit(target, limits, (cluster) =>
-    lookAtNodes(cluster, { machines, etcdView: readClusterEtcd(cluster, machineNodes) }),
-  );
-  return { cluster: target.name, ok: !rows.some(({ diagnosis }) => diagnosis), nodes: rows, unseen };
-}
-
-/** The Machines that wait for a Node are known even of a cluster that does not answer. */
-export function unreadCluster(cluster: string, error: unknown, machines?: WaitingMachine[]): NodesReport {
-  const nodes = nodeRows({ nodes: [], pods: [], time: Date.now() }, new Map(), machines);
-  return { cluster, ok: false, nodes, unseen: [], problem: diagnosisOf(error) };
-}
-
-export async function reportFleetNodes(
-  management: Target,
-  limits: Limits,
-  onProgress: (done: number, total: number) => void,
-): Promise<NodesReport[]> {
-  const [workloads, inventory] = await visit(management, limits, (cluster) =>
-    Promise.all([listWorkloads(cluster), readInventory(cluster)]),
-  );
-  let done = 0;
-  return severalAtOnce(workloads, async (workload) => {
-    const machines = waitingMachines(workload.object, inventory.machines, inventory.checks);
-    const machineNodes = machineNodesOf(workload.object, inventory.machines);
-    const report = await asTarget(workload, (target) => reportNodes(target, limits, machines, machineNodes)).catch(
-      (error: unknown) => unreadCluster(workload.name, error, machines),
+export const nodesReporter: Reporter<NodesReport> = {
+  async read(cluster, inventory) {
+    const etcdView = readClusterEtcd(cluster, inventory?.machines);
+    const { rows, unseen } = await lookAtNodes(cluster, etcdView, inventory && waitingMachines(inventory));
+    const ok = !rows.some(({ diagnosis }) => diagnosis);
+    return { cluster: cluster.name, ok, nodes: rows, unseen: [...unseen, ...unseenIn(inventory)] };
+  },
+  unread(cluster, problem, inventory) {
+    // The Machines that wait for a Node are known even of a cluster that does not answer.
+    const nodes = nodeRows(
+      { nodes: [], pods: [], time: Date.now() },
+      new Map(),
+      inventory && waitingMachines(inventory),
     );
-    onProgress(++done, workloads.length);
-    return { ...report, unseen: [...report.unseen, ...inventory.unseen] };
-  });
-}
+    return { cluster, ok: false, nodes, unseen: unseenIn(inventory), problem };
+  },
+};
 
-async function readInventory(management: Cluster) {
-  try {
-    const [machines, checks] = await Promise.all([listMachines(management), listHealthChecks(management)]);
-    return { machines, checks, unseen: [] };
-  } catch (error) {
-    return { machines: [], checks: [], unseen: [{ subject: 'Machines', cause: diagnosisOf(error) }] };
-  }
+function unseenIn(inventory?: Inventory): Unseen[] {
+  return inventory?.problem ? [{ subject: 'Machines', cause: inventory.problem }] : [];
 }

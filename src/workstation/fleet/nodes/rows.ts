@@ -1,16 +1,19 @@
 import type { Diagnosis } from '../../../diagnoses/diagnosis.ts';
 import type { JudgedMember, Standing } from '../../../etcd/health/judge.ts';
-import { wasAsked } from '../../../etcd/health/problems.ts';
+import { learnerProblem, voterProblem, wasAsked } from '../../../etcd/health/problems.ts';
+import { stalledCondition } from '../../../kubernetes/node-reports.ts';
 import { providerProblem } from '../../../node/identity/own-node.ts';
 import { bareHost } from '../../../system/network/addresses.ts';
 import { formatDuration } from '../../../system/units.ts';
-import { belongsTo, type ClusterNode, isReady } from '../../reach/objects.ts';
+import { belongsTo, type ClusterNode, conditionOf, isReady } from '../../reach/objects.ts';
 import { type RunReport, reportInCondition } from '../../reach/reports.ts';
 import type { WaitingMachine } from './machines.ts';
 import {
   type ClusterSnapshot,
+  healthIn,
   isControlPlane,
   judgeUnfinishedJoin,
+  longestJoin,
   memberOf,
   membersOf,
   signsOfUnfinishedJoin,
@@ -108,7 +111,7 @@ function progressOf(node: ClusterNode, role: Role, snapshot: ClusterSnapshot, ev
   if (condition && !isAbandoned) return progressIn(condition, snapshot);
 
   const outside = progressSeenFromOutside(node, role, snapshot);
-  // The first release posts an Event when it is blocked and none when it gets through, so the Node must bear it out.
+  // Any kubelet can post an Event about this Node, so one counts only while the Node looks unfinished.
   return event?.diagnosis && outside.state !== 'joined' ? progressIn(event, snapshot) : outside;
 }
 
@@ -127,8 +130,7 @@ function progressSeenFromOutside(node: ClusterNode, role: Role, snapshot: Cluste
 
 function progressIn(report: RunReport, snapshot: ClusterSnapshot): Progress {
   const { state, diagnosis, warnings } = report;
-  if (!isFresh(report, snapshot)) return dated(report, snapshot);
-  return { state, diagnosis, warnings };
+  return isFresh(report, snapshot) ? { state, diagnosis, warnings } : dated(report, snapshot);
 }
 
 /** For a report whose run may be gone, or whose machine may have been deleted since. */
@@ -142,8 +144,27 @@ function isFresh({ at }: RunReport, { time }: ClusterSnapshot): boolean {
   return time - at < reportLifetime;
 }
 
-/** A dead member's one cure is the judgement's. It is not a rescue, nor what its machine last reported. */
+/** A dead member needs neither a rescue nor what its machine last advised. `withMemberFault` gives it its cure. */
 function withoutOutdatedCure(row: NodeRow, snapshot: ClusterSnapshot): NodeRow {
   const isDead = membersOf(snapshot).some(({ id, standing }) => id === row.memberId && standing === 'dead');
   return isDead ? { ...row, diagnosis: undefined } : row;
+}
+
+/** Adds the standing of the row's member and, if the row has no diagnosis yet, what is wrong with that member. */
+export function withMemberFault(row: NodeRow, snapshot: ClusterSnapshot): NodeRow {
+  const health = healthIn(snapshot);
+  const member = health?.members.find(({ id }) => id === row.memberId);
+  if (!health || !member) return row;
+  const { standing, isLearner } = member;
+  const isExpected = isLearner ? standing !== 'dead' && joinBeganLately(row, snapshot) : standing === 'healthy';
+  if (row.diagnosis || isExpected || row.etcd === 'unknown') return { ...row, standing };
+  return { ...row, standing, diagnosis: isLearner ? learnerProblem(health) : voterProblem(health, [member]) };
+}
+
+/** A run reports `running` even while its learner never catches up, so only the join's age shows that it is stuck. */
+function joinBeganLately({ name, machine }: NodeRow, { nodes, time }: ClusterSnapshot): boolean {
+  const node = nodes.find(({ metadata }) => metadata.name === name);
+  const runBegan = node && conditionOf(node, stalledCondition)?.lastTransitionTime;
+  const began = runBegan ?? node?.metadata.creationTimestamp ?? machine?.createdAt ?? '';
+  return time - Date.parse(began) < longestJoin;
 }

@@ -22,23 +22,18 @@ const policySchema = z.object({
 
 type Rule = z.infer<typeof rules>[number];
 
-type Operation = 'CREATE' | 'UPDATE';
-
 /** What a webhook will say cannot be read from its configuration, so the API server is asked in a dry run. */
 export async function tryAdmission(cluster: Cluster): Promise<DryRun[]> {
   const [onCreate, onUpdate] = await Promise.all([gatesForNodes(cluster, 'CREATE'), gatesForNodes(cluster, 'UPDATE')]);
   if (onCreate.length + onUpdate.length === 0) return [];
 
   const model = (await listNodes(cluster)).find((node) => marksOf(node).hasRole);
+  const register = () => cluster.send('/api/v1/nodes?dryRun=All', nodeLike(model));
   const dryRuns = await Promise.all([
-    onCreate.length > 0 ? tryRegistering(cluster, onCreate, model) : [],
+    onCreate.length > 0 ? awaitDryRun(cluster, 'a new Node', onCreate, register()) : [],
     onUpdate.length > 0 && model ? tryMarking(cluster, onUpdate, model) : [],
   ]);
   return dryRuns.flat();
-}
-
-function tryRegistering(cluster: Cluster, gates: string[], model: ClusterNode | undefined): Promise<DryRun> {
-  return awaitDryRun(cluster, 'a new Node', gates, cluster.send('/api/v1/nodes?dryRun=All', nodeLike(model)));
 }
 
 /** kubeadm marks the Node once its member votes. The right to patch Nodes is too strong to ask of everyone. */
@@ -69,13 +64,14 @@ async function awaitDryRun(
   return { what, gates, outcome: 'refused', problem };
 }
 
-async function gatesForNodes(cluster: Cluster, operation: Operation): Promise<string[]> {
+async function gatesForNodes(cluster: Cluster, operation: 'CREATE' | 'UPDATE'): Promise<string[]> {
   const [validating, mutating, policies = []] = await Promise.all([
     list(cluster, `${groupPath}/validatingwebhookconfigurations`, webhooksSchema),
     list(cluster, `${groupPath}/mutatingwebhookconfigurations`, webhooksSchema),
     listIfServed(cluster, `${groupPath}/validatingadmissionpolicies`, policySchema),
   ]);
-  const matches = (rule: Rule): boolean => matchesNodes(rule, operation);
+  const matches = ({ apiGroups, resources, operations }: Rule): boolean =>
+    covers(apiGroups, '') && covers(resources, 'nodes', 'nodes/*', '*/*') && covers(operations, operation);
   const applying = [
     ...[...validating, ...mutating].filter(({ webhooks }) => webhooks.some(({ rules }) => rules.some(matches))),
     ...policies.filter(({ spec }) => spec.matchConstraints.resourceRules.some(matches)),
@@ -83,9 +79,8 @@ async function gatesForNodes(cluster: Cluster, operation: Operation): Promise<st
   return applying.map(({ metadata }) => metadata.name);
 }
 
-function matchesNodes({ apiGroups, resources, operations }: Rule, operation: Operation): boolean {
-  const covers = (listed: string[], ...wanted: string[]) => listed.some((entry) => ['*', ...wanted].includes(entry));
-  return covers(apiGroups, '') && covers(resources, 'nodes', 'nodes/*', '*/*') && covers(operations, operation);
+function covers(listed: string[], ...wanted: string[]): boolean {
+  return listed.some((entry) => ['*', ...wanted].includes(entry));
 }
 
 /** A Node as the next control plane's kubelet would register it, with the name and labels of one that is there. */

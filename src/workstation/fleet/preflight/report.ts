@@ -1,11 +1,9 @@
 import { checks } from '../../../checks/registry.ts';
 import { type CheckResult, resultOf, runChecks } from '../../../checks/runner.ts';
 import { type MemberRow, memberRows } from '../../../etcd/health/rows.ts';
-import { type Cluster, diagnosisOf, type Limits, visit } from '../../reach/cluster.ts';
-import { listMachines, type MachineNodes, machineNodesOf } from '../../reach/cluster-api.ts';
-import { readClusterEtcd } from '../../reach/etcd.ts';
-import type { Target } from '../../reach/target.ts';
-import { asTarget, listWorkloads, severalAtOnce } from '../../reach/workloads.ts';
+import type { Cluster } from '../../reach/cluster.ts';
+import { type ClusterEtcd, readClusterEtcd } from '../../reach/etcd.ts';
+import type { Reporter } from '../../reach/workloads.ts';
 import { sourcesFor } from './sources.ts';
 
 export type PreflightReport = {
@@ -18,42 +16,20 @@ export type PreflightReport = {
   members: MemberRow[];
 };
 
-export type PreflightRequest = Limits & { targetMinor?: number; machineNodes?: MachineNodes };
-
-export function reportPreflight(target: Target, request: PreflightRequest): Promise<PreflightReport> {
-  return visit(target, request, (cluster) => examine(cluster, request));
+export function preflightReporter(targetMinor?: number): Reporter<PreflightReport> {
+  return {
+    read: (cluster, inventory) => examine(cluster, readClusterEtcd(cluster, inventory?.machines), targetMinor),
+    unread(cluster, cause) {
+      const connection = { name: 'connection', result: 'unknown' as const, evidence: cause.seen, cause };
+      return { cluster, ok: false, verdict: 'unknown', checks: [connection], members: [] };
+    },
+  };
 }
 
-export function unexamined(cluster: string, error: unknown): PreflightReport {
-  const cause = diagnosisOf(error);
-  const connection = { name: 'connection', result: 'unknown' as const, evidence: cause.seen, cause };
-  return { cluster, ok: false, verdict: 'unknown', checks: [connection], members: [] };
-}
-
-export async function reportFleetPreflight(
-  management: Target,
-  request: PreflightRequest,
-  onProgress: (done: number, total: number) => void,
-): Promise<PreflightReport[]> {
-  const [workloads, machines] = await visit(management, request, (cluster) =>
-    // Without the Machines, the other members can still tell that one is dead.
-    Promise.all([listWorkloads(cluster), listMachines(cluster).catch(() => [])]),
-  );
-  let done = 0;
-  return severalAtOnce(workloads, (workload) =>
-    asTarget(workload, (target) =>
-      reportPreflight(target, { ...request, machineNodes: machineNodesOf(workload.object, machines) }),
-    )
-      .catch((error: unknown) => unexamined(workload.name, error))
-      .finally(() => onProgress(++done, workloads.length)),
-  );
-}
-
-async function examine(cluster: Cluster, { targetMinor, machineNodes }: PreflightRequest): Promise<PreflightReport> {
-  const etcdView = readClusterEtcd(cluster, machineNodes);
+async function examine(cluster: Cluster, etcdView: Promise<ClusterEtcd>, target?: number): Promise<PreflightReport> {
   const [view, findings] = await Promise.all([
     etcdView.catch(() => undefined),
-    runChecks(checks, sourcesFor(cluster, etcdView, targetMinor)),
+    runChecks(checks, sourcesFor(cluster, etcdView, target)),
   ]);
   const results = findings.map(resultOf);
   const has = (wanted: CheckResult['result']): boolean => results.some(({ result }) => result === wanted);

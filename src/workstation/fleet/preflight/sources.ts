@@ -37,7 +37,7 @@ import { readCertificates } from './certificates.ts';
 
 /** The evidence that a workstation can supply. `target` is the minor that the control plane is to be upgraded to. */
 export function sourcesFor(cluster: Cluster, etcdView: Promise<ClusterEtcd>, target?: number): Sources {
-  const look = lookAtNodes(cluster, { etcdView });
+  const look = lookAtNodes(cluster, etcdView);
   const withStackedEtcd = async (use: Check<StackedEtcd, Findings>): Promise<Findings> => {
     const etcd = await etcdView;
     return etcd.kind === 'stacked' ? use(etcd) : skipped('Not seen: etcd is external.');

@@ -1,14 +1,17 @@
 import * as z from 'zod';
 import { containerName } from '../../../bottlerocket/paths.ts';
-import { DiagnosedError, diagnose } from '../../../diagnoses/diagnosis.ts';
+import { DiagnosedError, type Diagnosis, diagnose } from '../../../diagnoses/diagnosis.ts';
+import { parseNodeOutput } from '../../../diagnoses/reported.ts';
+import { onNode, shellWord } from '../../../diagnoses/shell.ts';
 import { unlessThrows } from '../../../system/errors.ts';
+import { isMapping } from '../../../system/mapping.ts';
 import type { NodePod } from './node-pod.ts';
 
 /** The two settings of the host container that a rescue changes. */
 export type HostContainer = { source: string; enabled: boolean };
 
 const apiclient = '/usr/local/bin/apiclient';
-export const key = `host-containers.${containerName}`;
+const key = `host-containers.${containerName}`;
 
 /** The container's other settings hold its user-data, and so the cluster's keys. They must not leave the node. */
 export const readCommand = [apiclient, 'get', `settings.${key}.source`, `settings.${key}.enabled`];
@@ -34,4 +37,57 @@ export function setArguments({ source, enabled }: HostContainer): string[] {
 export async function setHostContainer(pod: NodePod, wanted: HostContainer, signal: AbortSignal): Promise<void> {
   const { exitCode, stderr } = await pod.ask([apiclient, ...setArguments(wanted)], signal);
   if (exitCode !== 0) throw new DiagnosedError(diagnose('settings-api-unavailable', stderr));
+}
+
+/** What `rescue` does, as commands for the admin container. */
+export function rescueByHand(image: string): string[] {
+  // A short run can disable the container again before the loop has seen it.
+  const isOver = `apiclient get settings.${key}.enabled | grep -q false`;
+  return [
+    `apiclient ${setArguments({ source: image, enabled: true }).map(shellWord).join(' ')}`,
+    // `exec` finds no container until the host has pulled the image, and `status` no run for a moment after that.
+    `until ${onNode('logs')} >/dev/null || ${isOver}; do sleep 1; done`,
+    onNode('status --watch'),
+  ];
+}
+
+// Only a diagnosis that `parseNodeOutput` has made harmless is accepted.
+const diagnosis = z.custom<Diagnosis>((value) => isMapping(value) && value.reported === true);
+
+/** A name that may stand in a column. */
+export const word = z.string().regex(/^[\w.-]{1,63}$/);
+
+const count = z.number().optional();
+const step = z.looseObject({
+  name: word,
+  state: z.enum(['pending', 'running', 'blocked', 'failed', 'done']),
+  attempts: count,
+  maxAttempts: count,
+  waitingFor: z.string().optional(),
+});
+
+// Only what is acted on, or shown in a column, is checked.
+export const runStatusSchema = z.looseObject({
+  state: z.enum(['running', 'blocked', 'failed', 'succeeded']),
+  alive: z.boolean(),
+  startedAt: z.string(),
+  diagnosis: diagnosis.optional(),
+  warnings: z.array(diagnosis).default([]),
+  steps: z.array(step),
+});
+
+export type RunStatus = z.infer<typeof runStatusSchema>;
+
+/** Keeps the pod running. The image may have no `sleep`. */
+export const idleCommand = ['bootstrapctl', 'logs', '--follow'];
+
+/** `status` has no JSON for a node without state, and exits as it does for a crash, which proves nothing of the run. */
+const noState = /^bootstrapctl: (?:No run has started|state\.json cannot be read)/m;
+
+/** Undefined if the node has no state of a run. Throws if the node could not be asked. */
+export async function readRunStatus(pod: NodePod, signal?: AbortSignal): Promise<RunStatus | undefined> {
+  const { stdout, stderr } = await pod.ask(['bootstrapctl', 'status', '--json'], signal);
+  const status = runStatusSchema.safeParse(unlessThrows(() => parseNodeOutput(stdout, pod.nodeName))).data;
+  if (status || noState.test(stderr)) return status;
+  throw new Error(`\`status\` gave no whole answer. ${stderr}`.trim());
 }

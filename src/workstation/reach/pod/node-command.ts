@@ -4,9 +4,8 @@ import { isStock } from '../../bundles/image.ts';
 import type { CallOptions, Outcome } from '../kubectl.ts';
 import type { ClusterNode } from '../objects.ts';
 import { reportInCondition } from '../reports.ts';
-import { parseHostContainer, readCommand } from './host-container.ts';
+import { idleCommand, parseHostContainer, readCommand, readRunStatus } from './host-container.ts';
 import { type NodePod, type PodAccess, withPod } from './node-pod.ts';
-import { idleCommand, readRunStatus } from './run-status.ts';
 
 export type NodeCommand = {
   node: ClusterNode;
@@ -21,9 +20,6 @@ const lifetime = 60 * 60_000;
 const reconnectPause = 2000;
 const mostReconnects = 30;
 
-/** These read only the container's own folder. */
-const needingNoHost = ['logs'];
-
 /**
  * Runs a node's command in a pod of our image. The host container is not touched: enabling it would resume a join that
  * an operator has stopped, or start one on a node that was only to be looked at.
@@ -35,7 +31,8 @@ export async function runOnNode(access: PodAccess, { node, image, args, streams 
     image: image ?? (await ourImageOn(access, node)),
     command: idleCommand,
     lifetime,
-    seesHost: !needingNoHost.includes(name),
+    // `logs` reads only the container's own folder.
+    seesHost: name !== 'logs',
   };
   return withPod(access, plan, 'Running', (pod) => {
     access.progress('');
@@ -65,9 +62,8 @@ async function ourImageOn(access: PodAccess, node: ClusterNode): Promise<string>
   const { source } = parseHostContainer(await withPod(access, plan, 'Succeeded', (pod) => pod.log()));
   // A mirror may serve our image under the stock name. A run of ours has then set its condition.
   if (!isStock(source) || reportInCondition(node)) return source;
-  throw new DiagnosedError(
-    diagnose('stock-image', `The source of the container on ${node.metadata.name} is ${source}`),
-  );
+  const seen = `The source of the container on ${node.metadata.name} is ${source}`;
+  throw new DiagnosedError(diagnose('stock-image', seen));
 }
 
 /** The host's apiclient is a static program, so any image can carry it. This one needs no pull. */
@@ -79,8 +75,6 @@ function presentImage({ metadata, status }: ClusterNode): string {
   const tagged = names.filter((name) => !name.includes('@'));
   const image = tagged.find((name) => /\/(?:pause|kube-proxy):/.test(name)) ?? tagged.at(-1) ?? names.at(-1);
   if (image) return image;
-  const cure = 'Name our image with --image.';
-  throw new DiagnosedError(
-    diagnose('pod-not-started', `Node ${metadata.name} lists no image to start from.`, { cure }),
-  );
+  const seen = `Node ${metadata.name} lists no image to start from.`;
+  throw new DiagnosedError(diagnose('pod-not-started', seen, { cure: 'Name our image with --image.' }));
 }

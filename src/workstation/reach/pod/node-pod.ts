@@ -133,7 +133,7 @@ async function awaitPhase(
 const reasoned = z.object({ reason: z.string().default(''), message: z.string().default('') });
 const state = z.object({ waiting: reasoned.optional(), terminated: reasoned.optional() });
 
-export const podStatusSchema = z.object({
+const podStatusSchema = z.object({
   status: reasoned.extend({
     phase: z.string().default('Pending'),
     /** The kubelet sets this when it takes the pod on. */
@@ -142,10 +142,10 @@ export const podStatusSchema = z.object({
   }),
 });
 
-export type PodStatus = z.infer<typeof podStatusSchema>['status'];
+type PodStatus = z.infer<typeof podStatusSchema>['status'];
 
 /** Why the pod will never run, if its status shows that. */
-export function podFailure(status: PodStatus, image: string): Diagnosis | undefined {
+function podFailure(status: PodStatus, image: string): Diagnosis | undefined {
   const { waiting, terminated } = status.containerStatuses[0]?.state ?? {};
   const { reason, message } = waiting ?? terminated ?? status;
   if (/Image/.test(reason)) return diagnose('image-unusable', `The node cannot pull ${image}: ${message}`);
@@ -153,7 +153,6 @@ export function podFailure(status: PodStatus, image: string): Diagnosis | undefi
     return diagnose('image-unusable', `${image} does not have bootstrapctl.`);
   }
   const hasFailed = status.phase === 'Failed' || /Error$/.test(reason);
-  return hasFailed
-    ? diagnose('pod-not-started', `The pod failed on the node: ${reason}. ${message}`.trim())
-    : undefined;
+  if (!hasFailed) return undefined;
+  return diagnose('pod-not-started', `The pod failed on the node: ${reason}. ${message}`.trim());
 }

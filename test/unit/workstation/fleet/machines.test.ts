@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { waitingMachines } from '../../../../src/workstation/fleet/nodes/machines.ts';
+import { readInventories } from '../../../../src/workstation/reach/cluster-api.ts';
 import { minutesAgo } from '../fixtures.ts';
 
 const reached = (type, age) => ({ type, status: 'True', lastTransitionTime: minutesAgo(age) });
@@ -19,7 +20,11 @@ const object = ({ metadata, spec, status } = {}) => ({
 function waiting({ machine, check, selector, cluster } = {}) {
   const conditions = [reached('InfrastructureReady', 99), reached('ControlPlaneInitialized', 99)];
   const healthCheck = object({ spec: { selector: { matchLabels: {}, matchExpressions: [], ...selector }, ...check } });
-  return waitingMachines(object({ status: { conditions }, ...cluster }), [object(machine)], [healthCheck]);
+  return waitingMachines({
+    cluster: object({ status: { conditions }, ...cluster }),
+    machines: [object(machine)],
+    checks: [healthCheck],
+  });
 }
 
 test.each([
@@ -44,8 +49,17 @@ test.each([
 
 test.each([
   { status: { nodeRef: { name: 'n' } } },
-  { metadata: { namespace: 'b' } },
   { metadata: { labels: { 'cluster.x-k8s.io/etcd-cluster': 'e' } }, status: { phase: 'Running' } },
 ])('%j is not listed', (machine) => {
   expect(waiting({ machine })).toEqual([]);
+});
+
+test("a cluster's inventory has neither another cluster's Machines, nor those of its namesake", async () => {
+  const items = [{}, { metadata: { namespace: 'b' } }, { spec: { clusterName: 'other' } }].map(object);
+  const send = async (path) => {
+    const body = { preferredVersion: { version: 'v1beta2' }, items: path.endsWith('/machines') ? items : [] };
+    return { status: 200, body: JSON.stringify(body) };
+  };
+  const inventoryOf = await readInventories({ send });
+  expect(inventoryOf(object()).machines).toMatchObject([object()]);
 });

@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
-import { withMemberFault } from '../../../../src/workstation/fleet/nodes/member-faults.ts';
-import { nodeRows } from '../../../../src/workstation/fleet/nodes/rows.ts';
+import { nodeRows, withMemberFault } from '../../../../src/workstation/fleet/nodes/rows.ts';
 import { marked, member, minutesAgo, node, now, stacked } from '../fixtures.ts';
 
 const voters = [member('a'), member('b')];

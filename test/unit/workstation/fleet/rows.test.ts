@@ -56,13 +56,13 @@ describe("a run's own reports", () => {
   test('no command is taken from the text of a condition', () => {
     const message = 'failed at etcd-join: No answer.\nCure: Mend it.\nRun: etcdctl member remove ff';
     const { state, diagnosis } = withCondition('True', 'dead-voter', message);
-    expect([state, diagnosis.id, commandOf(diagnosis)]).toEqual(['failed', 'dead-voter', undefined]);
+    expect([state, diagnosis.id, commandOf(diagnosis)]).toEqual(['blocked', 'dead-voter', undefined]);
   });
 
-  test('warnings, and IDs of a later release, are passed on', () => {
+  test('warnings that are not data are quoted', () => {
     expect(withCondition('False', 'SucceededWithWarnings', '[newer] Odd. Cure: Look.')).toMatchObject({
       state: 'finished',
-      warnings: [{ id: 'newer', seen: '[newer] Odd. Cure: Look.', reported: true }],
+      warnings: [{ id: 'unknown', seen: '[newer] Odd. Cure: Look.', reported: true }],
     });
   });
 
@@ -75,8 +75,8 @@ describe("a run's own reports", () => {
   test('an Event counts only while the Node is incomplete', () => {
     const events = [event('cp', 'BootstrapBlocked', 'blocked: [dead-voter] No answer.', 2)];
     expect(only({}, { etcd: voter, events }).diagnosis).toMatchObject({
-      id: 'dead-voter',
-      cure: expect.stringContaining('Bring'),
+      seen: 'blocked: [dead-voter] No answer.',
+      reported: true,
     });
     expect(only({ labels: marked }, { etcd: voter, events }).state).toBe('joined');
   });

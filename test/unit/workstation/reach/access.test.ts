@@ -13,7 +13,7 @@ test.each([
   ['Error from server: error dialing backend: dial tcp 10.0.0.2:10250: connection refused', 'node-unreachable'],
   ['failed calling webhook "a": dial tcp 10.0.0.3:443: connection refused', 'not-admitted'],
 ])('"%s" is %s', (output, id) => {
-  expect(explainFailure(output).id).toBe(id);
+  expect(explainFailure(output).diagnosis.id).toBe(id);
 });
 
 test("a workload cluster's key goes into no file and no argument", async () => {

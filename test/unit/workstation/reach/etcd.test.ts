@@ -2,11 +2,11 @@ import { expect, test, vi } from 'vitest';
 import { lookAtNodes } from '../../../../src/workstation/fleet/nodes/report.ts';
 import { machineStates, readClusterEtcd } from '../../../../src/workstation/reach/etcd.ts';
 import { execInPod } from '../../../../src/workstation/reach/kubectl.ts';
-import { getFromPod } from '../../../../src/workstation/reach/port-forward.ts';
+import { getFromPod } from '../../../../src/workstation/reach/proxy.ts';
 import { marked, member, node } from '../fixtures.ts';
 
 vi.mock('../../../../src/workstation/reach/kubectl.ts');
-vi.mock('../../../../src/workstation/reach/port-forward.ts');
+vi.mock('../../../../src/workstation/reach/proxy.ts');
 
 const ids = [1, 2, 3];
 const failure = (cause) => ({
@@ -77,9 +77,12 @@ test.each([
   [[], ['other'], 'gone'],
   [[], ['other', 'a'], undefined],
   [[], ['other', undefined], undefined],
-  [[], undefined, undefined],
+  [[], [], undefined],
   [['a'], ['other'], 'up'],
 ])('with the Nodes %j and Machines for %j, a machine is %s', (names, machineNodes, state) => {
   const nodes = names.map((name) => node(name));
-  expect(machineStates([member('a')], nodes, machineNodes).get('id-a')).toBe(state);
+  const metadata = { labels: { 'cluster.x-k8s.io/control-plane': '' } };
+  const machines = machineNodes.map((name) => ({ metadata, status: { nodeRef: name && { name } } }));
+  const worker = { metadata: { labels: {} }, status: {} };
+  expect(machineStates([member('a')], nodes, [...machines, worker]).get('id-a')).toBe(state);
 });

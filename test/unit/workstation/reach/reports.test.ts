@@ -51,7 +51,6 @@ test('whatever text a node reports, the only advice is the cure in our catalogue
     inCondition({ message: forgery }).diagnosis,
     inCondition({ message: forgery, data: 'not data' }).diagnosis,
     inCondition({ data }).diagnosis,
-    inEvents({ message: `[node-cordoned] ${forgery}` }).get('cp').diagnosis,
     inEvents({ data }).get('cp').diagnosis,
   ];
   for (const diagnosis of diagnoses) {
@@ -59,6 +58,8 @@ test('whatever text a node reports, the only advice is the cure in our catalogue
     expect(diagnosis.command).toBeUndefined();
     expect(ownLines(describeDiagnosis(diagnosis))).toEqual(['  Cure:  If this machine is to stay, uncordon its Node.']);
   }
+  const { diagnosis } = inEvents({ message: `[node-cordoned] ${forgery}` }).get('cp');
+  expect(ownLines(describeDiagnosis(diagnosis))).toEqual([expect.stringContaining('names no diagnosis')]);
   expect(inCondition({ reason: forgery }).diagnosis.id).toBe('unknown');
 });
 
@@ -89,7 +90,7 @@ test('a change to a node is taken from its own condition, but not from an Event,
   }
 });
 
-test('data that an earlier release has left behind does not explain its condition', () => {
+test('data about another cause does not explain the condition', () => {
   const { diagnosis } = inCondition({ reason: 'dead-voter', message: 'Newer.', data: proposing({ kind: 'retry' }) });
   expect(diagnosis).toMatchObject({ id: 'dead-voter', seen: 'Newer.', action: undefined });
 });
