@@ -146,6 +146,10 @@ export class Faults {
     this.#context.api.misbehave({ applySeconds });
   }
 
+  slowReads(readSeconds: number): void {
+    this.#context.api.misbehave({ readSeconds });
+  }
+
   slowKubeletRestarts(seconds: number): Promise<void> {
     return setKubeletRestart(this.#context.machine, seconds);
   }

@@ -9,6 +9,8 @@ export interface Behaviour {
   mode: ApiMode;
   /** From a commit until its applier writes the files. */
   applySeconds: number;
+  /** From a read's answer being made until it arrives. */
+  readSeconds: number;
 }
 
 export interface Transaction {

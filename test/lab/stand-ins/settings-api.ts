@@ -11,7 +11,7 @@ import { renderKubelet, renderStaticPods } from './render-kubelet.ts';
 import { DEFAULTS, keysOf, merge, type Settings } from './settings-model.ts';
 
 /** On EC2, an apply takes up to about a second. */
-const USUAL: Behaviour = { mode: 'normal', applySeconds: 0.5 };
+const USUAL: Behaviour = { mode: 'normal', applySeconds: 0.5, readSeconds: 0 };
 const STORE = `${DATASTORE}/settings.json`;
 
 /** Stands in for Bottlerocket's API server. It runs in the lab's process and listens on the node's /run/api.sock. */
@@ -74,6 +74,7 @@ export class SettingsApi implements HostApi {
     }
     const outcome = apiclient(args, input, this.settings);
     if (outcome.change) await this.#commit(outcome.change);
+    else await sleep(this.#behaviour.readSeconds * 1000, undefined, { ref: false });
     return outcome;
   }
 
