@@ -1,6 +1,6 @@
-// Reads the log format of the kubelet and the control plane.
+import { klogHeader } from '../redaction/klog-header.ts';
 
-const header = /^[IWEF]\d{4} [^\]]*\] /;
+// Reads the log format of the kubelet and the control plane.
 
 /** klog prints a value with line breaks as `key=<`, then indented lines, then ` >`. This makes one line of it again. */
 export function joinContinuations(lines: string[]): string[] {
@@ -19,7 +19,7 @@ export function joinContinuations(lines: string[]): string[] {
 /** The entry's words, without its header and its layers of quoting. */
 export function messageOf(entry: string): string {
   return entry
-    .replace(header, '')
+    .replace(klogHeader, '')
     .replace(/=< (.*?) +>(?= |$)/g, '=$1')
     .replace(/\\+[nt]/g, ' ')
     .replace(/\\*"/g, '')

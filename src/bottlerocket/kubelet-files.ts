@@ -15,8 +15,8 @@ export function kubeletHasEverJoined(files: FileReader): boolean {
 /** When the oldest of the kubelet's certificates was written, by this machine's clock. */
 export function kubeletCertifiedAt(files: FileReader): number | undefined {
   const names = files.list(onHost(pkiFolder)).filter((name) => /^kubelet-client-.*\.pem$/.test(name));
-  const paths = names.map((name) => onHost(`${pkiFolder}/${name}`));
-  const times = paths.flatMap((path) => files.stat(path)?.mtimeMs ?? []);
+  // A dangling link has no time, but shows that there was a certificate.
+  const times = names.flatMap((name) => files.stat(onHost(`${pkiFolder}/${name}`))?.mtimeMs ?? []);
   if (names.length === 0) return undefined;
   return times.length > 0 ? Math.min(...times) : 0;
 }

@@ -61,7 +61,7 @@ export function lastLines(
 }
 
 /** `quotes` are the few lines worth showing. `fatal` is the whole of the one that says why the program ended. */
-export type LastWords = { quotes: string[]; fatal?: string };
+type LastWords = { quotes: string[]; fatal?: string };
 
 /** As klog, zap, logrus, slog, cobra and Go's runtime and flag parser print it. */
 const fatalLine =

@@ -10,14 +10,19 @@ export type Manifests = Record<string, string>;
 
 type PodWriter = Scope & { host: HostSettings; files: FileReader };
 
+/** A join that the first release left unfinished has its pull pod under another name. */
+function migrate(manifest: string | undefined): string | undefined {
+  return manifest?.replace(/(?<="name": ")etcd(?=-pull-[0-9a-f]{8}")/, 'image');
+}
+
 export function renderedManifest(files: FileReader, key: string): string | undefined {
-  return files.text(join(hostPaths.staticPods, key));
+  return migrate(files.text(join(hostPaths.staticPods, key)));
 }
 
 /** What the settings hold, enabled or not. */
 export function storedManifest(settings: KubernetesSettings, key: string): string | undefined {
   const encoded = settings['static-pods']?.[key]?.manifest;
-  return encoded ? Buffer.from(encoded, 'base64').toString() : undefined;
+  return encoded ? migrate(Buffer.from(encoded, 'base64').toString()) : undefined;
 }
 
 export function notRendered(files: FileReader, manifests: Manifests): Manifests {
@@ -64,9 +69,8 @@ export function pullPod(key: string, images: string[]): string {
   return `${JSON.stringify({ apiVersion: 'v1', kind: 'Pod', metadata, spec }, undefined, 2)}\n`;
 }
 
-/** Earlier releases named theirs `etcd-pull-`. */
 export function isPullPod(text: string | undefined): boolean {
-  return /"name": "(?:image|etcd)-pull-[0-9a-f]{8}"/.test(text ?? '');
+  return /"name": "image-pull-[0-9a-f]{8}"/.test(text ?? '');
 }
 
 /** Whether there is a manifest, and it is not one of our pull pods. */

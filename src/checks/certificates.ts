@@ -6,6 +6,7 @@ import { pkiPath, readKubeconfig } from '../kubeadm/outputs.ts';
 import { knownCa } from '../node/credentials/api.ts';
 import type { Machine } from '../node/machine.ts';
 import { parseCertificate } from '../system/pki.ts';
+import { wholeSeconds } from '../system/units.ts';
 import { type Finding, fine, found, skipped, warning } from './finding.ts';
 
 export type Validity = { name: string; from: Date; to: Date };
@@ -18,7 +19,7 @@ function validities(pems: Record<string, string | undefined>): Validity[] {
 }
 
 export function judgeValidity(certificates: Validity[], time: Date): Finding | undefined {
-  const here = `this machine's clock says ${time.toISOString().replace(/\.\d+/, '')}`;
+  const here = `this machine's clock says ${wholeSeconds(time.getTime())}`;
   const early = certificates.find(({ from }) => from > time);
   if (early)
     return found(diagnose('clock-skew', `${early.name} is valid from ${early.from.toISOString()}, but ${here}.`));
@@ -48,9 +49,9 @@ export function checkCertificates({ files }: Pick<Machine, 'files'>): Finding {
   }).sort((a, b) => a.to.getTime() - b.to.getTime());
   const [first] = all;
   if (!first) return skipped('There are no certificates yet.');
-  const day = first.to.toISOString().slice(0, 10);
+  const date = first.to.toISOString().slice(0, 10);
   return (
-    judgeValidity(all, new Date()) ?? fine(`${all.length} are valid; the first to expire is ${first.name}, on ${day}.`)
+    judgeValidity(all, new Date()) ?? fine(`${all.length} are valid; the first to expire is ${first.name}, on ${date}.`)
   );
 }
 
@@ -73,12 +74,8 @@ function judgeExpiry(certificates: Validity[], time: Date): Finding {
   const left = first.to.getTime() - time.getTime();
   const expiry = `${first.name} expires on ${first.to.toISOString().slice(0, 10)}`;
   if (left > soon) return fine(`${expiry}, first of ${certificates.length}.`);
-  const problem = diagnose('certificate-near-expiry', `${expiry}, in ${left < day ? 'less than a day' : days(left)}.`);
+  const days = Math.floor(left / day);
+  const inWords = ['less than a day', '1 day'][days] ?? `${days} days`;
+  const problem = diagnose('certificate-near-expiry', `${expiry}, in ${inWords}.`);
   return left < day ? found(problem) : warning(problem);
-}
-
-function days(duration: number): string {
-  return new Intl.NumberFormat('en', { style: 'unit', unit: 'day', unitDisplay: 'long' }).format(
-    Math.floor(duration / day),
-  );
 }

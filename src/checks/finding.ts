@@ -59,3 +59,15 @@ export async function runCheck<Inputs>(check: Check<Inputs>, inputs: Inputs): Pr
     return couldNotTell(error);
   }
 }
+
+const shortestReuse = 3000;
+const longestReuse = 30_000;
+/** A check that takes long has met a large or busy cluster, so it is repeated less often. A cure should still show soon. */
+const restPerWork = { fine: 50, problem: 10 };
+
+/** How long a guard that asks the cluster much keeps its finding. A step looks many times a second. */
+export function restAfter({ result }: Finding, took: number): number {
+  if (result !== 'fine' && result !== 'problem') return 0;
+  const rest = Math.max(shortestReuse, restPerWork[result] * took);
+  return Math.min(longestReuse, rest) - took;
+}

@@ -5,7 +5,7 @@ import { clusterApi } from '../node/credentials/api.ts';
 import type { Machine } from '../node/machine.ts';
 import { type Finding, fine, found, skipped } from './finding.ts';
 
-export type Versions = {
+type Versions = {
   controlPlane: boolean;
   kubeadm?: string;
   kubelet?: string;
@@ -18,12 +18,10 @@ export type Versions = {
 
 /** Kubernetes' skew policy. A version that is not known breaks no rule, since NaN compares false. */
 export function judgeVersions(versions: Versions): Finding {
-  const [kubeadm, kubelet, config, cluster] = [
-    versions.kubeadm,
-    versions.kubelet,
-    versions.config,
-    versions.cluster,
-  ].map(minorOf) as [number, number, number, number];
+  const kubeadm = minorOf(versions.kubeadm);
+  const kubelet = minorOf(versions.kubelet);
+  const config = minorOf(versions.config);
+  const cluster = minorOf(versions.cluster);
   const named = {
     "the image's kubeadm": versions.kubeadm,
     "the host's kubelet": versions.kubelet,

@@ -1,10 +1,9 @@
 import { join, parse as parsePath } from 'node:path';
-import { parse } from 'yaml';
-import * as z from 'zod';
 import { hostPaths, onHost } from '../bottlerocket/paths.ts';
 import type { Manifests } from '../bottlerocket/static-pods.ts';
 import { type Kubeconfig, parseKubeconfig } from '../kubernetes/kubeconfig.ts';
-import { hostPathOf, type Pod, parsePod } from '../kubernetes/manifest.ts';
+import { flagsOf, hostPathOf, type Pod, parsePod } from '../kubernetes/manifest.ts';
+import { clusterDnsIn } from '../kubernetes/resources.ts';
 import { unlessThrows } from '../system/errors.ts';
 import type { FileReader } from '../system/files.ts';
 import { bareHost } from '../system/network/addresses.ts';
@@ -34,12 +33,15 @@ export function readManifest(files: FileReader, name: string): string | undefine
 export const apiServerManifest = (files: FileReader): Pod | undefined =>
   parsePod(readManifest(files, 'kube-apiserver'));
 
-/** The text of a file, by the path at which the API server sees it. */
-export function apiServerFile(files: FileReader, path: string | undefined): string | undefined {
+/** The text of each file that one of the API server's flags names, found through the pod's mounts. */
+export function apiServerFiles(files: FileReader, flag: string): (string | undefined)[] {
   const pod = apiServerManifest(files);
-  const source = pod && path && hostPathOf(pod, path);
-  return source ? files.text(onHost(source)) : undefined;
+  const sources = pod ? flagsOf(pod, flag).map((path) => hostPathOf(pod, path)) : [];
+  return sources.map((source) => source && files.text(onHost(source)));
 }
+
+export const apiServerFile = (files: FileReader, flag: string): string | undefined =>
+  apiServerFiles(files, flag).at(-1);
 
 /** The address that kubeadm made the API server's or etcd's manifest for. It notes that in an annotation. */
 export function advertisedBy(manifest: string | undefined): string | undefined {
@@ -56,13 +58,8 @@ export function allManifests(files: FileReader): Manifests {
   return Object.fromEntries(names.map((name) => [parsePath(name).name, files.text(join(folder, name)) ?? '']));
 }
 
-const kubeletConfigSchema = z.object({
-  kind: z.literal('KubeletConfiguration'),
-  clusterDNS: z.array(z.string()).default([]),
-});
-
 /** `kubelet-start` writes this file inside the container, so a restart loses it. */
 export function readClusterDns(files: FileReader): string[] | undefined {
   const text = files.text('/var/lib/kubelet/config.yaml');
-  return text ? kubeletConfigSchema.safeParse(unlessThrows(() => parse(text))).data?.clusterDNS : undefined;
+  return text ? unlessThrows(() => clusterDnsIn(text)) : undefined;
 }

@@ -6,7 +6,7 @@ import { type Api, get, send } from './api.ts';
 import { caOfKubeconfig } from './kubeconfig.ts';
 import { configMapSchema } from './resources.ts';
 
-export type Discovery = { token: string; caCertHashes: string[]; knownCa?: string };
+type Discovery = { token: string; caCertHashes: string[]; knownCa?: string };
 
 /**
  * kubeadm's token discovery, so that a bad token is named at once instead of after its five minutes of retries.

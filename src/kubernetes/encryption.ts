@@ -16,7 +16,7 @@ const configSchema = z.object({
   resources: z.array(z.object({ resources: z.array(z.string()), providers: z.array(providerSchema) })),
 });
 
-export type Provider = z.infer<typeof providerSchema>;
+type Provider = z.infer<typeof providerSchema>;
 
 export const noEncryption: Provider[] = [{ identity: {} }];
 

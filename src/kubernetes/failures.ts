@@ -19,6 +19,23 @@ const cureOfUnwellServer = {
   action: { kind: 'show-readiness' },
 } as const;
 
+const cureOfLateness =
+  'The endpoint takes the connection, so the network is open. Check the load on the control planes, and that the load balancer has one that is healthy.';
+
+const dropped =
+  'The endpoint takes the connection and drops it, as a load balancer does that has no healthy API server. Bring one up behind it.';
+
+/** By the system's error code. */
+const connectionCures: Record<string, string> = {
+  ECONNREFUSED:
+    "A machine has the endpoint's address, but nothing listens on that port, or a firewall rejects it. Check the port, and the API server or load balancer on that machine.",
+  ECONNRESET: dropped,
+  EPIPE: dropped,
+  EHOSTUNREACH:
+    "No machine answers for the endpoint's address. Check that kube-vip runs on a healthy control plane, and that this machine is on the right network.",
+  ENETUNREACH: 'This machine has no route to the endpoint. Check its address and gateway.',
+};
+
 export function diagnoseConnection(server: string, error: unknown): Diagnosis {
   const code = errorCode(error) ?? '';
   const message = errorMessage(error).trim();
@@ -30,32 +47,12 @@ export function diagnoseConnection(server: string, error: unknown): Diagnosis {
   if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') return diagnose('endpoint-not-in-certificate', seen);
   if (/ALERT_(?:BAD_CERT|CERTIFICATE|UNKNOWN_CA)/.test(code)) return diagnose('credentials-rejected', seen);
   if (/CERT|UNABLE_TO_(?:VERIFY|GET_ISSUER)/.test(code)) return diagnose('ca-mismatch', seen);
-  if (/^(?:ENOTFOUND|EAI_)/.test(code) || message === 'name lookup timed out') {
-    return diagnose('endpoint-name-unresolved', seen);
-  }
+  if (/^(?:ENOTFOUND|EAI_)/.test(code)) return diagnose('endpoint-name-unresolved', seen);
   if (/wrong version number|packet length too long/.test(message) || code.startsWith('HPE_')) {
     return diagnose('endpoint-not-kubernetes', `${server} does not speak HTTPS.`);
   }
-  const cure = cureOfSilence(code, error);
+  const cure = ranOutOfTime(error) ? cureOfLateness : connectionCures[code];
   return diagnose('endpoint-unreachable', seen, cure ? { cure } : {});
-}
-
-function cureOfSilence(code: string, error: unknown): string | undefined {
-  if (ranOutOfTime(error)) {
-    return 'The endpoint takes the connection, so the network is open. Check the load on the control planes, and that the load balancer has one that is healthy.';
-  }
-  if (code === 'ECONNREFUSED') {
-    return "A machine has the endpoint's address, but nothing listens on that port, or a firewall rejects it. Check the port, and the API server or load balancer on that machine.";
-  }
-  if (code === 'ECONNRESET' || code === 'EPIPE') {
-    return 'The endpoint takes the connection and drops it, as a load balancer does that has no healthy API server. Bring one up behind it.';
-  }
-  if (code === 'EHOSTUNREACH') {
-    return "No machine answers for the endpoint's address. Check that kube-vip runs on a healthy control plane, and that this machine is on the right network.";
-  }
-  return code === 'ENETUNREACH'
-    ? 'This machine has no route to the endpoint. Check its address and gateway.'
-    : undefined;
 }
 
 export function diagnoseAnswer(caller: Caller, path: string, { status, body }: HttpResponse): Diagnosis {
@@ -63,7 +60,7 @@ export function diagnoseAnswer(caller: Caller, path: string, { status, body }: H
   const reason = message ? `: ${message}` : `${failingChecks(body)}.`;
   const seen = `${caller.server} answered ${status} to ${path}${reason}`;
   if (status === 401) return whyUnauthenticated(caller, seen);
-  const admission = admissionRefusalIn(seen);
+  const admission = admissionRefusalIn(message ?? '', seen);
   if (admission) return admission;
   if (status >= 500 || status === 429) return diagnose('endpoint-unreachable', seen, cureOfUnwellServer);
   if (!message) return diagnose('endpoint-not-kubernetes', seen);
@@ -71,7 +68,7 @@ export function diagnoseAnswer(caller: Caller, path: string, { status, body }: H
   // The API server takes a certificate that it cannot check, or a token of a kind that it does not know, for nobody.
   const isTakenForNobody = hasCredentials(caller) && message.includes('"system:anonymous"');
   if (isTakenForNobody) return diagnose('credentials-rejected', seen);
-  return bindingRefusalIn(seen) ?? diagnose('permission-denied', seen);
+  return bindingRefusalIn(message, seen) ?? diagnose('permission-denied', seen);
 }
 
 const clientCertificate = ({ tls }: Caller): string | undefined => (tls === 'unverified' ? undefined : tls.cert);
@@ -80,11 +77,8 @@ const hasCredentials = (caller: Caller): boolean => Boolean(caller.token ?? clie
 function whyUnauthenticated(caller: Caller, seen: string): Diagnosis {
   if (caller.token) return tokenExpired(caller.token, caller.canMakeToken);
   const certificate = parseCertificate(clientCertificate(caller));
-  if (!certificate)
-    return diagnose(
-      'anonymous-auth-disabled',
-      `${seen}\nThe request had no credentials, as kubeadm's discovery has none.`,
-    );
+  const anonymous = `${seen}\nThe request had no credentials, as kubeadm's discovery has none.`;
+  if (!certificate) return diagnose('anonymous-auth-disabled', anonymous);
   const { subject, validFrom, validTo } = certificate;
   const dates = `Our certificate (${subject.replaceAll('\n', ', ')}) is valid from ${validFrom} to ${validTo}.`;
   if (Date.parse(validTo) < Date.now()) return diagnose('certificate-expired', `${seen}\n${dates}`);
@@ -118,12 +112,10 @@ export function refusalIn(message: string): Diagnosis | undefined {
   );
 }
 
-export function admissionRefusalIn(message: string): Diagnosis | undefined {
-  if (webhookDown.test(message)) return diagnose('webhook-down', message);
-  return denied.test(message) ? diagnose('admission-denied', message) : undefined;
+export function admissionRefusalIn(message: string, seen = message): Diagnosis | undefined {
+  if (webhookDown.test(message)) return diagnose('webhook-down', seen);
+  return denied.test(message) ? diagnose('admission-denied', seen) : undefined;
 }
-
-export type { BindingName };
 
 /** The API server's words when the binding is missing, without their quotes. */
 const refusals: Partial<Record<BindingName, RegExp>> = {
@@ -141,9 +133,9 @@ export function bindingMissing(binding: BindingName, evidence: string, request?:
   return diagnose('binding-missing', seen, { action: { kind: 'grant', binding, request } });
 }
 
-/** The diagnosis, if the text quotes a refusal that one of the bindings would have prevented. */
-export function bindingRefusalIn(text: string): Diagnosis | undefined {
-  const unquoted = text.replace(/\\*"/g, '');
+/** The diagnosis, if the message has a refusal that one of the bindings would have prevented. */
+export function bindingRefusalIn(message: string, seen = message): Diagnosis | undefined {
+  const unquoted = message.replace(/\\*"/g, '');
   const name = bindingNames.find((candidate) => refusals[candidate]?.test(unquoted));
-  return name && bindingMissing(name, text);
+  return name && bindingMissing(name, seen);
 }

@@ -14,20 +14,14 @@ const kubeconfigSchema = clustersSchema.extend({ users: z.tuple([userSchema], z.
 
 export type Kubeconfig = { server: string; tls: Required<Tls> };
 
-const readOnce = memoize(read);
-
 /** A kubeconfig as kubeadm writes it. Undefined unless it is whole, down to a key that fits its certificate. */
-export function parseKubeconfig(text: string | undefined): Kubeconfig | undefined {
-  return text ? readOnce(text) : undefined;
-}
-
-function read(text: string): Kubeconfig | undefined {
-  const config = kubeconfigSchema.safeParse(unlessThrows(() => parse(text))).data;
+export const parseKubeconfig = memoize((text: string | undefined): Kubeconfig | undefined => {
+  const config = kubeconfigSchema.safeParse(unlessThrows(() => parse(text ?? ''))).data;
   if (!config) return undefined;
   const { server, 'certificate-authority-data': ca } = config.clusters[0].cluster;
   const { 'client-certificate-data': cert, 'client-key-data': key } = config.users[0].user;
   return isKeyPair(cert, key) ? { server, tls: { ca, cert, key } } : undefined;
-}
+});
 
 export function caOfKubeconfig(text: string): string {
   return clustersSchema.parse(parse(text)).clusters[0].cluster['certificate-authority-data'];

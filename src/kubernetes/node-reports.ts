@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { Diagnosis } from '../diagnoses/diagnosis.ts';
 import { printableJson, printableText } from '../redaction/exit.ts';
+import { wholeSeconds } from '../system/units.ts';
 import { type WritableApi, write } from './api.ts';
 import type { KubeNode } from './resources.ts';
 
@@ -87,8 +88,4 @@ function publicMessage(message: string): string {
 /** In a patch, null removes the annotation. */
 function annotated(data: ReportData | undefined): { annotations: Record<string, string | null> } {
   return { annotations: { [reportAnnotation]: data ? printableJson(data) : null } };
-}
-
-function wholeSeconds(time: number): string {
-  return new Date(time).toISOString().replace(/\.\d+/, '');
 }

@@ -3,8 +3,21 @@ import * as z from 'zod';
 import { BlockedError, diagnose } from '../diagnoses/diagnosis.ts';
 import { type Api, call, get, type WritableApi, write } from './api.ts';
 
-const strings = z.record(z.string(), z.string()).default({});
+export const strings = z.record(z.string(), z.string()).default({});
 const system = '/api/v1/namespaces/kube-system';
+
+export const conditionsSchema = z
+  .array(
+    z.object({
+      type: z.string(),
+      status: z.string(),
+      reason: z.string().default(''),
+      message: z.string().default(''),
+      lastTransitionTime: z.string().nullish(),
+      lastHeartbeatTime: z.string().nullish(),
+    }),
+  )
+  .default([]);
 
 export const nodeSchema = z.object({
   metadata: z.object({
@@ -20,17 +33,7 @@ export const nodeSchema = z.object({
   }),
   status: z.object({
     addresses: z.array(z.object({ address: z.string() })).default([]),
-    conditions: z
-      .array(
-        z.object({
-          type: z.string(),
-          status: z.string(),
-          message: z.string().default(''),
-          lastTransitionTime: z.string().nullish(),
-          lastHeartbeatTime: z.string().nullish(),
-        }),
-      )
-      .default([]),
+    conditions: conditionsSchema,
     nodeInfo: z.object({ machineID: z.string(), systemUUID: z.string(), bootID: z.string().optional() }),
   }),
 });
@@ -65,6 +68,10 @@ export async function listNodes(api: Api, from = ''): Promise<KubeNode[]> {
 
 export const configMapSchema = z.object({ data: strings });
 
+async function getConfigValue(api: Api, configMap: string, key: string): Promise<string | undefined> {
+  return (await get(api, `${system}/configmaps/${configMap}`, configMapSchema))?.data[key];
+}
+
 const imageSource = { imageRepository: z.string().optional(), imageTag: z.string().optional() };
 const namedValues = z.array(z.object({ name: z.string(), value: z.string().optional() }));
 // v1beta3 has a mapping here, and v1beta4 a list.
@@ -88,7 +95,7 @@ const clusterConfigurationSchema = z.looseObject({
 export type ClusterConfiguration = z.infer<typeof clusterConfigurationSchema>;
 
 export async function getClusterConfiguration(api: Api): Promise<ClusterConfiguration | undefined> {
-  const text = (await get(api, `${system}/configmaps/kubeadm-config`, configMapSchema))?.data.ClusterConfiguration;
+  const text = await getConfigValue(api, 'kubeadm-config', 'ClusterConfiguration');
   return text ? clusterConfigurationSchema.parse(parse(text)) : undefined;
 }
 
@@ -100,15 +107,20 @@ export function extraArgs(component: unknown, flag: string): string[] {
 }
 
 /** The CAs by which aggregated API servers know the control planes. */
-export async function getFrontProxyCas(api: Api): Promise<string | undefined> {
-  const configMap = await get(api, `${system}/configmaps/extension-apiserver-authentication`, configMapSchema);
-  return configMap?.data['requestheader-client-ca-file'];
+export function getFrontProxyCas(api: Api): Promise<string | undefined> {
+  return getConfigValue(api, 'extension-apiserver-authentication', 'requestheader-client-ca-file');
+}
+
+/** Throws on a file that was cut short, which lacks its `kind`. */
+export function clusterDnsIn(kubeletConfig: string): string[] {
+  const schema = z.object({ kind: z.literal('KubeletConfiguration'), clusterDNS: z.array(z.string()).default([]) });
+  return schema.parse(parse(kubeletConfig)).clusterDNS;
 }
 
 /** The DNS addresses that kubeadm gives every kubelet of the cluster. */
 export async function getClusterDns(api: Api): Promise<string[]> {
-  const text = (await get(api, `${system}/configmaps/kubelet-config`, configMapSchema))?.data.kubelet;
-  return text ? z.object({ clusterDNS: z.array(z.string()).default([]) }).parse(parse(text)).clusterDNS : [];
+  const text = await getConfigValue(api, 'kubelet-config', 'kubelet');
+  return text ? clusterDnsIn(text) : [];
 }
 
 export async function getServerVersion(api: Api): Promise<string | undefined> {

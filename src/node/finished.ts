@@ -9,7 +9,7 @@ import { errorMessage } from '../system/errors.ts';
 import { requireApi } from './credentials/api.ts';
 import { controlPlaneRole, lookUpNode, marksOf, providerProblem, wantsRoleTaint } from './identity/own-node.ts';
 import type { Machine } from './machine.ts';
-import { probe } from './pods/health.ts';
+import { probe } from './pods/probes.ts';
 import { type Profile, profileOf } from './profile.ts';
 
 /**
@@ -53,12 +53,12 @@ export async function whyNotFinished(
 function checksFor({ kind, etcd, isFirst }: Profile, whyMemberNotFinished: FinishCheck): FinishCheck[] {
   const member = [handedOver([etcdPod]), whyMemberNotFinished];
   if (kind === 'etcd') return member;
-  if (kind === 'worker') return [kubeletSwitched, initialisedNode];
+  if (kind === 'worker') return [kubeletSwitched, ownNodeIsDone];
   return [
     handedOver(components),
     kubeletSwitched,
     ...(etcd === 'stacked' ? member : []),
-    isFirst ? clusterSetUp : markedNode,
+    isFirst ? clusterSetUp : ownNodeIsDone,
     healthyComponents,
   ];
 }
@@ -82,15 +82,10 @@ const kubeletSwitched: FinishCheck = async ({ files, hostSettings, profile }) =>
   return isStandalone ? unknown('The kubelet has joined before, but is in standalone mode.') : undefined;
 };
 
-const initialisedNode: FinishCheck = async (inspected) => {
+const ownNodeIsDone: FinishCheck = async (inspected) => {
   const { node, conflict } = await lookUpNode(inspected);
   if (!node) return unknown(conflict?.seen ?? 'The cluster has no Node for it.');
-  return providerProblem(node) && unfinished('its Node has no providerID');
-};
-
-const markedNode: FinishCheck = async (inspected) => {
-  const { node, conflict } = await lookUpNode(inspected);
-  if (!node) return unknown(conflict?.seen ?? 'The cluster has no Node for it.');
+  if (inspected.profile.kind === 'worker') return providerProblem(node) && unfinished('its Node has no providerID');
   const because = 'kubeadm has not marked its Node as a control plane';
   return wasNeverMarked(inspected, node) ? { is: 'unmarked', because } : undefined;
 };

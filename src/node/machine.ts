@@ -63,3 +63,20 @@ export function nodeNameIn(settings: KubernetesSettings, network: Readers['netwo
   rememberHostname(name);
   return name;
 }
+
+/** Reuses a machine's last answer for as many milliseconds as `keepFor` says. A failure is not kept. */
+export function reusing<Answer>(
+  ask: (machine: Machine) => Promise<Answer>,
+  keepFor: (answer: Answer, took: number) => number,
+): (machine: Machine) => Promise<Answer> {
+  const latest = new WeakMap<NetworkReader, { answer: Answer; until: number }>();
+  return async (machine) => {
+    const began = performance.now();
+    const known = latest.get(machine.network);
+    if (known && began < known.until) return known.answer;
+    const answer = await ask(machine);
+    const ended = performance.now();
+    latest.set(machine.network, { answer, until: ended + keepFor(answer, ended - began) });
+    return answer;
+  };
+}

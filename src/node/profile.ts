@@ -4,15 +4,15 @@ import { renderedManifest } from '../bottlerocket/static-pods.ts';
 import { BlockedError, type Diagnosis, diagnose } from '../diagnoses/diagnosis.ts';
 import { etcdPod, parseEtcdManifest } from '../etcd/client/pod.ts';
 import type { EtcdadmConfig, InitConfig, JoinConfig, UserData, UserFile } from '../input/user-data/user-data.ts';
-import { kubeconfigPath, pkiPath, readManifest } from '../kubeadm/outputs.ts';
-import { flagOf, parsePod } from '../kubernetes/manifest.ts';
+import { apiServerManifest, kubeconfigPath, pkiPath, readManifest } from '../kubeadm/outputs.ts';
+import { flagOf } from '../kubernetes/manifest.ts';
 import type { FileReader } from '../system/files.ts';
 import { bareHost, canonicalAddress } from '../system/network/addresses.ts';
 import type { NetworkReader } from '../system/network/network.ts';
-import { type RoleTraits, traitsOf } from './roles.ts';
+import { type RoleTraits, roleTraits } from './roles.ts';
 
 /** `stacked` and `etcdadm` mean that a member runs on this machine. */
-export type EtcdTopology = 'stacked' | 'external' | 'etcdadm' | 'none';
+type EtcdTopology = 'stacked' | 'external' | 'etcdadm' | 'none';
 
 /** What the node is. This is the one place that works out what a role implies. */
 export type Profile = RoleTraits & {
@@ -29,7 +29,7 @@ export type Profile = RoleTraits & {
 
 /** What the user-data says by itself, on any machine. */
 export function profileFromUserData(userData: UserData): Profile {
-  const common = { ...traitsOf(userData.role), userFiles: userData.files };
+  const common = { ...roleTraits[userData.role], userFiles: userData.files };
   switch (userData.role) {
     case 'ControlPlaneInit': {
       const init = userData.config;
@@ -45,10 +45,8 @@ export function profileFromUserData(userData: UserData): Profile {
 }
 
 /** Without user-data, the files that an earlier bootstrap left decide. */
-export function profileOf(
-  { files, network }: { files: FileReader; network: NetworkReader },
-  userData?: UserData,
-): Profile {
+export function profileOf(readers: { files: FileReader; network: NetworkReader }, userData?: UserData): Profile {
+  const { files, network } = readers;
   const profile = userData ? profileFromUserData(userData) : profileFromFiles(files);
   if (profile.kind === 'worker') return profile;
   // A joining node learns the topology from the cluster, and it shows in what kubeadm has prepared.
@@ -68,7 +66,7 @@ function topologyOfKeys(userFiles: UserFile[]): EtcdTopology {
 }
 
 function preparedTopology(files: FileReader): EtcdTopology {
-  const servers = flagOf(parsePod(readManifest(files, 'kube-apiserver')), 'etcd-servers') ?? '';
+  const servers = flagOf(apiServerManifest(files), 'etcd-servers') ?? '';
   const usesLoopback = /^https:\/\/(?:127\.0\.0\.1|\[::1\]):/.test(servers);
   return files.exists(pkiPath('etcd/peer.key')) || usesLoopback ? 'stacked' : 'external';
 }

@@ -11,10 +11,8 @@ export const statePaths = { path: persistentPaths.state, spare: sparePaths.state
 
 const text = z.optional(z.string());
 
-const stateSchema = z.object({
-  version: z.literal(stateVersion),
-  ...recordShape,
-  role: text,
+/** What a step may record, besides the success. The rest of the state is the engine's and the run's. */
+const factsShape = {
   node: z.optional(z.looseObject({ name: z.string(), registered: z.optional(z.boolean()) })),
   /** What the node advertises, as it was when the prerequisites passed. */
   address: text,
@@ -22,13 +20,8 @@ const stateSchema = z.object({
   preparedFrom: text,
   /** Those inputs have changed since kubeadm made etcd's manifest. */
   hasOutdatedEtcd: z.optional(z.boolean()),
-  /** When the latest run started. If it has no `endedAt` and is not alive, it died. */
-  startedAt: z.string(),
-  endedAt: text,
-  deaths: z.array(z.looseObject({ startedAt: z.string(), step: text })),
   /** When we saw that this node was unfinished, and set to work. A node that lacks only its mark has none. */
   begunAt: text,
-  lingerUntil: text,
   fallback: z.optional(z.looseObject({ evidence: z.string(), completedAt: text })),
   /** Our etcd member as last seen. A learner without an ID is one that we were about to add. */
   member: z.optional(
@@ -46,6 +39,18 @@ const stateSchema = z.object({
   voterId: text,
   /** Where to ask for the member list while the API server is down. */
   etcdEndpoints: z.array(z.string()),
+};
+
+const stateSchema = z.object({
+  version: z.literal(stateVersion),
+  ...recordShape,
+  role: text,
+  ...factsShape,
+  /** When the latest run started. If it has no `endedAt` and is not alive, it died. */
+  startedAt: z.string(),
+  endedAt: text,
+  deaths: z.array(z.looseObject({ startedAt: z.string(), step: text })),
+  lingerUntil: text,
   overrides: z.array(z.looseObject({ name: z.string(), value: z.string(), source: z.string() })),
   warnings: z.array(diagnosisSchema),
   /** The causes that `doctor`'s checks found while the run stood still. */
@@ -58,23 +63,7 @@ const stateSchema = z.object({
 
 /** History, identity and final success. A step checks the machine itself, and does not rely on this for what is done. */
 export type State = z.infer<typeof stateSchema>;
-/** What a step may record. The rest of the state is the engine's and the run's. */
-export type Facts = Partial<
-  Pick<
-    State,
-    | 'preparedFrom'
-    | 'hasOutdatedEtcd'
-    | 'node'
-    | 'address'
-    | 'begunAt'
-    | 'succeededAt'
-    | 'fallback'
-    | 'member'
-    | 'unanswered'
-    | 'voterId'
-    | 'etcdEndpoints'
-  >
->;
+export type Facts = Partial<Pick<State, keyof typeof factsShape | 'succeededAt'>>;
 
 /** A run that cannot save its state keeps it in the spare place, which is then the newer. */
 export function latestStatePath(files: FileReader): string {

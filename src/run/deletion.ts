@@ -1,5 +1,5 @@
-import { hostPaths, onHost } from '../bottlerocket/paths.ts';
-import { isRealManifest } from '../bottlerocket/static-pods.ts';
+import { onHost } from '../bottlerocket/paths.ts';
+import { isRealManifest, renderedManifest } from '../bottlerocket/static-pods.ts';
 import type { CureAction } from '../diagnoses/actions.ts';
 import { traitsOf } from '../node/roles.ts';
 import type { State } from '../node/state.ts';
@@ -18,7 +18,7 @@ export function deletionOf(state: State, files: FileReader, isCurrent: boolean):
   const recorded = recordedAdvice(state, isCurrent);
   if (!recorded?.safe) return recorded;
   if (!files.exists(onHost('/var/lib'))) return { safe: false, reason: unknown };
-  const runsEtcd = isRealManifest(files.text(`${hostPaths.staticPods}/etcd`)) || isRunning(files, 'etcd', ':2380');
+  const runsEtcd = isRealManifest(renderedManifest(files, 'etcd')) || isRunning(files, 'etcd', ':2380');
   return runsEtcd ? { safe: false, reason: `It has an etcd pod. ${unknown}` } : recorded;
 }
 

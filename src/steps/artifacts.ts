@@ -11,7 +11,7 @@ import {
   readKubeconfig,
   readManifest,
 } from '../kubeadm/outputs.ts';
-import { probe } from '../node/pods/health.ts';
+import { probe } from '../node/pods/probes.ts';
 import { requireAddress } from '../node/profile.ts';
 import type { Facts } from '../node/state.ts';
 import type { ActionContext, Context, Verdict } from '../node/step.ts';

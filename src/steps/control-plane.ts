@@ -8,7 +8,8 @@ import { assertReady } from '../kubernetes/api.ts';
 import { requireApi } from '../node/credentials/api.ts';
 import { lookUpNode, marksOf, nodeDeleted, wantsRoleTaint } from '../node/identity/own-node.ts';
 import { clusterPhase, withCluster } from '../node/kubeadm-call.ts';
-import { crashLoop, explainUnhealthy, kubeVip, podFailure, probe } from '../node/pods/health.ts';
+import { crashLoop, explainUnhealthy, kubeVip, podFailure } from '../node/pods/health.ts';
+import { probe } from '../node/pods/probes.ts';
 import { type ActionContext, type Context, handOverMissing, type Step, type Verdict } from '../node/step.ts';
 
 /** Each of these needs the one before it, so the first that fails is the cause. */

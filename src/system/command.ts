@@ -1,4 +1,5 @@
 import { execa } from 'execa';
+import { klogHeader } from '../redaction/klog-header.ts';
 import { quotedLineRedactor } from '../redaction/quoted.ts';
 import { redact } from '../redaction/secrets.ts';
 import { shortened, unlessThrows } from './errors.ts';
@@ -66,7 +67,6 @@ export async function runCommand(file: string, args: string[], options: CommandO
 
 const mostLines = 6;
 
-const klogPrefix = /^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] /;
 /** etcd's client, inside kubeadm and etcdadm, logs each retry as JSON. Only its error says anything. */
 const clientRetry = /^\{"level":"warn".*"error":"(.*)"\}$/;
 const goStackFrame = /^\t\S+\.(?:go|s):\d+|^(?:[\w.-]+\/)*[\w-]+\.[\w.()*[\]/-]+$/;
@@ -77,9 +77,9 @@ const noise = /^\s*$|To see the stack trace|strict decoding error|error unmarsha
 export function explainingLines(output: string[]): string[] {
   const lines = output.filter((line) => !noise.test(line) && !goStackFrame.test(line));
   // A program that fails prints its error with no prefix. One that was stopped leaves only its log of retries.
-  const errors = lines.filter((line) => ![klogPrefix, clientRetry, progress].some((pattern) => pattern.test(line)));
+  const errors = lines.filter((line) => ![klogHeader, clientRetry, progress].some((pattern) => pattern.test(line)));
   const chosen = errors.some((line) => /error|fail|fatal|panic/i.test(line)) ? errors : lines;
-  const bare = (line: string) => shortened(line.replace(klogPrefix, '').replace(clientRetry, '$1'));
+  const bare = (line: string) => shortened(line.replace(klogHeader, '').replace(clientRetry, '$1'));
   const latestFirst = chosen.map(bare).reverse();
   return [...new Set(latestFirst)].slice(0, mostLines).reverse();
 }

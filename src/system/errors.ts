@@ -34,6 +34,17 @@ export const diskErrors = {
 
 export const unwritableDisk = new RegExp(`${diskErrors.full.source}|${diskErrors.readOnly.source}`, 'i');
 
+/** What a table says about another program's error. The first row whose pattern matches wins. */
+export function firstMatch<Row extends { pattern: RegExp }>(
+  rows: Row[],
+  text: string,
+): Omit<Row, 'pattern'> | undefined {
+  const row = rows.find(({ pattern }) => pattern.test(text));
+  if (!row) return undefined;
+  const { pattern, ...said } = row;
+  return said;
+}
+
 const quoted = { start: 170, end: 320 };
 
 /** Go wraps errors from the outside in, so the cause is at the end. A long text loses its middle. Redact it first. */

@@ -1,6 +1,6 @@
-import { closeSync, fstatSync, openSync, readSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { errorCode, unlessThrows } from './errors.ts';
+import { unlessThrows } from './errors.ts';
+import { FileReader } from './files.ts';
 
 export type LogEntry = {
   time: string;
@@ -11,6 +11,7 @@ export type LogEntry = {
 };
 
 const followEveryMs = 200;
+const files = new FileReader();
 
 export function olderLog(file: string): string {
   return `${file}.1`;
@@ -27,9 +28,9 @@ export function formatEntry({ time, level, step, attempt, msg }: LogEntry): stri
 export async function* readLog(file: string, follow = false): AsyncGenerator<LogEntry> {
   yield* entriesFrom(olderLog(file), 0).entries;
   let offset = 0;
-  let inode = inodeOf(file);
+  let inode = files.stat(file)?.ino;
   for (;;) {
-    const currentInode = inodeOf(file);
+    const currentInode = files.stat(file)?.ino;
     if (currentInode !== inode) {
       // The log was rotated, so its unread end is now in the older file.
       if (inode !== undefined) yield* entriesFrom(olderLog(file), offset).entries;
@@ -44,31 +45,12 @@ export async function* readLog(file: string, follow = false): AsyncGenerator<Log
   }
 }
 
-function inodeOf(file: string): number | undefined {
-  return statSync(file, { throwIfNoEntry: false })?.ino;
-}
-
 function entriesFrom(file: string, offset: number): { entries: LogEntry[]; end: number } {
-  const bytes = bytesFrom(file, offset);
+  const size = files.stat(file)?.size ?? 0;
+  const bytes = files.range(file, offset, Math.max(0, size - offset));
   const wholeLines = bytes.subarray(0, bytes.lastIndexOf('\n') + 1);
   const lines = wholeLines.toString().split('\n');
   return { entries: lines.flatMap((line) => parseLine(line) ?? []), end: offset + wholeLines.length };
-}
-
-/** A missing file counts as empty. */
-function bytesFrom(file: string, offset: number): Buffer {
-  let descriptor: number | undefined;
-  try {
-    descriptor = openSync(file, 'r');
-    const bytes = Buffer.alloc(Math.max(0, fstatSync(descriptor).size - offset));
-    const length = readSync(descriptor, bytes, { position: offset });
-    return bytes.subarray(0, length);
-  } catch (error) {
-    if (errorCode(error) === 'ENOENT') return Buffer.alloc(0);
-    throw error;
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
-  }
 }
 
 /** A power loss can cut an entry short. The next run then appends its first entry to that same line. */

@@ -1,5 +1,5 @@
 /** Caches a parser's results for ever. Use it only for the few files that steps read many times a second. */
-export function memoize<Texts extends string[], Result>(
+export function memoize<Texts extends (string | undefined)[], Result>(
   read: (...texts: Texts) => Result,
 ): (...texts: Texts) => Result {
   const results = new Map<string, Result>();

@@ -3,19 +3,15 @@ import { isIP } from 'node:net';
 import { unlessThrows } from './errors.ts';
 import { memoize } from './memoize.ts';
 
-const readCertificate = memoize((pem: string) => unlessThrows(() => new X509Certificate(pem)));
-const areHalvesOfPair = memoize((publicPem: string, keyPem: string) => {
-  return unlessThrows(() => createPublicKey(publicPem).equals(createPublicKey(createPrivateKey(keyPem)))) ?? false;
-});
-
-export function parseCertificate(pem: string | undefined): X509Certificate | undefined {
-  return pem ? readCertificate(pem) : undefined;
-}
+export const parseCertificate = memoize((pem: string | undefined) =>
+  unlessThrows(() => new X509Certificate(pem ?? '')),
+);
 
 /** Whether the key belongs to the certificate, or to the public key. */
-export function isKeyPair(publicPem: string | undefined, keyPem: string | undefined): boolean {
-  return publicPem && keyPem ? areHalvesOfPair(publicPem, keyPem) : false;
-}
+export const isKeyPair = memoize((publicPem: string | undefined, keyPem: string | undefined): boolean => {
+  if (!publicPem || !keyPem) return false;
+  return unlessThrows(() => createPublicKey(publicPem).equals(createPublicKey(createPrivateKey(keyPem)))) ?? false;
+});
 
 /** Whether the key belongs to any of the certificates or public keys in a file. A CA's file has two during a rotation. */
 export function holdsPartnerOf(text: string | undefined, keyPem: string | undefined): boolean {

@@ -33,3 +33,8 @@ export function formatDuration(ms: number): string {
 export function megabytes(bytes: number): string {
   return `${Math.round(bytes / 1e6)} MB`;
 }
+
+/** A time as Kubernetes writes it. */
+export function wholeSeconds(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+/, '');
+}

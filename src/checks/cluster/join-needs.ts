@@ -27,28 +27,26 @@ export function checkClusterInfo({ data, closedOn }: ClusterInfo): Finding {
   return found(diagnose('anonymous-auth-disabled', seen));
 }
 
-const names = ['kubeadm-config', 'kubelet-config'];
+const joinConfigMaps = ['kubeadm-config', 'kubelet-config'];
 
 /** Whether these credentials can read the ConfigMaps that kubeadm needs in a join. */
-export async function checkJoinConfig({ api }: { api: Api }): Promise<Finding> {
+export function checkJoinConfig({ api }: { api: Api }): Promise<Finding> {
   const exists = async (name: string): Promise<boolean> => {
     // The API server's cached copy will do.
     const { status } = await call(api, `/api/v1/namespaces/kube-system/configmaps/${name}?resourceVersion=0`);
     return status !== 404;
   };
-  try {
-    const present = await Promise.all(names.map(exists));
-    const missing = names.filter((_, index) => !present[index]);
-    if (missing.length === 0) return fine(`${names.join(' and ')} can be read.`);
+  const answers = Promise.all(joinConfigMaps.map(exists));
+  return answers.then((present) => {
+    const missing = joinConfigMaps.filter((_, index) => !present[index]);
+    if (missing.length === 0) return fine(`${joinConfigMaps.join(' and ')} can be read.`);
     return found(
       diagnose('config-map-missing', `The cluster has no ConfigMap ${missing.join(' or ')} in kube-system.`),
     );
-  } catch (error) {
-    return foundIn(error);
-  }
+  }, foundIn);
 }
 
-type Need = { binding: BindingName; who: keyof typeof identities; right: Right };
+type JoinRight = { binding: BindingName; who: keyof typeof identities; right: Right };
 
 const identities = {
   'An anonymous request': { user: 'system:anonymous', groups: ['system:unauthenticated'] },
@@ -72,7 +70,7 @@ const requesting = { verb: 'create', group: 'certificates.k8s.io', resource: 'ce
 const token = 'A bootstrap token';
 
 /** In the order in which a join needs them. */
-const needs: Need[] = [
+const needs: JoinRight[] = [
   {
     binding: 'kubeadm:bootstrap-signer-clusterinfo',
     who: 'An anonymous request',

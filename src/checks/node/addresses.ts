@@ -8,13 +8,12 @@ import { flagOf } from '../../kubernetes/manifest.ts';
 import { type KubeNode, listNodes, readyCondition } from '../../kubernetes/resources.ts';
 import { adminApi } from '../../node/credentials/api.ts';
 import { describesThisMachine } from '../../node/identity/own-node.ts';
-import { type Machine, nodeName } from '../../node/machine.ts';
+import { type Machine, nodeName, reusing } from '../../node/machine.ts';
 import { kubeVip } from '../../node/pods/health.ts';
 import { noAddress } from '../../node/profile.ts';
 import { isRecordedAsFinished } from '../../node/state.ts';
 import { bareHost, canonicalAddress } from '../../system/network/addresses.ts';
-import { type Finding, fine, found, skipped } from '../finding.ts';
-import { recentAnswer } from '../reuse.ts';
+import { type Finding, fine, found, restAfter, skipped } from '../finding.ts';
 
 type Inputs = Pick<Machine, 'files' | 'network' | 'profile'>;
 
@@ -60,9 +59,7 @@ function settledAddress({ files }: Inputs): string | undefined {
 }
 
 /** Whether the cluster knows another machine at our address. The join itself finds an etcd member that is there. */
-export function checkAddressOwner(machine: Machine): Promise<Finding> {
-  return recentAnswer(lookForOtherOwner, machine);
-}
+export const checkAddressOwner = reusing(lookForOtherOwner, restAfter);
 
 async function lookForOtherOwner(machine: Machine): Promise<Finding> {
   const { files, profile } = machine;

@@ -12,8 +12,8 @@ import { membershipOf, ownMember } from '../../etcd/local/own-member.ts';
 import { peerPathProblem } from '../../etcd/local/peer-path.ts';
 import { etcdSite, readTls } from '../../etcd/local/site.ts';
 import { type EtcdView, healthFromNode, type NoList, viewEtcd } from '../../etcd/local/view.ts';
-import { readManifest } from '../../kubeadm/outputs.ts';
-import { flagOf, parsePod } from '../../kubernetes/manifest.ts';
+import { apiServerManifest } from '../../kubeadm/outputs.ts';
+import { flagOf } from '../../kubernetes/manifest.ts';
 import type { Machine } from '../../node/machine.ts';
 import { isRecordedAsFinished, recordedState } from '../../node/state.ts';
 import { checkAlarms, checkLearners, checkSize, checkVoters } from '../cluster/etcd-members.ts';
@@ -33,12 +33,12 @@ export async function lookAtEtcd(machine: Machine): Promise<EtcdLook> {
 /** An external etcd is reached as this node's API server reaches it. */
 async function lookAtExternalEtcd(machine: Machine): Promise<EtcdLook> {
   const { files, network, signal, profile } = machine;
-  const pod = parsePod(readManifest(files, 'kube-apiserver'));
+  const pod = apiServerManifest(files);
   const [servers, ca, cert, key] = ['servers', 'cafile', 'certfile', 'keyfile'].map((name) =>
     flagOf(pod, `etcd-${name}`),
   );
   const tls = ca && cert && key && readTls(files, onHost(ca), onHost(cert), onHost(key));
-  if (profile.etcd !== 'external' || !servers || !tls) return { unseen: whyNoCertificate(machine) };
+  if (profile.etcd !== 'external' || !servers || !tls) return { unseen: whyNoClientCertificate(machine) };
   const access = { network, tls, signal };
   const asked = servers.split(',');
   const listing = await findMembers(asked, access);
@@ -52,7 +52,7 @@ async function addQuotas(health: EtcdHealth, access: EtcdAccess): Promise<EtcdHe
 }
 
 /** A node has its certificates before it has the pods that use etcd. */
-function whyNoCertificate({ files, profile }: Machine): Finding {
+function whyNoClientCertificate({ files, profile }: Machine): Finding {
   const usesEtcd = [etcdPod, 'kube-apiserver'].some((pod) => isRealManifest(renderedManifest(files, pod)));
   if (profile.etcd === 'none' || !usesEtcd) return skipped('This node has no etcd client certificate.');
   const seen = "etcd could not be asked: this node lacks etcd's CA, its own client certificate or the key to that.";

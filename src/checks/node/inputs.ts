@@ -18,8 +18,7 @@ export function checkUserData(readers: Readers, read = readUserData): Finding {
     const warnings = input.warnings.map((warning) => `Warning: ${oneLine(warning)}`);
     return fine([`Role ${role}, with ${files.length} files.`, ...warnings].join('\n'));
   }
-  const [problem = diagnose('user-data-unreadable', 'It cannot be read.')] = input.problems;
-  return found(problem);
+  return found(input.problems[0] ?? diagnose('user-data-unreadable', 'It cannot be read.'));
 }
 
 export function checkPrivileges({ files }: Pick<Machine, 'files'>): Finding {

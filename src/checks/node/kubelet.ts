@@ -5,7 +5,7 @@ import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagno
 import { whyNoCertificate } from '../../kubernetes/certificate-requests.ts';
 import { bindingRefusalIn } from '../../kubernetes/failures.ts';
 import { kubeletApi } from '../../node/credentials/api.ts';
-import { isDown, kubeletExit } from '../../node/kubelet/exits.ts';
+import { isDown, kubeletExit, wasStopped } from '../../node/kubelet/exits.ts';
 import { type Machine, nodeName } from '../../node/machine.ts';
 import { isRecordedAsFinished } from '../../node/state.ts';
 import { ranOutOfTime } from '../../system/errors.ts';
@@ -33,8 +33,9 @@ export async function checkKubelet(machine: Machine): Promise<Finding> {
   const exit = kubeletExit(files, unit, errors);
   const hasCertificate = kubeletCredential(files) !== undefined;
   // The kubelet exits when its request for a certificate is refused, and the cure for that is not in its settings.
-  const wasRefused = exit && !hasCertificate && exit.seen.includes('certificate signing request');
-  if (wasRefused) return found((await whyWaiting(machine)) ?? bindingRefusalIn(exit.seen) ?? exit);
+  const lastWords = (errors.findLast(({ isFatal }) => isFatal) ?? errors.at(-1))?.message ?? '';
+  const wasRefused = exit && !wasStopped(unit) && !hasCertificate && lastWords.includes('certificate signing request');
+  if (wasRefused) return found((await whyWaiting(machine)) ?? bindingRefusalIn(lastWords, exit.seen) ?? exit);
   if (exit) return found(exit);
   const hasLeftCluster = isStandalone && hasCertificate && isRecordedAsFinished(files);
   if (hasLeftCluster) return found(diagnose('kubelet-standalone', summary));

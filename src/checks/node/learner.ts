@@ -11,43 +11,38 @@ import { type Finding, fine, found, skipped, unanswered } from '../finding.ts';
 
 // What can be judged only once our learner runs.
 
-/** Neighbouring bounds differ by this factor, so two like disks may seem to differ by as much. */
+/** Each bucket of etcd's histogram is twice the last, so two like disks may seem to differ by this factor. */
 const tolerance = 2;
 
-export function checkPeerPort(machine: Machine): Promise<Finding> {
-  return withLearner(machine, judgePeerPort);
-}
-
-export function checkSyncTime(machine: Machine): Promise<Finding> {
-  return withLearner(machine, judgeSyncTime);
-}
-
-async function withLearner(
-  machine: Machine,
-  judge: (machine: Machine, site: EtcdSite) => Promise<Finding>,
-): Promise<Finding> {
+/** The site of our learner, or the finding of why there is none to judge. */
+async function findLearner(machine: Machine): Promise<EtcdSite | Finding> {
   const site = etcdSite(machine);
   const hasData = site && identifyData(machine.files, site.dataDir) !== 'none';
   const status = hasData && (await memberStatus({ ...site.access, endpoint: site.clientUrl }).catch(silenceOf));
   if (status === 'slow') return unanswered('The etcd on this machine gave no answer in time.');
   const isLearner = site && typeof status === 'object' && status.isLearner;
-  return isLearner ? judge(machine, site) : skipped('No learner answers on this machine.');
+  return isLearner ? site : skipped('No learner answers on this machine.');
 }
 
-async function judgePeerPort({ files }: Machine, site: EtcdSite): Promise<Finding> {
-  const problem = await closedPeerPort(files, site);
+export async function checkPeerPort(machine: Machine): Promise<Finding> {
+  const site = await findLearner(machine);
+  if ('result' in site) return site;
+  const problem = await closedPeerPort(machine.files, site);
   if (!problem) return fine('No voter that is up is seen to lack a connection to our learner.');
   return problem.id === 'fitness-unknown' ? unanswered(problem.seen) : found(problem);
 }
 
-async function judgeSyncTime({ files }: Machine, { access, clientUrl, peerUrl }: EtcdSite): Promise<Finding> {
+export async function checkSyncTime(machine: Machine): Promise<Finding> {
+  const site = await findLearner(machine);
+  if ('result' in site) return site;
+  const { access, clientUrl, peerUrl } = site;
   const ours = await medianSyncTime({ ...access, endpoint: clientUrl }).catch(() => 'late' as const);
   if (ours === 'late') return unanswered('The etcd on this machine did not give its metrics.');
   if (ours === undefined) return skipped('Our learner has timed no sync.');
   if (ours <= slowestHealthySync) return fine(`Our learner's recent syncs mostly take ${inWords(ours)}.`);
 
   const answers = await Promise.all(
-    peersInManifest(files, peerUrl).map((host) =>
+    peersInManifest(machine.files, peerUrl).map((host) =>
       medianSyncTime({ ...access, endpoint: httpsUrl(host, 2379) }).catch(() => undefined),
     ),
   );

@@ -43,7 +43,7 @@ export async function whyNoNode(machine: Machine, name: string, isLeftOver = fal
   const last = errors.findLast(({ message }) => message.includes('Unable to register node'));
   if (last && /is forbidden|is invalid/.test(last.message)) {
     const refusal = `${seen} The kubelet is refused:\n${last.quote}`;
-    return bindingRefusalIn(refusal) ?? diagnose('node-refused', refusal);
+    return bindingRefusalIn(last.message, refusal) ?? diagnose('node-refused', refusal);
   }
   const wasRegistered = isRecordedAsFinished(files) || recordedState(files)?.node?.registered;
   return wasRegistered && !isLeftOver

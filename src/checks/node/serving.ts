@@ -13,7 +13,7 @@ import { type Machine, nodeName } from '../../node/machine.ts';
 import { errorMessage } from '../../system/errors.ts';
 import { parseCertificate } from '../../system/pki.ts';
 import { uptime } from '../../system/processes.ts';
-import { couldNotTell, type Finding, fine, found, runCheck, skipped } from '../finding.ts';
+import { couldNotTell, type Finding, fine, found, skipped } from '../finding.ts';
 
 // Whether a node that has joined is of use: it can start pods, and the API server can reach them.
 
@@ -22,10 +22,6 @@ const longestRetryPause = 65_000;
 
 const notJoined = skipped('The kubelet has not joined.');
 
-async function joinedApi(machine: Machine): Promise<Api | undefined> {
-  return kubeletCredential(machine.files) ? kubeletApi(machine) : undefined;
-}
-
 const apiServerPod = ({ files }: Machine) => parsePod(renderedManifest(files, 'kube-apiserver'));
 
 function localApiServer(machine: Machine): string | undefined {
@@ -33,12 +29,31 @@ function localApiServer(machine: Machine): string | undefined {
   return probe && new URL(probe).origin;
 }
 
+/** From this minor, the kubelet selects Services by spec.clusterIP, and the API server can do so. */
+const firstMinorWithSelector = 31;
+/** As the kubelet asks, but in one namespace and for one Service, which costs the cluster little. */
+const servicesPath = '/api/v1/namespaces/default/services?fieldSelector=spec.clusterIP!%3DNone&limit=1';
+
+/** Whether a kubelet of this version can list Services at this endpoint. Until it can, it starts only static pods. */
+async function checkServiceList(api: Api, kubelet: string): Promise<Finding> {
+  if (minorOf(kubelet) < firstMinorWithSelector)
+    return skipped(`Kubelet ${kubelet} lists Services as any API server expects.`);
+  const answer = await send(api, servicesPath);
+  if (answer.status === 200) return fine(`${api.server} lists Services as kubelet ${kubelet} asks for them.`);
+  if (answer.status !== 400) return couldNotTell(new DiagnosedError(diagnoseAnswer(api, servicesPath, answer)));
+  const seen =
+    `The kubelet is ${kubelet}, but its endpoint ${api.server} is served by an API server of ${await getServerVersion(api)}, ` +
+    `which refuses its list of Services (${statusMessage(answer.body)}). Pods on this node stay Pending with ` +
+    '"services have not yet been read".';
+  return found(diagnose('kubelet-newer-than-api-server', seen));
+}
+
 export async function checkKubeletEndpoint(machine: Machine): Promise<Finding> {
-  const api = await joinedApi(machine);
+  const api = kubeletCredential(machine.files) && (await kubeletApi(machine));
   if (!api) return notJoined;
   const kubelet = await machine.kubelet.version(machine);
   if (!kubelet) return skipped("The kubelet's version is not known.");
-  const asked = await checkServiceList({ api, kubelet });
+  const asked = await checkServiceList(api, kubelet);
   const mayMeetOlderServer = asked.result === 'fine' && minorOf(kubelet) === firstMinorWithSelector;
   const finding = (mayMeetOlderServer && (await refusalInJournal(machine, kubelet))) || asked;
   const local = localApiServer(machine);
@@ -59,13 +74,33 @@ async function refusalInJournal(machine: Machine, version: string): Promise<Find
   return found(diagnose('kubelet-newer-than-api-server', `${seen}\n${refusal.quote}`));
 }
 
+/** The API server's certificate for calling kubelets, as kubeadm makes it from 1.35.5 and in late patches before. */
+const grouplessClient: Identity = { user: 'kube-apiserver-kubelet-client', groups: [] };
+
+/** Whether kubelets would admit an API server that has this client certificate. They ask the cluster the same. */
+async function checkKubeletAccess(api: Api, client: Identity): Promise<Finding> {
+  const { user } = client;
+  const identity = { user, groups: [...client.groups, 'system:authenticated'] };
+  // Logs need the first verb, and exec and port-forward the second.
+  const verbs = ['get', 'create'];
+  const rights = await Promise.all(
+    verbs.map((verb) => isAllowed(api, { verb, resource: 'nodes', subresource: 'proxy' }, identity)),
+  );
+  const denied = verbs.filter((_, index) => !rights[index]);
+  if (denied.length === 0) return fine(`${user} may call kubelets.`);
+  const groups = client.groups.length > 0 ? `groups ${client.groups.join(', ')}` : 'no group';
+  const seen =
+    `The API server calls kubelets as ${user} (${groups}), which may not ${denied.join(' or ')} nodes/proxy, so ` +
+    'kubectl logs and exec are Forbidden. The binding kubeadm:apiserver-kubelet-client should grant that.';
+  const action = { kind: 'grant', binding: 'kubeadm:apiserver-kubelet-client', user } as const;
+  return found(diagnose('kubelet-access-denied', seen, { action }));
+}
+
 export async function checkApiServerRights(machine: Machine): Promise<Finding> {
-  const api = await joinedApi(machine);
+  const api = kubeletCredential(machine.files) && (await kubeletApi(machine));
   if (!api) return notJoined;
   const client = ownKubeletClient(machine) ?? (await presumedKubeletClient(api));
-  return client
-    ? checkKubeletAccess({ api, client })
-    : skipped("The API server's certificate is on the control planes.");
+  return client ? checkKubeletAccess(api, client) : skipped("The API server's certificate is on the control planes.");
 }
 
 function ownKubeletClient(machine: Machine): Identity | undefined {
@@ -96,7 +131,7 @@ export async function checkKubeletServing(machine: Machine): Promise<Finding> {
   const server = localApiServer(machine);
   if (!admin || !server) return fine('The kubelet is not waiting for a serving certificate.');
   const node = await nodeName(machine);
-  const finding = await runCheck(checkKubeletPath, { api: { ...admin, server, network, signal }, node });
+  const finding = await checkKubeletPath({ ...admin, server, network, signal }, node).catch(couldNotTell);
   // Other checks explain an API server or a kubelet that is down.
   if (finding.result === 'could-not-tell' && !finding.isLate)
     return skipped(`It could not be tried: ${finding.evidence}`);
@@ -114,49 +149,8 @@ async function lacksServingCertificate({ files, network, signal }: Machine): Pro
   );
 }
 
-/** From this minor, the kubelet selects Services by spec.clusterIP, and the API server can do so. */
-const firstMinorWithSelector = 31;
-/** As the kubelet asks, but in one namespace and for one Service, which costs the cluster little. */
-const servicesPath = '/api/v1/namespaces/default/services?fieldSelector=spec.clusterIP!%3DNone&limit=1';
-
-/** Whether a kubelet of this version can list Services at this endpoint. Until it can, it starts only static pods. */
-async function checkServiceList({ api, kubelet }: { api: Api; kubelet: string }): Promise<Finding> {
-  if (minorOf(kubelet) < firstMinorWithSelector)
-    return skipped(`Kubelet ${kubelet} lists Services as any API server expects.`);
-  const answer = await send(api, servicesPath);
-  if (answer.status === 200) return fine(`${api.server} lists Services as kubelet ${kubelet} asks for them.`);
-  if (answer.status !== 400) return couldNotTell(new DiagnosedError(diagnoseAnswer(api, servicesPath, answer)));
-  const seen =
-    `The kubelet is ${kubelet}, but its endpoint ${api.server} is served by an API server of ${await getServerVersion(api)}, ` +
-    `which refuses its list of Services (${statusMessage(answer.body)}). Pods on this node stay Pending with ` +
-    '"services have not yet been read".';
-  return found(diagnose('kubelet-newer-than-api-server', seen));
-}
-
-/** The API server's certificate for calling kubelets, as kubeadm makes it from 1.35.5 and in late patches before. */
-const grouplessClient: Identity = { user: 'kube-apiserver-kubelet-client', groups: [] };
-
-/** Whether kubelets would admit an API server that has this client certificate. They ask the cluster the same. */
-async function checkKubeletAccess({ api, client }: { api: Api; client: Identity }): Promise<Finding> {
-  const { user } = client;
-  const identity = { user, groups: [...client.groups, 'system:authenticated'] };
-  // Logs need the first verb, and exec and port-forward the second.
-  const verbs = ['get', 'create'];
-  const rights = await Promise.all(
-    verbs.map((verb) => isAllowed(api, { verb, resource: 'nodes', subresource: 'proxy' }, identity)),
-  );
-  const denied = verbs.filter((_, index) => !rights[index]);
-  if (denied.length === 0) return fine(`${user} may call kubelets.`);
-  const groups = client.groups.length > 0 ? `groups ${client.groups.join(', ')}` : 'no group';
-  const seen =
-    `The API server calls kubelets as ${user} (${groups}), which may not ${denied.join(' or ')} nodes/proxy, so ` +
-    'kubectl logs and exec are Forbidden. The binding kubeadm:apiserver-kubelet-client should grant that.';
-  const action = { kind: 'grant', binding: 'kubeadm:apiserver-kubelet-client', user } as const;
-  return found(diagnose('kubelet-access-denied', seen, { action }));
-}
-
 /** Has the API server call the Node's kubelet, as it does for `kubectl logs`. `api` needs an administrator's rights. */
-async function checkKubeletPath({ api, node }: { api: Api; node: string }): Promise<Finding> {
+async function checkKubeletPath(api: Api, node: string): Promise<Finding> {
   const path = `/api/v1/nodes/${encodeURIComponent(node)}/proxy/healthz`;
   const answer = await send(api, path);
   const { status, body } = answer;

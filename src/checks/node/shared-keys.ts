@@ -2,17 +2,16 @@ import { createPublicKey, type KeyObject } from 'node:crypto';
 import * as z from 'zod';
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { firstValueUnder, silenceOf } from '../../etcd/client/gateway.ts';
-import { apiServerFile, apiServerManifest } from '../../kubeadm/outputs.ts';
+import { apiServerFile, apiServerFiles, apiServerManifest } from '../../kubeadm/outputs.ts';
 import { type Api, get } from '../../kubernetes/api.ts';
 import { lackingToRead, noEncryption, providersOfSecrets } from '../../kubernetes/encryption.ts';
 import { flagOf, flagsOf } from '../../kubernetes/manifest.ts';
 import { extraArgs, getEtcdEndpoints, getFrontProxyCas } from '../../kubernetes/resources.ts';
 import { clusterConfiguration } from '../../node/cluster-configuration.ts';
 import { adminApi } from '../../node/credentials/api.ts';
-import type { Machine } from '../../node/machine.ts';
+import { type Machine, reusing } from '../../node/machine.ts';
 import { parseCertificate, publicKeysIn } from '../../system/pki.ts';
-import { type Finding, fine, found, skipped, unanswered } from '../finding.ts';
-import { recentAnswer } from '../reuse.ts';
+import { type Finding, fine, found, restAfter, skipped, unanswered } from '../finding.ts';
 
 // Each comparison lets a planned rotation through, in which the old and the new are both accepted for a while.
 
@@ -22,9 +21,7 @@ type Comparison = Diagnosis | 'same' | 'unseen';
 const keySetSchema = z.object({ keys: z.array(z.record(z.string(), z.string())) });
 
 /** What the API servers must share. The cluster's CA is proven by the very connection over which this asks. */
-export function checkSharedKeys(machine: Machine): Promise<Finding> {
-  return recentAnswer(compareAll, machine);
-}
+export const checkSharedKeys = reusing(compareAll, restAfter);
 
 async function compareAll(machine: Machine): Promise<Finding> {
   const api = adminApi(machine);
@@ -40,8 +37,7 @@ async function compareAll(machine: Machine): Promise<Finding> {
 }
 
 async function compareKeys({ files }: Machine, api: Api): Promise<Comparison> {
-  const keysOf = (flag: string): KeyObject[] =>
-    flagsOf(apiServerManifest(files), flag).flatMap((path) => publicKeysIn(apiServerFile(files, path)));
+  const keysOf = (flag: string): KeyObject[] => apiServerFiles(files, flag).flatMap(publicKeysIn);
   const signing = keysOf('service-account-signing-key-file');
   const published = signing.length > 0 && (await get(api, '/openid/v1/jwks', keySetSchema));
   if (!published) return 'unseen';
@@ -71,15 +67,14 @@ async function compareIssuer(machine: Machine, api: Api): Promise<Comparison> {
 
 /** An API server adds its own CA to the published ones as it starts, so this can tell only until ours has. */
 async function compareFrontProxy({ files }: Machine, api: Api): Promise<Comparison> {
-  const fileOf = (flag: string): string | undefined => apiServerFile(files, flagOf(apiServerManifest(files), flag));
-  const ours = publicKeysIn(fileOf('requestheader-client-ca-file'));
+  const ours = publicKeysIn(apiServerFile(files, 'requestheader-client-ca-file'));
   const published = publicKeysIn(ours.length > 0 ? await getFrontProxyCas(api) : undefined);
   if (published.length === 0) return 'unseen';
   if (!overlap(ours, published)) {
     const seen = 'front-proxy-ca.* and front-proxy-client.* here are not of the CA that the cluster publishes.';
     return diagnose('shared-key-mismatch', seen);
   }
-  const client = parseCertificate(fileOf('proxy-client-cert-file'));
+  const client = parseCertificate(apiServerFile(files, 'proxy-client-cert-file'));
   if (!client || [...ours, ...published].some((key) => client.verify(key))) return 'same';
   return diagnose('shared-key-mismatch', "front-proxy-client.* here was not signed by the cluster's front-proxy CA.");
 }
@@ -89,21 +84,17 @@ function overlap(some: KeyObject[], others: KeyObject[]): boolean {
 }
 
 /** Reads one Secret from etcd as our API server would. A bootstrap token is small, and was written lately. */
-export function checkStoredSecrets(machine: Machine): Promise<Finding> {
-  return recentAnswer(tryOneSecret, machine);
-}
+export const checkStoredSecrets = reusing(tryOneSecret, restAfter);
 
 async function tryOneSecret(machine: Machine): Promise<Finding> {
   const { files, network, signal, profile } = machine;
   const flag = (name: string): string | undefined => flagOf(apiServerManifest(files), name);
-  const [ca, cert, key] = ['etcd-cafile', 'etcd-certfile', 'etcd-keyfile'].map((name) =>
-    apiServerFile(files, flag(name)),
-  );
+  const [ca, cert, key] = ['cafile', 'certfile', 'keyfile'].map((name) => apiServerFile(files, `etcd-${name}`));
   const api = adminApi(machine);
   if (!api || !ca || !cert || !key)
     return skipped('This machine has no API server with a client certificate for etcd.');
   const config = flag('encryption-provider-config');
-  const providers = config ? providersOfSecrets(apiServerFile(files, config)) : noEncryption;
+  const providers = config ? providersOfSecrets(apiServerFile(files, 'encryption-provider-config')) : noEncryption;
   if (!providers) return found(diagnose('encryption-mismatch', `${config} is missing here, or is no valid config.`));
 
   const endpoints =

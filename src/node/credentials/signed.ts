@@ -3,11 +3,12 @@ import pRetry from 'p-retry';
 import { BlockedError } from '../../diagnoses/diagnosis.ts';
 import { type Api, write } from '../../kubernetes/api.ts';
 import { parseKubeconfig } from '../../kubernetes/kubeconfig.ts';
+import { wholeSeconds } from '../../system/units.ts';
 import type { Machine, Writers } from '../machine.ts';
 import type { Profile } from '../profile.ts';
 import { randomToken } from './new-token.ts';
 
-export type User = { name: string; group: string };
+type User = { name: string; group: string };
 
 export const signedLifetime = 3_600_000;
 
@@ -92,7 +93,7 @@ function secretOf(token: string, hostname: string): object {
       description: `Made by bootstrapctl retry --new-token on ${hostname}.`,
       'token-id': id,
       'token-secret': secret,
-      expiration: new Date(Date.now() + tokenLifetime).toISOString().replace(/\.\d+/, ''),
+      expiration: wholeSeconds(Date.now() + tokenLifetime),
       'usage-bootstrap-authentication': 'true',
       'usage-bootstrap-signing': 'true',
       'auth-extra-groups': 'system:bootstrappers:kubeadm:default-node-token',

@@ -9,7 +9,7 @@ import type { Profile } from '../profile.ts';
 
 export const controlPlaneRole = 'node-role.kubernetes.io/control-plane';
 
-export type NodeLookup = {
+type NodeLookup = {
   name: string;
   /** Set only if this machine's kubelet has registered it. */
   node?: KubeNode;
@@ -70,18 +70,12 @@ export function providerProblem({ metadata, spec }: KubeNode): Diagnosis | undef
   return diagnose('no-provider-id', seen);
 }
 
-export type Marks = {
-  hasRole: boolean;
-  hasTaint: boolean;
-  /** Cluster API sets the role label too, but only kubeadm excludes the Node from load balancers. */
-  isExcluded: boolean;
-};
-
 /** What kubeadm's mark-control-plane puts on a Node. */
-export function marksOf({ metadata, spec }: KubeNode): Marks {
+export function marksOf({ metadata, spec }: KubeNode): Record<'hasRole' | 'hasTaint' | 'isExcluded', boolean> {
   return {
     hasRole: controlPlaneRole in metadata.labels,
     hasTaint: spec.taints.some(({ key }) => key === controlPlaneRole),
+    // Cluster API sets the role label too, but only kubeadm excludes the Node from load balancers.
     isExcluded: 'node.kubernetes.io/exclude-from-external-load-balancers' in metadata.labels,
   };
 }
@@ -96,6 +90,5 @@ const aboutRegistering = /Unable to register node|certificate signing request/;
 export async function registrationRefusal(machine: Machine): Promise<Diagnosis | undefined> {
   const errors = await machine.kubelet.recentErrors(machine);
   const latest = errors.findLast(({ message }) => aboutRegistering.test(message));
-  const refusal = latest && admissionRefusalIn(latest.message);
-  return refusal && { ...refusal, seen: `The kubelet cannot register its Node: ${latest.quote}` };
+  return latest && admissionRefusalIn(latest.message, `The kubelet cannot register its Node: ${latest.quote}`);
 }

@@ -1,6 +1,6 @@
 import { type KubeletError, type KubeletUnit, latestQuotes } from '../../bottlerocket/kubelet-service.ts';
 import { type Details, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
-import { unwritableDisk } from '../../system/errors.ts';
+import { firstMatch, unwritableDisk } from '../../system/errors.ts';
 import type { FileReader } from '../../system/files.ts';
 import { uptime } from '../../system/processes.ts';
 import type { Machine } from '../machine.ts';
@@ -13,66 +13,62 @@ const correct = (setting: string): Details => ({
   action: { kind: 'show-setting', setting: `kubernetes.${setting}` },
 });
 
-/** By the kubelet's last words. The first match wins. */
-const cures: [RegExp, Details][] = [
-  [
-    /reserved node label|--node-labels in the 'kubernetes\.io' namespace|unknown 'kubernetes\.io' or 'k8s\.io' labels/,
-    {
-      cure: 'A kubelet may not set that label, and Bottlerocket cannot delete a setting. Remove the label from the cluster spec and replace the machine. Add the label with kubectl once the Node exists.',
-    },
-  ],
-  [
-    unwritableDisk,
-    {
-      cure: 'Free room on the data disk, or replace the machine with one whose disk is larger and sound.',
-      action: { kind: 'show-kubelet-disk' },
-    },
-  ],
-  [
-    /CRI v1 (?:runtime|image) API|containerd\.sock|^ctr: /,
-    {
-      cure: 'The kubelet cannot use containerd. Correct what the journal of containerd names.',
-      action: { kind: 'show-containerd-journal' },
-    },
-  ],
-  [
-    /address already in use/,
-    { cure: 'Another program listens on the port that is quoted. Stop it, or move it to another port.' },
-  ],
-  [/node.labels/, correct('node-labels')],
-  [/taint/i, correct('node-taints')],
-  [/node-ip|node IP/, correct('node-ip')],
-  [/cloud.provider/, correct('cloud-provider')],
-  [/sysctl/, correct('allowed-unsafe-sysctls')],
-  [/client CA file|ca\.crt/, correct('cluster-certificate')],
-  [/kubelet-server\.(?:crt|key)|private key does not match/, correct('server-certificate')],
-  [
-    /unknown flag|invalid argument|feature gate|invalid configuration|failed to (?:validate|load) kubelet|quantit|[Rr]eserv|eviction|cpumanager/,
-    {
-      cure: "The kubelet refuses a value that it got from the host's settings. Correct the one that is quoted under settings.kubernetes, and in the cluster spec.",
-    },
-  ],
-  [
-    /code=killed|OOM killer/,
-    { cure: 'Something kills the kubelet, as the kernel does when memory runs out. Check the memory of this machine.' },
-  ],
+/** By the kubelet's last words. */
+const cures: (Details & { pattern: RegExp })[] = [
+  {
+    pattern:
+      /reserved node label|--node-labels in the 'kubernetes\.io' namespace|unknown 'kubernetes\.io' or 'k8s\.io' labels/,
+    cure: 'A kubelet may not set that label, and Bottlerocket cannot delete a setting. Remove the label from the cluster spec and replace the machine. Add the label with kubectl once the Node exists.',
+  },
+  {
+    pattern: unwritableDisk,
+    cure: 'Free room on the data disk, or replace the machine with one whose disk is larger and sound.',
+    action: { kind: 'show-kubelet-disk' },
+  },
+  {
+    pattern: /CRI v1 (?:runtime|image) API|containerd\.sock|^ctr: /,
+    cure: 'The kubelet cannot use containerd. Correct what the journal of containerd names.',
+    action: { kind: 'show-containerd-journal' },
+  },
+  {
+    pattern: /address already in use/,
+    cure: 'Another program listens on the port that is quoted. Stop it, or move it to another port.',
+  },
+  { pattern: /node.labels/, ...correct('node-labels') },
+  { pattern: /taint/i, ...correct('node-taints') },
+  { pattern: /node-ip|node IP/, ...correct('node-ip') },
+  { pattern: /cloud.provider/, ...correct('cloud-provider') },
+  { pattern: /sysctl/, ...correct('allowed-unsafe-sysctls') },
+  { pattern: /client CA file|ca\.crt/, ...correct('cluster-certificate') },
+  { pattern: /kubelet-server\.(?:crt|key)|private key does not match/, ...correct('server-certificate') },
+  {
+    pattern:
+      /unknown flag|invalid argument|feature gate|invalid configuration|failed to (?:validate|load) kubelet|quantit|[Rr]eserv|eviction|cpumanager/,
+    cure: "The kubelet refuses a value that it got from the host's settings. Correct the one that is quoted under settings.kubernetes, and in the cluster spec.",
+  },
+  {
+    pattern: /code=killed|OOM killer/,
+    cure: 'Something kills the kubelet, as the kernel does when memory runs out. Check the memory of this machine.',
+  },
 ];
 
-/** The unit and its errors, as evidence for something else. What cannot be read is left out. */
-export async function askKubelet(machine: Machine): Promise<{ unit?: KubeletUnit; errors: KubeletError[] }> {
-  const { kubelet } = machine;
+type KubeletState = { unit?: KubeletUnit; errors: KubeletError[]; exit?: Diagnosis };
+
+/** The unit, its errors and why it exits, as evidence for something else. What cannot be read is left out. */
+export async function askKubelet(machine: Machine): Promise<KubeletState> {
+  const { files, kubelet } = machine;
   const [unit, errors] = await Promise.all([
     kubelet.unit(machine).catch(() => undefined),
     kubelet.recentErrors(machine),
   ]);
-  return { unit, errors };
+  return { unit, errors, exit: unit && kubeletExit(files, unit, errors) };
 }
 
 /** Undefined while the kubelet runs steadily, or is being started or restarted on purpose. */
 export function kubeletExit(files: FileReader, unit: KubeletUnit, errors: KubeletError[]): Diagnosis | undefined {
   if (!hasExited(files, unit)) return undefined;
   const summary = `kubelet.service is ${unit.state}, after ${unit.restarts} restarts.`;
-  if (unit.state.startsWith('inactive')) {
+  if (wasStopped(unit)) {
     const cure = 'The kubelet was stopped, by hand or because containerd stopped. Start it.';
     return diagnose('kubelet-down', summary, { cure, action: { kind: 'restart-kubelet' } });
   }
@@ -81,9 +77,10 @@ export function kubeletExit(files: FileReader, unit: KubeletUnit, errors: Kubele
     const recent = latestQuotes(errors, 3).map((quote) => `Recent error: ${quote}`);
     return diagnose('kubelet-down', [summary, ...recent].join('\n'));
   }
-  const [, details] = cures.find(([pattern]) => pattern.test(fatal.message)) ?? [];
-  return diagnose('kubelet-down', `${summary} It exits with:\n${fatal.quote}`, details);
+  return diagnose('kubelet-down', `${summary} It exits with:\n${fatal.quote}`, firstMatch(cures, fatal.message));
 }
+
+export const wasStopped = ({ state }: KubeletUnit): boolean => state.startsWith('inactive');
 
 /** Whether it has no process and is not being started. */
 export function isDown({ state }: KubeletUnit): boolean {

@@ -1,8 +1,8 @@
 import { type KubeletError, mentionsName } from '../../bottlerocket/kubelet-service.ts';
 import type { DiagnosisId } from '../../diagnoses/catalogue/index.ts';
 import { type Diagnosis, diagnose, isSymptom } from '../../diagnoses/diagnosis.ts';
-import { unwritableDisk } from '../../system/errors.ts';
-import { askKubelet, kubeletExit } from '../kubelet/exits.ts';
+import { firstMatch, unwritableDisk } from '../../system/errors.ts';
+import { askKubelet } from '../kubelet/exits.ts';
 import type { Machine } from '../machine.ts';
 
 /** Without an `id`, a cause is reported as `image-not-pulled`. */
@@ -68,34 +68,32 @@ const failedPull =
 
 const pauseImage = /failed to get sandbox image (\S+?):? /;
 
-const causeOf = ({ message }: KubeletError): PullCause | undefined =>
-  pullCauses.find(({ pattern }) => pattern.test(message));
-
 /** Why the kubelet's latest try to get the image failed. The pause image is pulled first, so it counts too. */
 export function pullFailure(errors: KubeletError[], image: string): Diagnosis | undefined {
   const failures = errors.filter(({ message }) => {
     return pauseImage.test(message) || (failedPull.test(message) && mentionsName(message, image));
   });
   // Between tries, older kubelets say only that they are backing off.
-  const latest = failures.findLast((error) => causeOf(error) || !error.message.includes('ImagePullBackOff'));
+  const latest = failures.findLast(
+    ({ message }) => firstMatch(pullCauses, message) || !message.includes('ImagePullBackOff'),
+  );
   if (!latest) return undefined;
 
-  const { id = 'image-not-pulled', cure } = causeOf(latest) ?? {};
+  const { id = 'image-not-pulled', ...details } = firstMatch(pullCauses, latest.message) ?? {};
   const pause = pauseImage.exec(latest.message)?.[1];
-  if (!pause) return diagnose(id, `The last try to pull ${image} failed.\n${latest.quote}`, cure ? { cure } : {});
+  if (!pause) return diagnose(id, `The last try to pull ${image} failed.\n${latest.quote}`, details);
   const seen = `No pod can start: the last try to pull the pause image ${pause} failed.\n${latest.quote}`;
   if (pause.startsWith('localhost/')) {
     const builtIn = 'This host imports its own pause image whenever the kubelet starts. Restart the kubelet.';
     return diagnose('pause-image-not-pulled', seen, { cure: builtIn, action: { kind: 'restart-kubelet' } });
   }
-  const cause = diagnose(id, seen, cure ? { cure } : {});
+  const cause = diagnose(id, seen, details);
   return isSymptom(cause) ? diagnose('pause-image-not-pulled', seen) : { ...cause, id: 'pause-image-not-pulled' };
 }
 
 /** Why the images are not on the node yet. A pull that fails says more than one that is only slow. */
 export async function explainPulls(machine: Machine, images: string[]): Promise<Diagnosis> {
-  const { unit, errors } = await askKubelet(machine);
-  const exit = unit && kubeletExit(machine.files, unit, errors);
+  const { errors, exit } = await askKubelet(machine);
   if (exit) return exit;
   const causes = images.map(
     (image) => pullFailure(errors, image) ?? diagnose('image-not-pulled', `${image} is not on the node yet.`),

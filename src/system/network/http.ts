@@ -59,7 +59,7 @@ export function request(sent: HttpRequest, patience = 1): Promise<HttpResponse> 
     const awaitConnection = (): void => limit(connectTimeout * patience, new Error('connection timed out'));
     const awaitAnswer = (): void => limit(timeout * patience, new SlowAnswerError('no answer in time'));
     if (isIP(bareHost(url))) awaitConnection();
-    else limit(3 * defaultTimeout, new Error('name lookup timed out'));
+    else limit(3 * defaultTimeout, Object.assign(new Error('name lookup timed out'), { code: 'EAI_AGAIN' }));
     outgoing.on('socket', (socket) => {
       if (outgoing.reusedSocket) awaitAnswer();
       else

@@ -82,7 +82,7 @@ function tryConnect(url: string, localAddress: string | undefined, timeout: numb
 }
 
 /** A request that changes nothing. */
-export type Query = Omit<HttpRequest, 'method'>;
+type Query = Omit<HttpRequest, 'method'>;
 
 /** The network as a look or a check gets it. */
 export type NetworkReader = Omit<Network, 'request'> & { request(query: Query): Promise<HttpResponse> };

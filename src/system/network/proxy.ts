@@ -4,10 +4,6 @@ export function proxyUrl(env = process.env): string | undefined {
   return env.HTTPS_PROXY || env.https_proxy || undefined;
 }
 
-export function proxyExceptions(env = process.env): string[] {
-  return (env.NO_PROXY ?? env.no_proxy ?? '').split(/[\s,]+/).filter(Boolean);
-}
-
 /** For programs that talk only to the cluster. */
 export function withoutProxy(env = process.env): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(env).filter(([name]) => !proxyVariable.test(name)));
@@ -16,6 +12,7 @@ export function withoutProxy(env = process.env): NodeJS.ProcessEnv {
 /** For kubeadm phases that copy the proxy variables into pods, which may need them to reach the outside. */
 export function bypassingProxy(hosts: string[], env = process.env): NodeJS.ProcessEnv {
   if (!proxyUrl(env)) return env;
-  const exceptions = [...new Set([...proxyExceptions(env), ...hosts])].join(',');
+  const given = (env.NO_PROXY ?? env.no_proxy ?? '').split(/[\s,]+/).filter(Boolean);
+  const exceptions = [...new Set([...given, ...hosts])].join(',');
   return { ...env, NO_PROXY: exceptions, no_proxy: exceptions };
 }

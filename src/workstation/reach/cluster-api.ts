@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
+import { conditionsSchema, strings } from '../../kubernetes/resources.ts';
 import { type Cluster, diagnosisOf, list, read } from './cluster.ts';
-import { conditionsSchema, strings } from './objects.ts';
 
 // These schemas read both v1beta1 and v1beta2.
 

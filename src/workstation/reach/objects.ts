@@ -1,27 +1,17 @@
 import { parse } from 'yaml';
 import * as z from 'zod';
 import type { Member } from '../../etcd/client/members.ts';
-import { nodeSchema as basicNodeSchema, configMapSchema } from '../../kubernetes/resources.ts';
+import {
+  nodeSchema as basicNodeSchema,
+  conditionsSchema,
+  configMapSchema,
+  strings,
+} from '../../kubernetes/resources.ts';
 import { unlessThrows } from '../../system/errors.ts';
 import { bareHost, canonicalAddress } from '../../system/network/addresses.ts';
 import { type Cluster, list, read } from './cluster.ts';
 
 export const systemPath = '/api/v1/namespaces/kube-system';
-
-export const strings = z.record(z.string(), z.string()).default({});
-
-export const conditionsSchema = z
-  .array(
-    z.object({
-      type: z.string(),
-      status: z.string(),
-      reason: z.string().default(''),
-      message: z.string().default(''),
-      lastHeartbeatTime: z.string().nullish(),
-      lastTransitionTime: z.string().nullish(),
-    }),
-  )
-  .default([]);
 
 export type Condition = z.infer<typeof conditionsSchema>[number];
 
@@ -30,7 +20,6 @@ const nodeSchema = z.object({
   metadata: metadata.extend({ creationTimestamp: z.string(), annotations: strings }),
   spec,
   status: status.extend({
-    conditions: conditionsSchema,
     images: z.array(z.object({ names: z.array(z.string()).nullish() })).default([]),
     nodeInfo: status.shape.nodeInfo.extend({ kubeletVersion: z.string(), osImage: z.string() }),
   }),

@@ -4,10 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { type Kubeconfig, parseKubeconfig } from '../../kubernetes/kubeconfig.ts';
+import { strings } from '../../kubernetes/resources.ts';
 import { inPrivateFolder } from './clean-up.ts';
 import { type Cluster, diagnosisOf, type Limits, read, visit } from './cluster.ts';
 import { type CapiCluster, type Inventory, listClusters, readInventories } from './cluster-api.ts';
-import { strings } from './objects.ts';
 import type { Target } from './target.ts';
 
 /** A cluster that the management cluster knows, with its credentials or the reason why there are none. */

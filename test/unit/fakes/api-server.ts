@@ -74,7 +74,7 @@ export class FakeApiServer {
       selfsubjectaccessreviews: { status: { allowed: true } },
       version: { gitVersion: 'v1.34.3' },
       pods: { items: [{ metadata: { annotations } }] },
-      'kubelet-config': { data: { kubelet: 'clusterDNS: [10.96.0.10]' } },
+      'kubelet-config': { data: { kubelet: 'kind: KubeletConfiguration\nclusterDNS: [10.96.0.10]' } },
       'kube-dns': this.hasDnsService && {},
       'kubeadm-config': this.configuration && { data: { ClusterConfiguration: stringify(this.configuration) } },
       'cluster-info': { data: { kubeconfig: kubeconfig(), [`jws-kubeconfig-${id}`]: `header..${signature}` } },

@@ -1,5 +1,11 @@
 import { expect, test } from 'vitest';
-import { isRealManifest, pullPod } from '../../../../src/bottlerocket/static-pods.ts';
+import {
+  isPullPod,
+  isRealManifest,
+  pullPod,
+  renderedManifest,
+  storedManifest,
+} from '../../../../src/bottlerocket/static-pods.ts';
 import { listsExactly, parseEtcdManifest } from '../../../../src/etcd/client/pod.ts';
 
 const [a, b] = ['https://10.0.0.1:2380', 'https://[fd00::2]:2380'];
@@ -28,14 +34,15 @@ test.each([
 });
 
 test('only our pull pod may be overwritten; a manifest that does not parse may not', () => {
-  const texts = [
-    byFlags,
-    '{ torn',
-    pullPod('etcd', ['etcd:1']),
-    pullPod('etcd', ['etcd:1']).replace('image-pull', 'etcd-pull'),
-    undefined,
-  ];
-  expect(texts.map(isRealManifest)).toEqual([true, true, false, false, false]);
+  const texts = [byFlags, '{ torn', pullPod('etcd', ['etcd:1']), undefined];
+  expect(texts.map(isRealManifest)).toEqual([true, true, false, false]);
+});
+
+test("the first release's pull pod is read as one of ours, from the settings and from the rendered file", () => {
+  const old = pullPod('etcd', ['etcd:1']).replace('image-pull', 'etcd-pull');
+  const stored = storedManifest({ 'static-pods': { etcd: { manifest: btoa(old) } } }, 'etcd');
+  const rendered = renderedManifest({ text: () => old }, 'etcd');
+  expect([stored, rendered].map(isPullPod)).toEqual([true, true]);
 });
 
 test("one image's pull pod is no proof for another", () => {
