@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import type { Scope } from '../system/command.ts';
 import type { FileReader } from '../system/files.ts';
@@ -49,6 +48,8 @@ const versioned = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-sc
 
 /** A pod that only makes the kubelet pull the images of the pod under `key`. Its name tells which those are. */
 export function pullPod(key: string, images: string[]): string {
+  // `status` loads this file, and loading node:crypto takes it 2 ms.
+  const { createHash } = process.getBuiltinModule('node:crypto');
   const digest = createHash('sha256')
     .update([key, ...images].join())
     .digest('hex');

@@ -28,7 +28,7 @@ export function diagnose(id: DiagnosisId, seen: string, details: Details = {}): 
 export function isSymptom({ id, cure }: Diagnosis): boolean {
   // A state file may hold an ID of a later release.
   const entry: CatalogueEntry | undefined = catalogue[id];
-  // One that has a cure of its own has been traced to its cause.
+  // A symptom gets a cure other than the catalogue's only once its cause has been found.
   return entry?.isSymptom === true && cure === entry.cure;
 }
 

@@ -37,22 +37,23 @@ export function migrate(_key: string, value: unknown): unknown {
 /** A command was stored as text. One that matches no action is quoted. */
 function withAction(stored: Stored): Stored {
   const { command, runsOn, first, removeCommand, ...rest } = stored;
-  const removal = typeof removeCommand === 'string' && actionOf(removeCommand);
+  const removal = typeof removeCommand === 'string' && actionWithValues(removeCommand);
   if (removeCommand) return removal ? { ...rest, removal } : stored;
   if (typeof command !== 'string' || rest.action) return rest;
-  const action = actionOf(command);
+  const simple = simpleKinds.find((kind) => commandsOf({ kind }).at(-1)?.command === command);
+  const action = simple ? { kind: simple } : actionWithValues(command);
   if (action || typeof rest.seen !== 'string') return { ...rest, action };
   return { ...rest, seen: `${rest.seen}\nIt came with a command that was not understood: ${command}` };
 }
 
-/** The words of any pod were part of `seen`. */
+/** A pod's output was stored in `seen`. It now goes into `excerpt`, which is kept out of Events and bundles. */
 function withExcerpt(stored: Stored): Stored {
   if (typeof stored.seen !== 'string' || stored.excerpt) return stored;
   const { ours, excerpt } = splitAtPodWords(stored.seen);
   return excerpt ? { ...stored, seen: ours, excerpt } : stored;
 }
 
-/** Parts a stored message into our own words, and those of a pod that is not ours. */
+/** Splits a stored message into our own words, and those of a pod that is not ours. */
 export function splitAtPodWords(text: string): { ours: string; excerpt?: string } {
   const match = [...text.matchAll(podQuote)].find(({ groups }) => !isOwnPod(groups?.pod ?? ''));
   if (!match) return { ours: text };
@@ -63,7 +64,7 @@ export function splitAtPodWords(text: string): { ours: string; excerpt?: string 
     : { ours: text };
 }
 
-/** What the cluster had yet to hear was listed among what it had heard. */
+/** News that was still to be sent was stored in `announced`, with the prefix `owed: `. */
 function withOwedNews(stored: Stored): Stored {
   const keys = Array.isArray(stored.announced) ? stored.announced.map(String) : [];
   const announced = keys.filter((key) => !key.startsWith('owed: '));
@@ -72,15 +73,14 @@ function withOwedNews(stored: Stored): Stored {
   return { ...stored, announced, owed: { success: keys.includes('owed: success'), endOf } };
 }
 
-function actionOf(command: string): CureAction | undefined {
-  const simple = simpleKinds.find((kind) => commandsOf({ kind }).at(-1)?.command === command);
-  if (simple) return { kind: simple };
+function actionWithValues(command: string): CureAction | undefined {
   const [kind, pattern] = patterns.find(([, candidate]) => candidate.test(command)) ?? [];
+  if (!pattern) return undefined;
   const [through, ...others] = command.split('; ').map(voterIn);
   // The check keeps only the values that this kind has.
   return checkAction({
     kind,
-    ...pattern?.exec(command)?.groups,
+    ...pattern.exec(command)?.groups,
     installer: command.startsWith('kubectl ') ? 'kubeadm' : 'etcdadm',
     through,
     voters: others.slice(0, -1),

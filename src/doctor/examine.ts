@@ -49,7 +49,7 @@ export async function examine(readers: Readers, timeout = defaultTimeout, entrie
   };
 }
 
-/** On the node itself, what is seen to keep a check from its evidence is a problem too. */
+/** A known cause that kept a check from its evidence, such as an expired token, is itself a problem of the node. */
 function resultOnNode(finding: NamedFinding): CheckResult {
   const diagnosis = problemOf(finding);
   const { cause, ...result } = resultOf(finding);

@@ -25,7 +25,7 @@ const patterns: [RegExp, string][] = [
 const requestNameOrBase64 = /((?:[a-z]{1,30}\/)?node-csr-[\w-]{43}(?![\w+/=-]))|[A-Za-z0-9+/]{8,}={0,2}/g;
 
 /** Teaches the redactor a secret that no pattern would find, such as the short last line of a key. */
-export function rememberSecret(secret: string): void {
+function rememberSecret(secret: string): void {
   const shortestDistinctive = 6;
   if (secret.length >= shortestDistinctive) knownSecrets.add(secret);
 }

@@ -33,7 +33,7 @@ export function publicSettings(settings: Record<string, unknown>): unknown {
   return shown;
 }
 
-/** A run needs other programs' words to find a cause, so it withholds only the settings that are meant to be secret. */
+/** Teaches the redactor only the settings that are meant to be secret, since a run must still be able to quote errors. */
 export function rememberSecretSettings(settings: Record<string, unknown>): void {
   const withheld: Withheld = [];
   publicValue(settings, '', withheld);

@@ -53,7 +53,7 @@ export async function retry({ tokenStdin, newToken, set, json }: Options): Promi
   return outcome.retried || outcome.was === 'succeeded' ? exitCodes.fine : exitCodes.problem;
 }
 
-/** Whatever can be refused comes before the first write. */
+/** The config and the token are both made before either is written, so that a refusal changes nothing. */
 async function save({ token: given, assignments }: Changes, makesToken = false): Promise<Partial<RetryOutcome>> {
   const files = new FileReader();
   const disk = new FileWriter();
@@ -64,7 +64,7 @@ async function save({ token: given, assignments }: Changes, makesToken = false):
   return { tokenId: token && tokenId(token), set: config ? assignments : undefined };
 }
 
-/** A line, so that a token pasted at a terminal needs no end-of-file. */
+/** Reads only one line, so that a token pasted at a terminal needs no end-of-file. */
 async function readFirstLine(): Promise<string> {
   let text = '';
   for await (const chunk of process.stdin) {

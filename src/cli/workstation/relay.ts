@@ -18,7 +18,13 @@ type Options = ClusterFlags & { node: string; json?: boolean; watch?: boolean };
 type Format = { schema: z.ZodType; describe(value: unknown, cluster: ClusterFlags): string[] };
 
 const count = z.number().optional();
-const member = z.looseObject({ id: word, role: word, health: z.string().regex(/^[\w -]{1,30}$/), lag: count });
+const member = z.looseObject({
+  id: word,
+  role: word,
+  health: z.string().regex(/^[\w -]{1,30}$/),
+  standing: word.default('-'),
+  lag: count,
+});
 
 const formats: Record<string, Format> = {
   status: {
@@ -79,7 +85,6 @@ export class Relay {
   #read(json: string): { value: unknown; lines?: string[] } {
     const format = formats[this.#name];
     const value = parseNodeOutput(json, this.#options.node);
-    format?.schema.parse(value);
-    return { value, lines: format?.describe(value, this.#options) };
+    return { value, lines: format?.describe(format.schema.parse(value), this.#options) };
   }
 }

@@ -11,7 +11,7 @@ import { logIn, resolveTarget, type Target } from '../../workstation/reach/targe
 import { type Reporter, reportOnWorkloads } from '../../workstation/reach/workloads.ts';
 import { describeDiagnosis, exitCodes, printAside, printJson, wrap } from '../output.ts';
 
-export type WorkstationOptions = ClusterFlags & { json?: boolean };
+type WorkstationOptions = ClusterFlags & { json?: boolean };
 
 /** What a command that talks to a cluster is given. `signal` aborts on Ctrl-C. */
 export type Workstation = {

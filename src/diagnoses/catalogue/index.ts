@@ -16,11 +16,11 @@ export type CatalogueEntry = {
   /** Prose only. A command is made from `action`. */
   cure: string;
   action?: CureAction;
-  /** It names what has not happened, and other diagnoses may say why. */
+  /** It says only what has not happened. Another diagnosis may give the cause. */
   isSymptom?: boolean;
   /** For what is normal for a while: the seconds it must last before a run counts as blocked by it. */
   patience?: number;
-  /** The seconds before an action that this has blocked is tried again, if one is too few. */
+  /** The seconds to wait before a blocked action is tried again. The default is one. */
   retryAfter?: number;
   /** A wait that this explains counts as blocked, so it uses no attempt. */
   stopsClock?: boolean;

@@ -4,7 +4,7 @@ import { clientUrlOf, type Member } from '../../etcd/client/members.ts';
 import { type Surveyor, takeSurvey } from '../../etcd/client/survey.ts';
 import { type EtcdHealth, judgeEtcd, type MachineState } from '../../etcd/health/judge.ts';
 import { bareHost } from '../../system/network/addresses.ts';
-import { childAbort, startDeadline } from '../../system/poll.ts';
+import { abortAfter, childAbort } from '../../system/poll.ts';
 import type { Cluster } from './cluster.ts';
 import type { CapiMachine } from './cluster-api.ts';
 import { type Etcdctl, EtcdctlError, isAuthRefusal, listMembers, memberStatus, silenceIn } from './etcdctl.ts';
@@ -107,10 +107,8 @@ async function metricsOf({ kubectl, signal, timeout }: Cluster, pod?: StaticPod)
   const listeners = (pod && podFlag(pod, 'listen-metrics-urls')?.split(',')) ?? [];
   const base = listeners.find((url) => url.startsWith('http://') && URL.canParse(url));
   if (!pod || !base) return '';
-  const limit = childAbort(signal);
-  const cancelDeadline = startDeadline(timeout / 3, limit.abort);
-  const metrics = await getFromPod(kubectl, pod.metadata.name, new URL('/metrics', base), limit.signal).catch(() => '');
-  cancelDeadline();
-  limit.abort();
-  return metrics;
+  const limit = abortAfter(timeout / 3, signal);
+  return getFromPod(kubectl, pod.metadata.name, new URL('/metrics', base), limit.signal)
+    .catch(() => '')
+    .finally(limit.abort);
 }

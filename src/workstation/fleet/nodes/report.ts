@@ -11,10 +11,10 @@ import { type NodeRow, nodeRows, withMemberFault } from './rows.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 
 /** A part of the cluster that could not be read. The rows are made without it. */
-export type Unseen = { subject: string; cause: Diagnosis };
+type Unseen = { subject: string; cause: Diagnosis };
 
 /** `joins` say only how far each join is, for `preflight`. `rows` also have the faults of etcd's members. */
-export type NodesLook = { snapshot: ClusterSnapshot; joins: NodeRow[]; rows: NodeRow[]; unseen: Unseen[] };
+type NodesLook = { snapshot: ClusterSnapshot; joins: NodeRow[]; rows: NodeRow[]; unseen: Unseen[] };
 
 export async function lookAtNodes(
   cluster: Cluster,

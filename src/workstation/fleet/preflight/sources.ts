@@ -118,7 +118,7 @@ async function readVersions(cluster: Cluster): Promise<ClusterVersions> {
  * Runs one of the node's checks of the cluster with the user's credentials. A node takes a refused or lost request for
  * a fault of the cluster. Here it says only that this workstation could not look.
  */
-export async function runNodeCheck(cluster: Cluster, check: Check<{ api: Api }, Findings>): Promise<Findings> {
+async function runNodeCheck(cluster: Cluster, check: Check<{ api: Api }, Findings>): Promise<Findings> {
   const { server, signal } = cluster;
   const obstacles: unknown[] = [];
   const request = async ({ url, body }: HttpRequest): Promise<HttpResponse> => {

@@ -7,7 +7,7 @@ import { reportInCondition } from '../reports.ts';
 import { idleCommand, parseHostContainer, readCommand, readRunStatus } from './host-container.ts';
 import { type NodePod, type PodAccess, withPod } from './node-pod.ts';
 
-export type NodeCommand = {
+type NodeCommand = {
   node: ClusterNode;
   /** By default, the source of the node's host container. */
   image?: string;
