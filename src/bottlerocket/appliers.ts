@@ -10,7 +10,7 @@ import { formatDuration } from '../system/units.ts';
 const applierProgram = 'thar-be-settings';
 /** An applier that runs for longer is reported. Nothing is written beside it, however long it runs. */
 const longestApply = 30_000;
-/** If no applier was seen, only time can tell that the host will not act. */
+/** If no applier was seen after a write, the host is given this long to render it. */
 const longestUnseenApply = 15_000;
 /** Listing the host's processes costs more than reading a rendered file, so it is done less often. */
 const listEvery = 250;

@@ -213,7 +213,7 @@ export class HostSettings {
   }
 
   #remember(value: Promise<KubernetesSettings>): Promise<KubernetesSettings> {
-    // On a slow host, an answer that aged from its request would be too old on arrival, and every reader would wait again.
+    // An answer's age counts from its arrival. Otherwise a slow host's answer would be too old as soon as it came.
     const entry = { at: Number.POSITIVE_INFINITY, value };
     this.#cache = entry;
     value.then(

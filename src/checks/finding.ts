@@ -46,7 +46,7 @@ export function foundIn(error: unknown): Finding {
   return error instanceof DiagnosedError && !ranOutOfTime(error) ? found(error.diagnosis) : couldNotTell(error);
 }
 
-/** What kept a check from its input is itself a problem, if it was seen and not merely waited for. */
+/** The problem that a check found, or the error that kept it from its input. A late answer is neither. */
 export function problemOf(finding: Finding): Diagnosis | undefined {
   if (finding.result === 'problem') return finding.problem;
   return finding.result === 'could-not-tell' && !finding.isLate ? finding.cause : undefined;

@@ -55,7 +55,7 @@ export type Entry<Needs extends Need = Need> = {
     guards?: Stage[];
     /** Narrows `guards` to the nodes that still need it. */
     when?: (machine: Machine) => boolean;
-    /** The part of the check that no step waits for. The run makes it last, and only warns. */
+    /** The part of the check that no step waits for. It runs at the end of the bootstrap, and only warns. */
     atFinish?: Check<Evidence[Kind], Findings>;
   };
 }[Needs];

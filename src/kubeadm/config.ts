@@ -3,7 +3,7 @@ import { isMapping } from '../system/mapping.ts';
 type Mapping = Record<string, unknown>;
 
 /** The node's name and address. We choose them, so that kubeadm, the kubelet and etcd agree. */
-type NodeIdentity = { name: string; address?: string };
+type OwnNode = { name: string; address?: string };
 
 function mapping(value: unknown): Mapping {
   return isMapping(value) ? value : {};
@@ -21,7 +21,7 @@ function edit(documents: Mapping[], kind: string, name: string, change: (documen
   return [...documents.filter((document) => document !== found), { ...edited, nodeRegistration }];
 }
 
-export function initConfig(documents: Mapping[], { name, address }: NodeIdentity, token: string): Mapping[] {
+export function initConfig(documents: Mapping[], { name, address }: OwnNode, token: string): Mapping[] {
   return edit(documents, 'InitConfiguration', name, (document) => {
     const [first, ...others] = Array.isArray(document.bootstrapTokens) ? document.bootstrapTokens : [];
     return { ...withAddress(document, address), bootstrapTokens: [{ ...mapping(first), token }, ...others] };
@@ -31,11 +31,7 @@ export function initConfig(documents: Mapping[], { name, address }: NodeIdentity
 /** With a kubeconfig, kubeadm needs no token, so an expired one cannot stop it. */
 type JoinCredential = { newToken: string | undefined } | { kubeconfig: string };
 
-export function joinConfig(
-  documents: Mapping[],
-  { name, address }: NodeIdentity,
-  credential: JoinCredential,
-): Mapping[] {
+export function joinConfig(documents: Mapping[], { name, address }: OwnNode, credential: JoinCredential): Mapping[] {
   return edit(documents, 'JoinConfiguration', name, (document) => ({
     ...document,
     discovery: withCredential(mapping(document.discovery), credential),

@@ -42,11 +42,9 @@ const podSchema = z.object({
 
 export type Pod = z.infer<typeof podSchema>;
 
-const readPod = memoize((text: string) => podSchema.safeParse(unlessThrows(() => parse(text))).data);
-
-export function parsePod(text: string | undefined): Pod | undefined {
-  return text ? readPod(text) : undefined;
-}
+export const parsePod = memoize((text: string | undefined): Pod | undefined => {
+  return podSchema.safeParse(unlessThrows(() => parse(text ?? ''))).data;
+});
 
 export function imagesOf({ spec }: Pod): string[] {
   return [...new Set([...(spec.initContainers ?? []), ...spec.containers].map(({ image }) => image))];

@@ -90,7 +90,7 @@ const ownNodeIsDone: FinishCheck = async (inspected) => {
   return wasNeverMarked(inspected, node) ? { is: 'unmarked', because } : undefined;
 };
 
-/** Marking is stock's last act in a join, and it leaves no trace but on the Node. Any one trace is enough. */
+/** Stock ends a join by marking the Node, and only the Node shows that. Any one sign of the mark counts as proof. */
 function wasNeverMarked({ hostSettings, wantsTaint }: InspectedNode, node: KubeNode): boolean {
   const { hasRole, hasTaint, isExcluded } = marksOf(node);
   const writers = node.metadata.managedFields.map(({ manager }) => manager);

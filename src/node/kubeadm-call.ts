@@ -15,7 +15,7 @@ import { type Machine, nodeName, type Writers } from './machine.ts';
 import { requireAddress } from './profile.ts';
 
 export type PhaseOptions = {
-  /** The phase would copy admin.conf into the kubelet's kubeconfig, so it must use the token. */
+  /** Given admin.conf, the phase would copy it into the kubelet's kubeconfig. So it must use the token. */
   byToken?: boolean;
   /** The phase writes pods, which need the proxy variables. The cluster and these hosts are added to NO_PROXY. */
   podsBypassing?: string[];

@@ -3,40 +3,41 @@ import type { FileReader } from './files.ts';
 
 // A superpowered container sees the host's processes. Any of them may end while it is being read.
 
-const longestProgramName = 15;
 const ticksPerSecond = 100;
 
-function processIds(files: FileReader): string[] {
-  return files.list('/proc').filter((name) => /^\d+$/.test(name));
-}
+/** The kernel keeps only this much of a program's name. */
+const nameOf = (program: string): string => program.slice(0, 15);
 
-function readProcess(files: FileReader, pid: string, file: string): string {
+function readProcess(files: FileReader, pid: number | string, file: string): string {
   return unlessThrows(() => files.text(`/proc/${pid}/${file}`)) ?? '';
 }
 
-export type ProcessEntry = { pid: number; parent: number; name: string };
+/** `startedAt` is in milliseconds since the boot. */
+type ProcessEntry = { pid: number; parent: number; name: string; startedAt: number };
 
-/** Zombies are left out. */
-export function listProcesses(files: FileReader): ProcessEntry[] {
-  return processIds(files).flatMap((pid) => {
-    const [, name, state, parent] = /^\d+ \((.*)\) (\S) (\d+)/s.exec(readProcess(files, pid, 'stat')) ?? [];
-    return name && state !== 'Z' ? [{ pid: Number(pid), parent: Number(parent), name }] : [];
+/** Zombies are left out. `isWanted` chooses by process ID, before anything else is read. */
+export function listProcesses(files: FileReader, isWanted = (_pid: string): boolean => true): ProcessEntry[] {
+  const pids = files.list('/proc').filter((name) => /^\d+$/.test(name) && isWanted(name));
+  return pids.flatMap((pid) => {
+    // The program's name may itself hold spaces and brackets.
+    const [, name, rest = ''] = /^\d+ \((.*)\) (.*)/s.exec(readProcess(files, pid, 'stat')) ?? [];
+    const fields = rest.split(' ');
+    const [state, parent] = fields;
+    const startedAt = (1000 * Number(fields[19])) / ticksPerSecond;
+    return name && state !== 'Z' ? [{ pid: Number(pid), parent: Number(parent), name, startedAt }] : [];
   });
 }
 
 export function isProgram({ name }: ProcessEntry, program: string): boolean {
-  return name === program.slice(0, longestProgramName);
+  return name === nameOf(program);
 }
 
 /** Whether the program runs with that text among its arguments or variables. */
 export function isRunning(files: FileReader, program: string, mentioning = ''): boolean {
-  return processIds(files)
-    .filter((pid) => readProcess(files, pid, 'comm').trim() === program.slice(0, longestProgramName))
-    .some((pid) => {
-      const commandLine = readProcess(files, pid, 'cmdline');
-      const isZombie = commandLine === '';
-      return !isZombie && (commandLine + readProcess(files, pid, 'environ')).includes(mentioning);
-    });
+  const named = listProcesses(files, (pid) => readProcess(files, pid, 'comm').trim() === nameOf(program));
+  const given = named.map(({ pid }) => readProcess(files, pid, 'cmdline') + readProcess(files, pid, 'environ'));
+  // A process that is exiting has neither any more.
+  return given.some((text) => text !== '' && text.includes(mentioning));
 }
 
 /** The milliseconds since the machine booted. */
@@ -46,16 +47,6 @@ export function uptime(files: FileReader): number {
 
 /** The age in milliseconds of the oldest process that has a mount from that folder, if there is one. */
 export function ageOfProcessMounting(files: FileReader, folder: string): number | undefined {
-  const now = uptime(files);
-  const ages = processIds(files)
-    .filter((pid) => readProcess(files, pid, 'mountinfo').includes(folder))
-    .map((pid) => {
-      // The start time is the 20th field after the program's name, which may itself hold spaces.
-      const fields = readProcess(files, pid, 'stat')
-        .replace(/^.*\) /s, '')
-        .split(' ');
-      return now - (1000 * Number(fields[19])) / ticksPerSecond;
-    })
-    .filter(Number.isFinite);
-  return ages.length > 0 ? Math.max(...ages) : undefined;
+  const mounting = listProcesses(files, (pid) => readProcess(files, pid, 'mountinfo').includes(folder));
+  return mounting.length > 0 ? uptime(files) - Math.min(...mounting.map(({ startedAt }) => startedAt)) : undefined;
 }

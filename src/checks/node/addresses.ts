@@ -15,12 +15,9 @@ import { isRecordedAsFinished } from '../../node/state.ts';
 import { bareHost, canonicalAddress } from '../../system/network/addresses.ts';
 import { type Finding, fine, found, restAfter, skipped } from '../finding.ts';
 
-type Inputs = Pick<Machine, 'files' | 'network' | 'profile'>;
-
-export function checkAddresses(machine: Inputs): Finding {
-  const { network, profile } = machine;
-  const { kind, address } = profile;
-  const own = network.ownAddresses().map(canonicalAddress);
+export function checkAddresses(machine: Machine): Finding {
+  const { kind, address } = machine.profile;
+  const own = machine.network.ownAddresses().map(canonicalAddress);
   const listed = own.join(', ') || 'none';
   const settled = settledAddress(machine);
   if (settled && !own.includes(canonicalAddress(settled))) {
@@ -40,16 +37,16 @@ export function checkAddresses(machine: Inputs): Finding {
   return fine(`Advertising ${address}; this machine has ${listed}.`);
 }
 
-/** Such a machine would ask itself to be let in. Once our kube-vip runs, it rightly has the endpoint's address at times. */
-function endpointAtOwnAddress({ files, network, profile }: Inputs): string | undefined {
+/** A machine at the endpoint's address would try to join itself. Once our kube-vip runs, it may rightly have it. */
+function endpointAtOwnAddress({ files, network, profile }: Machine): string | undefined {
   if (isRealManifest(renderedManifest(files, kubeVip))) return undefined;
   const endpoints = profile.join ? [`https://${profile.join.endpoint}`] : (profile.etcdadm?.endpoints ?? []);
   const address = profile.address ?? network.defaultAddress();
   return endpoints.every((url) => bareHost(url) === address) ? endpoints[0] : undefined;
 }
 
-/** The address that no run can change any more. */
-function settledAddress({ files }: Inputs): string | undefined {
+/** The address that etcd's member or a finished node was set up with. No run can change it. */
+function settledAddress({ files }: Machine): string | undefined {
   const peerUrl = parseEtcdManifest(renderedManifest(files, etcdPod))?.peerUrl;
   if (peerUrl) return bareHost(peerUrl);
   if (!isRecordedAsFinished(files)) return undefined;

@@ -53,7 +53,7 @@ async function whyWaiting(machine: Machine): Promise<Diagnosis | undefined> {
     const api = await kubeletApi(machine);
     return api && (await whyNoCertificate(api, await nodeName(machine)));
   } catch (error) {
-    // The request was made with the kubelet's own token and endpoint, so the kubelet meets the same.
+    // The request was made with the kubelet's own token and endpoint, so the kubelet gets the same error.
     if (error instanceof DiagnosedError && !ranOutOfTime(error)) return error.diagnosis;
     throw error;
   }

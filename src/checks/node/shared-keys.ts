@@ -20,7 +20,7 @@ type Comparison = Diagnosis | 'same' | 'unseen';
 
 const keySetSchema = z.object({ keys: z.array(z.record(z.string(), z.string())) });
 
-/** What the API servers must share. The cluster's CA is proven by the very connection over which this asks. */
+/** What the API servers must share. The cluster's CA needs no comparison, since these requests are verified with it. */
 export const checkSharedKeys = reusing(compareAll, restAfter);
 
 async function compareAll(machine: Machine): Promise<Finding> {
@@ -65,7 +65,7 @@ async function compareIssuer(machine: Machine, api: Api): Promise<Comparison> {
   return diagnose('issuer-mismatch', seen);
 }
 
-/** An API server adds its own CA to the published ones as it starts, so this can tell only until ours has. */
+/** An API server adds its own CA to the published ones as it starts, so a mismatch shows only before ours starts. */
 async function compareFrontProxy({ files }: Machine, api: Api): Promise<Comparison> {
   const ours = publicKeysIn(apiServerFile(files, 'requestheader-client-ca-file'));
   const published = publicKeysIn(ours.length > 0 ? await getFrontProxyCas(api) : undefined);

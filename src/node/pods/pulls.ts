@@ -47,7 +47,7 @@ function awaitedImage(
   key: string,
   manifest: string,
 ): string | undefined {
-  // The kubelet deletes the log with the pod, but we disable a pod only once its images are there.
+  // A disabled pod has lost its log. We disable a pod only once its images are there, so it is not awaited.
   const isDisabled = settings['static-pods']?.[key]?.enabled === false;
   const pod = parsePod(manifest);
   if (!pod || (isDisabled && storedManifest(settings, key) === manifest)) return undefined;

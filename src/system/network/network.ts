@@ -38,7 +38,7 @@ export function createNetwork(patience = 1): Network {
   };
 }
 
-/** The cluster's virtual address may be on this machine for now, but it counts as another machine's. */
+/** Requests to this machine are not paced. The cluster's virtual address is, even while this machine has it. */
 function isThisMachine(host: string): boolean {
   return ['localhost', '127.0.0.1', '::1'].includes(host) || host === defaultAddress();
 }

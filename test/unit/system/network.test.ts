@@ -1,4 +1,6 @@
+import dns from 'node:dns';
 import { describe, expect, test, vi } from 'vitest';
+import { diagnoseConnection } from '../../../src/kubernetes/failures.ts';
 import { ranOutOfTime } from '../../../src/system/errors.ts';
 import { request } from '../../../src/system/network/http.ts';
 import { createNetwork } from '../../../src/system/network/network.ts';
@@ -52,4 +54,17 @@ test('a connection that was made while this process was kept off the CPU is not 
   await new Promise(process.nextTick);
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1700);
   expect(await answers).toMatchObject(['127.0.0.1', { status: 200 }]);
+});
+
+test('a name server that never answers is diagnosed as an unresolved name', async ({ onTestFinished }) => {
+  const lookup = vi.spyOn(dns, 'lookup').mockImplementation(() => {});
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => {
+    vi.useRealTimers();
+    lookup.mockRestore();
+  });
+  const url = 'https://localhost:1';
+  const failure = request({ ...sent, url }).catch((error) => error);
+  await vi.advanceTimersByTimeAsync(15_000);
+  expect(diagnoseConnection(url, await failure).id).toBe('endpoint-name-unresolved');
 });

@@ -1,9 +1,9 @@
-import { getEventListeners } from 'node:events';
+import { getEventListeners, once } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
-import { childAbort } from '../../../src/system/poll.ts';
+import { abortAfter, childAbort } from '../../../src/system/poll.ts';
 
 test('a child follows its parent, and never the other way', () => {
   const parent = new AbortController();
@@ -22,4 +22,12 @@ test('children that overlap a garbage collection leave nothing on their parent',
   runInNewContext('gc')();
   for (const child of children) child.abort();
   expect(getEventListeners(parent.signal, 'abort')).toEqual([]);
+});
+
+test('a child with a timeout aborts with its reason, and leaves its parent alone', async () => {
+  const parent = new AbortController();
+  const reason = new Error('late');
+  const { signal } = abortAfter(1, parent.signal, reason);
+  await once(signal, 'abort');
+  expect([signal.reason, parent.signal.aborted]).toEqual([reason, false]);
 });
