@@ -1,8 +1,12 @@
 #!/usr/bin/env node
+import { setMaxListeners } from 'node:events';
 import { CommanderError } from 'commander';
 import { complain, exitCodes } from './cli/output.ts';
 import { createProgram } from './cli/program.ts';
 import { errorMessage } from './system/errors.ts';
+
+// Many requests share one abort signal, and Node would take that for a leak and warn.
+setMaxListeners(0);
 
 async function main(): Promise<number> {
   let exitCode: number = exitCodes.fine;

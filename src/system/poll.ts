@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** A young wait is polled quickly, so that little time is lost, and an old one once a second. */
@@ -36,8 +35,6 @@ type ChildAbort = { signal: AbortSignal; abort(reason?: unknown): void };
 /** A signal that also follows its parent until aborted. AbortSignal.any would leave a trace on a long-lived parent. */
 export function childAbort(parent: AbortSignal): ChildAbort {
   const controller = new AbortController();
-  // Many requests may share the signal, and Node would take that for a leak and warn.
-  setMaxListeners(0, controller.signal);
   const follow = (): void => controller.abort(parent.reason);
   if (parent.aborted) follow();
   else parent.addEventListener('abort', follow);

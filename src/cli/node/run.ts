@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { realSystem } from '../../node/machine.ts';
 import { supervise } from '../../run/supervise.ts';
@@ -10,8 +9,6 @@ export async function run(flags: Record<string, string>): Promise<number> {
   setFlagsFromString('--optimize-for-size --semi-space-growth-factor=1 --no-turbofan --no-maglev --no-sparkplug');
   const stop = new AbortController();
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => stop.abort());
-  // Many requests share one signal, and Node's warning about that would reach the console.
-  setMaxListeners(0);
   const ending = await supervise(realSystem(), flags, stop.signal);
   if (ending === 'already-running')
     complain('A run is already going on this node. See `status`; `retry` starts it over.');

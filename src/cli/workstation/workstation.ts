@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import { constants } from 'node:os';
 import type { ClusterFlags } from '../../diagnoses/commands.ts';
 import type { Diagnosis } from '../../diagnoses/diagnosis.ts';
@@ -32,8 +31,6 @@ export async function onWorkstation(
   work: (workstation: Workstation) => Promise<number>,
   overSsh?: () => string[],
 ): Promise<number> {
-  // Every cluster and request that is under way listens for the end. Node would warn of more than ten listeners.
-  setMaxListeners(0);
   const interruption = new AbortController();
   const { signal } = interruption;
   let interruptedCode: number | undefined;

@@ -27,10 +27,12 @@ test('one line in the registry makes a check serve both a step and doctor', asyn
 
 test("every one of a node's checks is in the registry", () => {
   const ofNodes = sources.filter(({ path }) => /^checks\/(?:node\/|certificates|versions)/.test(path));
-  const exported = ofNodes.flatMap(({ text }) => text.match(/(?<=^export (?:async )?function )check\w+/gm) ?? []);
-  expect(checks.flatMap(({ check, atFinish }) => [check.name, atFinish?.name])).toEqual(
-    expect.arrayContaining(exported),
+  const exported = ofNodes.flatMap(
+    ({ text }) => text.match(/(?<=^export (?:async function|function|const) )check\w+/gm) ?? [],
   );
+  const { text } = sources.find(({ path }) => path === 'checks/registry.ts');
+  expect(exported).toContain('checkSharedKeys');
+  expect(text.match(/(?<=(?:check|atFinish): )\w+/g)).toEqual(expect.arrayContaining(exported));
 });
 
 test('the earliest problem is the one that is reported', async () => {
