@@ -4,10 +4,17 @@ import { errorMessage, ranOutOfTime } from '../system/errors.ts';
 
 /** A check's answer. A check that has judged etcd's members adds their `health`. */
 export type Finding = { evidence: string; health?: EtcdHealth } & (
-  | { result: 'fine' | 'skipped' }
+  | { result: 'fine' }
+  | Skipped
   | { result: 'problem' | 'warning'; problem: Diagnosis }
   | CouldNotTell
 );
+
+type Skipped = {
+  result: 'skipped';
+  /** Set if the check has nothing to judge now, but a step that it guards must not go on without it. */
+  holdsUp?: Diagnosis;
+};
 
 type CouldNotTell = {
   result: 'could-not-tell';

@@ -54,6 +54,7 @@ export async function problemAt(stage: Stage, machine: Machine, entries = checks
   const needsAnswers = stage === 'membership' || !kubeletCredential(machine.files);
   for (const finding of findings) {
     if (finding.result === 'problem') return finding.problem;
+    if (finding.result === 'skipped' && finding.holdsUp) return finding.holdsUp;
     if (finding.result !== 'could-not-tell' || !needsAnswers) continue;
     if (!finding.cause) throw new Error(finding.evidence);
     return finding.cause;

@@ -20,6 +20,11 @@ async function findLearner(machine: Machine): Promise<EtcdSite | Finding> {
   const hasData = site && identifyData(machine.files, site.dataDir) !== 'none';
   const status = hasData && (await memberStatus({ ...site.access, endpoint: site.clientUrl }).catch(silenceOf));
   if (status === 'slow') return unanswered('The etcd on this machine gave no answer in time.');
+  if (typeof status === 'string') {
+    // A learner that restarts may answer the rest of the look, and must not be promoted unjudged.
+    const evidence = 'The etcd on this machine does not answer.';
+    return { result: 'skipped', evidence, holdsUp: diagnose('fitness-unknown', evidence) };
+  }
   const isLearner = site && typeof status === 'object' && status.isLearner;
   return isLearner ? site : skipped('No learner answers on this machine.');
 }

@@ -6,6 +6,7 @@ import type { Context } from '../../node/step.ts';
 import type { EtcdPhase } from '../installers/kubeadm.ts';
 import { whyUnfit } from '../local/fitness.ts';
 import { membershipOf } from '../local/own-member.ts';
+import { closedPeerPort } from '../local/peer-path.ts';
 import { type PodState, podStateOf } from '../local/pod-state.ts';
 import { type Admission, admissionByNode, blockIn, type Guard, refusedFor, whyNoAdding } from './admission.ts';
 import { type Change, changeSettles, evidenceLifetime, longestStall } from './memory.ts';
@@ -95,8 +96,11 @@ export async function observe(context: Context, goal: Goal, guard?: Guard, phase
 }
 
 async function whyLearnerIsUnfit(context: Context, reading: EtcdReading): Promise<Diagnosis | undefined> {
-  const { list, catchUp } = reading;
+  const { site, list, data, local, catchUp } = reading;
   if (!list || !catchUp) return undefined;
+  // The guards judge only a learner that answers. One that needs a snapshot is silent until its port is open.
+  const closed = data !== 'none' && !local ? await closedPeerPort(context.files, site) : undefined;
+  if (closed?.id === 'peer-port-closed') return closed;
   const statuses = new Map(catchUp.voter && [[catchUp.voter.memberId, catchUp.voter]]);
   return whyUnfit(context, reading, { list, statuses });
 }

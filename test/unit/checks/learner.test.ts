@@ -1,7 +1,9 @@
 import { describe, expect, test, vi } from 'vitest';
 import { problemOf } from '../../../src/checks/finding.ts';
 import { checkPeerPort, checkSyncTime } from '../../../src/checks/node/learner.ts';
+import { problemAt } from '../../../src/checks/on-machine.ts';
 import { runPlan } from '../../../src/engine/run-plan.ts';
+import { guardedJoin } from '../../../src/etcd/membership/steps.ts';
 import { etcdJoin } from '../../../src/steps/etcd.ts';
 import { clientsOfPort } from '../../../src/system/network/sockets.ts';
 import { address } from '../fakes/credentials.ts';
@@ -79,12 +81,27 @@ describe('peer-port', () => {
     expect(run.outcome).toBe('done');
   });
 
-  test('is named for a learner that gets no snapshot, and so never answers', async () => {
+  test('blocks a learner that gets no snapshot, and so never answers, until the port is open', async () => {
     const node = withLearner().write('/proc/net/tcp', listener);
     node.etcd.troubles[address] = 'down';
-    join(node);
-    await pass(10);
-    expect(node.journal.step(etcdJoin.name).diagnosis.id).toBe('peer-port-closed');
+    const run = join(node);
+    await pass(40);
+    expect(node.journal.state).toMatchObject({ state: 'blocked', diagnosis: { id: 'peer-port-closed' } });
+    node.write('/proc/net/tcp', listener + from(1)).etcd.troubles = {};
+    await pass(20);
+    expect([run.outcome, node.journal.step(etcdJoin.name).attempts]).toEqual(['done', 1]);
+  });
+
+  test('a learner that is down just while the guards ask is not promoted unjudged', async () => {
+    const node = withLearner().write('/proc/net/tcp', listener);
+    const step = guardedJoin((context) => {
+      node.etcd.troubles[address] = 'down';
+      return problemAt('membership', context).finally(() => delete node.etcd.troubles[address]);
+    });
+    node.journal.addSteps([step.name]);
+    track(runPlan(step, node.run));
+    await pass(20);
+    expect(node.etcd.at(address).isLearner).toBe(true);
   });
 });
 
