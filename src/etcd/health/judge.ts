@@ -92,7 +92,8 @@ function judgeSilence({ id, name, isLearner }: Member, evidence: EtcdEvidence, w
   if (!silence) return judgement('unknown', 'could not be asked');
   if (silence === 'slow') return judgement('slow', 'takes a connection, but gives no answer in time');
   if (signsOfLife.includes(silence)) return judgement('unreachable', `is running, but cannot be asked (${silence})`);
-  if (machine === 'gone') return judgement('dead', 'does not answer, and its Machine and Node are gone');
+  const connected = [...peers].find(([, ids]) => ids.includes(id));
+  if (machine === 'gone' && !connected) return judgement('dead', 'does not answer, and its Machine and Node are gone');
 
   // Only a machine that is up refuses a connection.
   const isMachineUp = machine ? machine !== 'replaced' : silence === 'refused';
@@ -101,7 +102,6 @@ function judgeSilence({ id, name, isLearner }: Member, evidence: EtcdEvidence, w
   if (machine === 'up' && silence === 'timed-out') {
     return judgement('unreachable', 'gives no answer in time, but its kubelet reports');
   }
-  const connected = [...peers].find(([, ids]) => ids.includes(id));
   if (connected) return judgement('unreachable', `does not answer here, but member ${connected[0]} is connected to it`);
   if (isLearner && !name) return judgement('dead', 'does not answer, and nor does a machine of its own');
   const isLostByAll = witnesses.length > 0 && witnesses.every((witness) => peers.has(witness.id));
