@@ -1,8 +1,16 @@
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
-import { type Finding, type Findings, fine, found, warning } from '../finding.ts';
+import type { Standing } from '../../etcd/health/judge.ts';
+import { type Finding, type Findings, fine, found, skipped, warning } from '../finding.ts';
 
 /** How far one machine's bootstrap has come. `node` is missing until it has registered. */
-export type Join = { name: string; role: string; state: string; diagnosis?: Diagnosis; node?: object };
+export type Join = {
+  name: string;
+  role: string;
+  state: string;
+  standing?: Standing;
+  diagnosis?: Diagnosis;
+  node?: object;
+};
 
 /** A control plane that has joined. `notReady` is the reason that its Node gives. */
 export type ControlPlane = { name: string; notReady?: string; unreadyPods: string[] };
@@ -12,7 +20,11 @@ export function checkJoins(joins: Join[]): Findings {
   return findings.length > 0 ? findings : fine(`All ${joins.filter(({ node }) => node).length} Nodes have joined.`);
 }
 
-function judgeJoin({ name, role, state, diagnosis }: Join): Finding[] {
+function judgeJoin({ name, role, state, standing, diagnosis }: Join): Finding[] {
+  // The checks of etcd have the one cure for a dead member.
+  if (standing === 'dead' && state !== 'finished' && state !== 'joined') {
+    return [skipped(`The etcd member of ${name} is dead. See etcd-voters and etcd-learners.`)];
+  }
   const isUnderWay = role === 'control-plane' && (state === 'running' || state === 'joining');
   if (!diagnosis) {
     const cure = 'Wait until it has finished; `nodes --watch` shows when.';

@@ -147,7 +147,7 @@ function isFresh({ at }: RunReport, { time }: ClusterSnapshot): boolean {
 /** A dead member needs neither a rescue nor what its machine last advised. `withMemberFault` gives it its cure. */
 function withoutOutdatedCure(row: NodeRow, snapshot: ClusterSnapshot): NodeRow {
   const isDead = membersOf(snapshot).some(({ id, standing }) => id === row.memberId && standing === 'dead');
-  return isDead ? { ...row, diagnosis: undefined } : row;
+  return isDead ? { ...row, standing: 'dead', diagnosis: undefined } : row;
 }
 
 /** Adds the standing of the row's member and, if the row has no diagnosis yet, what is wrong with that member. */

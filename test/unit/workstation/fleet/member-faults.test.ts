@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { checkJoins } from '../../../../src/checks/cluster/nodes.ts';
 import { nodeRows, withMemberFault } from '../../../../src/workstation/fleet/nodes/rows.ts';
 import { marked, member, minutesAgo, node, now, stacked } from '../fixtures.ts';
 
@@ -30,4 +31,13 @@ test.each([
     diagnosis ? [[name, diagnosis.id, diagnosis.action?.kind]] : [],
   );
   expect(cures).toEqual(id ? [['new', id, kind]] : []);
+});
+
+test.each([
+  ['runs', running(1), [], 'problem'],
+  ['has just died', running(1), ['new'], 'skipped'],
+  ['died long ago', node('new'), ['new'], 'skipped'],
+])('the check of joins, for a learner that %s', (_, newNode, silent, result) => {
+  const snapshot = { nodes: [newNode], pods: [], etcd: stacked([...voters, learner], silent), time: now };
+  expect(checkJoins(nodeRows(snapshot, new Map()))).toMatchObject([{ result }]);
 });
