@@ -5,7 +5,7 @@ import type { ClusterFlags } from '../../diagnoses/commands.ts';
 import { parseNodeOutput } from '../../diagnoses/reported.ts';
 import type { Status } from '../../run/status.ts';
 import { unlessThrows } from '../../system/errors.ts';
-import { formatEntry } from '../../system/log-file.ts';
+import { formatEntry, type LogEntry } from '../../system/log-file.ts';
 import { runStatusSchema, word } from '../../workstation/reach/pod/host-container.ts';
 import { describeExamination } from '../node/doctor.ts';
 import { describeRetry } from '../node/retry.ts';
@@ -38,9 +38,16 @@ const formats: Record<string, Format> = {
   retry: { schema: z.looseObject({ retried: z.boolean() }), describe: describeRetry },
   logs: {
     schema: z.looseObject({ time: z.iso.datetime(), level: word, step: word.optional(), attempt: count }),
-    describe: formatEntry,
+    describe: describeEntry,
   },
 };
+
+/** Where a terminal wraps a long line, a padded message could pass for a line of ours. So it is folded, and marked. */
+function describeEntry(entry: LogEntry): string[] {
+  const [heading] = formatEntry({ ...entry, msg: '' });
+  const [first = '', ...rest] = quote('  ', `${heading}${entry.msg}`);
+  return [first.slice(first.indexOf(entry.time)), ...rest];
+}
 
 /** Shows the JSON that one of a node's commands prints. Whatever else comes is quoted on standard error. */
 export class Relay {

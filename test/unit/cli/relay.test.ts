@@ -74,3 +74,10 @@ test('a member is shown even if the node gives no standing for it', async () => 
   const { code: hasQuoted, stdout } = await relay('doctor', { checks: [], members: [voter] });
   expect([hasQuoted, stdout]).toEqual([false, expect.stringMatching(/^ff +voter +healthy +- /m)]);
 });
+
+test('a long log entry is folded and marked, so that no terminal wraps it into a line of ours', async () => {
+  const msg = `done${' '.repeat(45)}  Run:   evil ${'x'.repeat(200)}\nmore`;
+  const { stdout } = await relay('logs', { time: '2026-12-01T10:00:00.000Z', level: 'info', msg });
+  expect(stdout).toMatch(/^2026-12-01T10:00:00.000Z INFO {2}done\n(?: {2}\| .{1,76}\n)+$/);
+  expect(stdout).toMatch(/Run: +evil.*more/s);
+});
