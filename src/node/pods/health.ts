@@ -16,6 +16,9 @@ const steadyAfter = { firstStart: 2000, restart: 10_000 };
 /** An API server that cannot use etcd exits after 30 s. */
 const longestDoomedStart = 40_000;
 
+/** An API server refuses everyone until it has loaded the cluster's roles, which is slow on a busy machine. */
+const longestRoleLoading = 30_000;
+
 /** Why the static pod under this key is not healthy. */
 export async function podFailure(machine: Machine, key: string): Promise<PodFailure | undefined> {
   return (await probe(machine, key)) ?? (key === kubeVip ? unsteadiness(machine, key) : undefined);
@@ -97,6 +100,10 @@ export async function explainUnhealthy(machine: Machine, key: string, failure: P
   const seen = `${key} is not healthy: ${reason}.`;
   // The kubelet kills a pod that fails its probe, so such a pod's restarts are not the cause.
   const byFlags = answer ? whyProbeRefused(key, pod, answer, seen) : whyProbeMisses(pod, seen);
+  if (byFlags?.id === 'binding-missing') {
+    const { age = Infinity } = await startsOf(machine, key);
+    if (age < longestRoleLoading) return diagnose('static-pod-unhealthy', `${seen} It has only just started.`);
+  }
   const cause = byFlags ?? (await causeInItsStarts(machine, key, failure));
   if (cause) return cause;
   const errors = await machine.kubelet.errors(machine, `${key}-`);

@@ -125,3 +125,14 @@ test.each([
   node.startProcess('etcd', { ageSeconds });
   expect((await explainUnhealthy(node.context, 'etcd', { reason: 'late', isUnproven: true })).id).toBe(id);
 });
+
+test.each([
+  [3, 'static-pod-unhealthy'],
+  [60, 'binding-missing'],
+])('an API server that refuses its probe %d s after its start is %s', async (ageSeconds, id) => {
+  const key = 'kube-apiserver';
+  const manifest = component(key).replace('- --etcd', '- --authorization-mode=Node,RBAC\n        - --etcd');
+  const node = new FakeNode(userData.controlPlane()).runPod(key, manifest).writePodLog(key, 0, logOf(['serving']));
+  node.startProcess(key, { ageSeconds }).probes['6443/readyz'] = forbidden;
+  expect((await explainUnhealthy(node.context, key, await podFailure(node.context, key))).id).toBe(id);
+});
