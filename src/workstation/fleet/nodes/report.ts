@@ -1,3 +1,4 @@
+import type { DiagnosisId } from '../../../diagnoses/catalogue/index.ts';
 import type { Diagnosis } from '../../../diagnoses/diagnosis.ts';
 import { wasAsked } from '../../../etcd/health/problems.ts';
 import { type Cluster, diagnosisOf } from '../../reach/cluster.ts';
@@ -40,7 +41,7 @@ export async function lookAtNodes(
 
 export type NodesReport = {
   cluster: string;
-  /** The cluster answered, and no node is stuck. */
+  /** The cluster answered, no node is stuck, and no look at etcd has failed. */
   ok: boolean;
   nodes: NodeRow[];
   unseen: Unseen[];
@@ -48,11 +49,18 @@ export type NodesReport = {
   problem?: Diagnosis;
 };
 
+/** With these, etcd can never be seen from here, so they say nothing of its health today. */
+const lastingBars: DiagnosisId[] = ['too-few-rights', 'etcd-auth-enabled', 'etcd-not-found'];
+
+function isFailedLookAtEtcd({ subject, cause }: Unseen): boolean {
+  return subject.startsWith('etcd') && !lastingBars.includes(cause.id);
+}
+
 export const nodesReporter: Reporter<NodesReport> = {
   async read(cluster, inventory) {
     const etcdView = readClusterEtcd(cluster, inventory?.machines);
     const { rows, unseen } = await lookAtNodes(cluster, etcdView, inventory && waitingMachines(inventory));
-    const ok = !rows.some(({ diagnosis }) => diagnosis);
+    const ok = !rows.some(({ diagnosis }) => diagnosis) && !unseen.some(isFailedLookAtEtcd);
     return { cluster: cluster.name, ok, nodes: rows, unseen: [...unseen, ...unseenIn(inventory)] };
   },
   unread(cluster, problem, inventory) {

@@ -1,5 +1,6 @@
 import { expect, test, vi } from 'vitest';
-import { lookAtNodes } from '../../../../src/workstation/fleet/nodes/report.ts';
+import { DiagnosedError, diagnose } from '../../../../src/diagnoses/diagnosis.ts';
+import { lookAtNodes, nodesReporter } from '../../../../src/workstation/fleet/nodes/report.ts';
 import { machineStates, readClusterEtcd } from '../../../../src/workstation/reach/etcd.ts';
 import { execInPod } from '../../../../src/workstation/reach/kubectl.ts';
 import { getFromPod } from '../../../../src/workstation/reach/proxy.ts';
@@ -60,6 +61,15 @@ test.each([
   expect(rows.map((row) => row.standing)).toEqual(['healthy', 'healthy', standing]);
   expect(rows[2].diagnosis?.action?.memberId).toBe(standing === 'dead' ? '3' : undefined);
   expect(unseen).toHaveLength(standing === 'unknown' ? 1 : 0);
+});
+
+test('nodes is not ok if a look at etcd fails, unless the user has no right to look', async () => {
+  const cluster = clusterWhere({ exitCode: 137, stderr: '' });
+  expect((await nodesReporter.read(cluster)).ok).toBe(false);
+  execInPod.mockResolvedValue({ exitCode: 1, stderr: 'context deadline exceeded' });
+  expect((await nodesReporter.read(cluster)).ok).toBe(false);
+  execInPod.mockRejectedValue(new DiagnosedError(diagnose('too-few-rights', 'User "sre" cannot exec.')));
+  expect((await nodesReporter.read(cluster)).ok).toBe(true);
 });
 
 test('without the right to forward a port, nobody is called dead', async () => {
