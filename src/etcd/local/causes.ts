@@ -10,9 +10,9 @@ import { describeMember, type Member } from '../client/members.ts';
 import { etcdPod } from '../client/pod.ts';
 import type { EtcdHealth } from '../health/judge.ts';
 import { diagnoseMember, noList, voterProblem } from '../health/problems.ts';
-import { slowSyncsInLog } from './fitness.ts';
+import { whyLearnerIsSilent } from './fitness.ts';
 import { ownMember, type StuckReason } from './own-member.ts';
-import { closedPeerPort, peerSourceProblem, unreachableQuorum } from './peer-path.ts';
+import { peerSourceProblem, unreachableQuorum } from './peer-path.ts';
 import { type EtcdView, healthFromNode } from './view.ts';
 
 // Why our member is not a healthy voter. Finding out takes further requests.
@@ -80,11 +80,8 @@ export async function whyStillLearner(
   const unreachable = await unreachableQuorum(view);
   if (unreachable)
     return diagnose('learner-unreachable', `${ours} cannot reach the voters at ${unreachable.join(', ')}.`);
-  // A learner that needs a snapshot gets it through its own port, and answers nobody until then.
-  const closed = await closedPeerPort(machine.files, view.site);
-  if (closed?.id === 'peer-port-closed') return closed;
-  const slowDisk = !view.local && (await slowSyncsInLog(machine));
-  if (slowDisk) return slowDisk;
+  const silence = await whyLearnerIsSilent(machine, view);
+  if (silence) return silence;
   const progress = await describeCatchUp(machine, view, member);
   if (progress && sinceGain > longestPause) {
     const seen = `${ours} has not gained on the voters for ${formatDuration(sinceGain)}: ${progress}.`;

@@ -14,6 +14,7 @@ import { etcdPod, parseEtcdManifest } from '../client/pod.ts';
 import type { Statuses } from '../client/survey.ts';
 import { troubleIn } from '../health/alarms.ts';
 import { ownMember } from './own-member.ts';
+import { closedPeerPort } from './peer-path.ts';
 import type { EtcdView } from './view.ts';
 
 /** etcd keeps five segments of its write-ahead log, and sets the next one aside beforehand. */
@@ -42,8 +43,15 @@ export async function whyUnfit(machine: Machine, view: EtcdView, survey: Statuse
   return readOnlyDisk(machine.files, dataDir) ?? lackOfRoom(machine, dataDir, dbSize, member !== undefined);
 }
 
-/** A slow disk can keep a learner from answering for minutes. Until it gives its metrics, only its log tells. */
-export async function slowSyncsInLog(machine: Machine): Promise<Diagnosis | undefined> {
+/** The guards judge only a learner that answers, and a closed port or a slow disk can keep one silent for minutes. */
+export async function whyLearnerIsSilent(machine: Machine, view: EtcdView): Promise<Diagnosis | undefined> {
+  if (view.local || view.data === 'none') return undefined;
+  // A learner that needs a snapshot gets it through its own port.
+  const closed = await closedPeerPort(machine.files, view.site);
+  return closed?.id === 'peer-port-closed' ? closed : slowSyncsInLog(machine);
+}
+
+async function slowSyncsInLog(machine: Machine): Promise<Diagnosis | undefined> {
   const [log] = await logsOf(machine, etcdPod);
   const lines = log ? lastLines(machine.files, log, 200) : [];
   const times = lines.flatMap((line) => /"ts":"([^"]+)".*"msg":"slow fdatasync"/.exec(line)?.[1] ?? []);

@@ -4,9 +4,8 @@ import { nodeNameIn } from '../../node/machine.ts';
 import type { State } from '../../node/state.ts';
 import type { Context } from '../../node/step.ts';
 import type { EtcdPhase } from '../installers/kubeadm.ts';
-import { whyUnfit } from '../local/fitness.ts';
+import { whyLearnerIsSilent, whyUnfit } from '../local/fitness.ts';
 import { membershipOf } from '../local/own-member.ts';
-import { closedPeerPort } from '../local/peer-path.ts';
 import { type PodState, podStateOf } from '../local/pod-state.ts';
 import { type Admission, admissionByNode, blockIn, type Guard, refusedFor, whyNoAdding } from './admission.ts';
 import { type Change, changeSettles, evidenceLifetime, longestStall } from './memory.ts';
@@ -96,13 +95,10 @@ export async function observe(context: Context, goal: Goal, guard?: Guard, phase
 }
 
 async function whyLearnerIsUnfit(context: Context, reading: EtcdReading): Promise<Diagnosis | undefined> {
-  const { site, list, data, local, catchUp } = reading;
+  const { list, catchUp } = reading;
   if (!list || !catchUp) return undefined;
-  // The guards judge only a learner that answers. One that needs a snapshot is silent until its port is open.
-  const closed = data !== 'none' && !local ? await closedPeerPort(context.files, site) : undefined;
-  if (closed?.id === 'peer-port-closed') return closed;
   const statuses = new Map(catchUp.voter && [[catchUp.voter.memberId, catchUp.voter]]);
-  return whyUnfit(context, reading, { list, statuses });
+  return (await whyLearnerIsSilent(context, reading)) ?? whyUnfit(context, reading, { list, statuses });
 }
 
 async function admissionOf(context: Context, problem: Diagnosis | undefined): Promise<Admission> {

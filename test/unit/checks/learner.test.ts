@@ -155,13 +155,14 @@ describe('sync-time', () => {
     [5, 0, true],
     [2, 0, false],
     [122, 120_000, false],
-  ])('of a learner that does not answer, %i slow syncs logged %i ms ago are named: %s', async (count, age, isNamed) => {
+  ])('of a learner that does not answer, %i slow syncs logged %i ms ago block: %s', async (count, age, isNamed) => {
     const entry = JSON.stringify({ ts: new Date(Date.now() - age), msg: 'slow fdatasync' });
     const node = withLearner().writePodLog('etcd', 0, `2026 stderr F ${entry}\n`.repeat(count));
     node.etcd.troubles[address] = 'down';
     join(node);
     await pass(10);
-    expect(node.journal.step(etcdJoin.name).diagnosis.id === 'etcd-disk-slow').toBe(isNamed);
+    const { state, diagnosis } = node.journal.step(etcdJoin.name);
+    expect([state === 'blocked', diagnosis.id === 'etcd-disk-slow']).toEqual([isNamed, isNamed]);
   });
 
   test('stays named after the learner is withdrawn, and the next learner is judged afresh', async () => {
