@@ -9,7 +9,10 @@ export default joinScenario({ about }, async (lab, _, first) => {
   await node.faults.firewall({ input: ['tcp sport 2380 limit rate over 2 mbytes/second drop'] });
   await node.start();
 
-  assert.match((await diagnosed(node, 'learner-catching-up', 'running')).seen, /\d+ of (about )?\d+/);
+  assert.match(
+    (await diagnosed(node, 'learner-catching-up', 'running')).seen,
+    /\d+ MB of about \d+ MB|applied \d+ of \d+/,
+  );
   await assertJoined(lab, first, node);
   const { startedAt = '', finishedAt = '' } = node.step('etcd-join') ?? {};
   assert.ok(Date.parse(finishedAt) - Date.parse(startedAt) > 30_000, 'it took well over its one timeout');
