@@ -109,7 +109,13 @@ function etcd(version: ConfigVersion): z.ZodType {
       serverCertSANs: textList(altName),
       peerCertSANs: textList(altName),
     }),
-    external: struct({ endpoints: textList(), caFile: absolutePath, certFile: absolutePath, keyFile: absolutePath }),
+    external: struct({
+      endpoints: textList(),
+      httpEndpoints: onlyIn('v1beta4', version, textList()),
+      caFile: absolutePath,
+      certFile: absolutePath,
+      keyFile: absolutePath,
+    }),
   });
 }
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Field } from '../field.ts';
+import { checkFeatureGates } from './feature-gates.ts';
 import { type ConfigVersion, clusterConfiguration, initConfiguration, joinConfiguration } from './kubeadm-schemas.ts';
 import { labelKey, labelValue, taintEffects, whyReserved } from './names.ts';
 import { oneOf } from './schemas.ts';
@@ -18,7 +19,10 @@ export function checkKubeadmConfig(document: Field, kind: string): void {
   if (kind === 'ClusterConfiguration') {
     document.parse(clusterConfiguration(version), id);
     checkSubnets(document);
-    checkEtcd(document.at('etcd'));
+    // The image's kubeadm is of the cluster's minor. Without an exact version this is NaN, and no rule on minors applies.
+    const minor = Number(/^v?1\.(\d+)\./.exec(String(document.at('kubernetesVersion').value))?.[1]);
+    checkFeatureGates(document.at('featureGates'), minor);
+    checkEtcd(document.at('etcd'), version, minor);
     return;
   }
   document.parse(kind === 'InitConfiguration' ? initConfiguration(version) : joinConfiguration(version), id);
@@ -30,7 +34,7 @@ export function checkKubeadmConfig(document: Field, kind: string): void {
   if (isControlPlane && ownTaints.isGiven) ownTaints.parse(taints, id);
 }
 
-function checkEtcd(etcd: Field): void {
+function checkEtcd(etcd: Field, version: ConfigVersion, minor: number): void {
   const external = etcd.at('external');
   if (!external.isGiven) return;
   if (etcd.at('local').isGiven) etcd.refuseOnce(id, 'It has both local and external.', 'Keep one of them.');
@@ -39,11 +43,18 @@ function checkEtcd(etcd: Field): void {
   if (has('certFile') !== has('keyFile') || (has('certFile') && !has('caFile'))) {
     external.refuseOnce(id, 'A client certificate needs certFile, keyFile and caFile.', 'Give all three.');
   }
-  const usesTls = ['caFile', 'certFile', 'keyFile'].some(has);
-  const scheme = usesTls ? /^https:\S*$/i : /^[a-z][a-z\d+.-]*:\S*$/i;
-  for (const endpoint of external.at('endpoints').items()) {
-    if (scheme.test(String(endpoint.value))) continue;
-    endpoint.refuseOnce(id, `It is not ${usesTls ? 'an https' : 'a'} URL.`, 'Write it like https://10.0.0.5:2379.');
+  checkUrls(external.at('endpoints'), ['caFile', 'certFile', 'keyFile'].some(has));
+  const httpEndpoints = external.at('httpEndpoints');
+  if (version !== 'v1beta4' || !httpEndpoints.isGiven) return;
+  if (minor < 35) httpEndpoints.warn('kubeadm has this key from 1.35, and ignores it until then.', 'Remove it.');
+  else checkUrls(httpEndpoints, false);
+}
+
+function checkUrls(urls: Field, needsTls: boolean): void {
+  const scheme = needsTls ? /^https:\S*$/i : /^[a-z][a-z\d+.-]*:\S*$/i;
+  for (const url of urls.items()) {
+    if (scheme.test(String(url.value))) continue;
+    url.refuseOnce(id, `It is not ${needsTls ? 'an https' : 'a'} URL.`, 'Write it like https://10.0.0.5:2379.');
   }
 }
 

@@ -1,8 +1,8 @@
-import { isIP } from 'node:net';
+import { BlockList, isIP } from 'node:net';
 import { isMapping } from '../../../system/mapping.ts';
 import type { Field } from '../field.ts';
 
-type Subnet = { family: 4 | 6; prefix: number; hostBits: number };
+type Subnet = { address: string; family: 4 | 6; prefix: number; hostBits: number };
 
 const id = 'kubeadm-config-invalid';
 
@@ -11,11 +11,13 @@ const fewestHostBits = 4;
 const mostServiceHostBits = 20;
 const mostNodeBits = 16;
 const defaultNodePrefix = { 4: 24, 6: 64 };
+const defaultServices: Subnet = { address: '10.96.0.0', family: 4, prefix: 12, hostBits: 20 };
 
 /** Applies kubeadm's rules to the two subnets of a ClusterConfiguration. */
 export function checkSubnets(cluster: Field): void {
   const services = cluster.at('networking', 'serviceSubnet');
-  for (const { prefix, hostBits } of readSubnets(services)) {
+  const serviceSubnets = readSubnets(services);
+  for (const { prefix, hostBits } of serviceSubnets) {
     if (hostBits <= mostServiceHostBits) continue;
     const shortest = prefix + hostBits - mostServiceHostBits;
     services.refuseOnce(id, `A /${prefix} is too large for Services.`, `Use a prefix of /${shortest} or longer.`);
@@ -23,9 +25,25 @@ export function checkSubnets(cluster: Field): void {
 
   const pods = cluster.at('networking', 'podSubnet');
   const podSubnets = readSubnets(pods);
+  const endpoint = cluster.at('controlPlaneEndpoint');
+  checkOutside(endpoint, 'service', services.isGiven ? serviceSubnets : [defaultServices]);
+  checkOutside(endpoint, 'pod', podSubnets);
+
   const flags = cluster.at('controllerManager', 'extraArgs');
   if (flagValue(flags, 'allocate-node-cidrs') === 'false') return;
   for (const subnet of podSubnets) checkRoomForNodes(pods, subnet, flags);
+}
+
+/** kubeadm allows it, but a Service or a pod can then be given the endpoint's address. EKS Anywhere refuses both. */
+function checkOutside(endpoint: Field, purpose: string, subnets: Subnet[]): void {
+  const host = String(endpoint.value).replace(/^\[(.+)\](?::\d+)?$|^([^:]+):\d+$/, '$1$2');
+  for (const { address, family, prefix } of subnets.filter(({ family }) => family === isIP(host))) {
+    const range = new BlockList();
+    range.addSubnet(address, prefix, `ipv${family}`);
+    if (!range.check(host, `ipv${family}`)) continue;
+    const seen = `${host} lies inside the ${purpose} subnet ${address}/${prefix}.`;
+    endpoint.refuseOnce(id, seen, `Choose a ${purpose} subnet that does not overlap the machines' network.`);
+  }
 }
 
 /** Gives no subnets if the field is unset or has a problem. */
@@ -46,13 +64,14 @@ function readSubnets(field: Field): Subnet[] {
 }
 
 function parseSubnet(text: string): Subnet | undefined {
-  const [, address = '', digits] = /^([\da-f.:]{1,64})\/(\d{1,8})$/i.exec(text) ?? [];
+  const [, written = '', digits] = /^([\da-f.:]{1,64})\/(\d{1,8})$/i.exec(text) ?? [];
   // kubeadm allows leading zeros in an IPv4 address, and Node does not.
-  const family = isIP(address) || isIP(address.replace(/\b0+(?=\d)/g, ''));
+  const address = isIP(written) ? written : written.replace(/\b0+(?=\d)/g, '');
+  const family = isIP(address);
   if (family !== 4 && family !== 6) return undefined;
   const prefix = Number(digits);
   const hostBits = (family === 4 ? 32 : 128) - prefix;
-  return hostBits < 0 ? undefined : { family, prefix, hostBits };
+  return hostBits < 0 ? undefined : { address, family, prefix, hostBits };
 }
 
 /** The controller manager cuts the pod subnet into one smaller subnet for each node. */

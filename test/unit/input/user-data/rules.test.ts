@@ -15,6 +15,10 @@ const pods = (subnet, flag = '') =>
   cluster(`networking: {podSubnet: "${subnet}"}\ncontrollerManager: {extraArgs: {${flag}}}`, 'v1beta3');
 const services = (subnet) => cluster(`networking: {serviceSubnet: "${subnet}"}`);
 const external = (keys) => cluster(`etcd: {external: {${keys}}}`);
+const at = (endpoint, networking = '') => cluster(`controlPlaneEndpoint: "${endpoint}"\nnetworking: {${networking}}`);
+const gate = (minor, name) => cluster(`kubernetesVersion: v1.${minor}.0-eks-1\nfeatureGates: {${name}: false}`);
+const http = (minor, url, version) =>
+  cluster(`kubernetesVersion: v1.${minor}.0\netcd: {external: {caFile: /a, httpEndpoints: ["${url}"]}}`, version);
 const withToken = (keys) => init(`${initConfig}bootstrapTokens: [{token: ${token}, ${keys}}]`);
 const registration = (config, line) => config.replace('taints: []', line);
 
@@ -48,6 +52,14 @@ const broken = [
   ['a large service subnet', services('10.0.0.0/11'), /too large/],
   ['a tiny service subnet', services('10.0.0.0/29'), /too few/],
   ['an endpoint with a scheme', cluster('controlPlaneEndpoint: https://a.example'), /no scheme/],
+  ['an endpoint among the Services', at('10.9.0.5:6443', 'serviceSubnet: 010.9.0.1/16'), /inside the service subnet/],
+  ['an endpoint in the default service subnet', at('10.111.0.5'), /service subnet 10.96.0.0\/12/],
+  ['an IPv6 endpoint among the Services', at('[fd00::5]:1', 'serviceSubnet: "10.0.0.0/16,fd00::/112"'), /fd00::5 lies/],
+  ['an endpoint among the pods', at('10.9.0.5:6443', 'podSubnet: 10.9.0.0/16'), /inside the pod subnet/],
+  ['a dropped gate', gate(33, 'EtcdLearnerMode'), /EtcdLearnerMode: kubeadm dropped this feature gate in 1.33/],
+  ['a gate of a later kubeadm', gate(30, 'ControlPlaneKubeletLocalMode'), /from 1.31/],
+  ['a gate that kubeadm never had', gate(34, 'constructor'), /no such feature gate/],
+  ['an HTTP endpoint that is no URL', http(35, '10.0.0.5'), /httpEndpoints\[0]: It is not a URL/],
   ['a version with no patch', cluster('kubernetesVersion: v1.34'), /whole version/],
   ['both kinds of etcd', cluster('etcd: {local: {}, external: {}}'), /both local and external/],
   ['a certificate without its key', external('certFile: /a'), /needs certFile, keyFile/],
@@ -76,6 +88,10 @@ test.each([
   ['a setting of a newer Bottlerocket', adding('container-log-max-workers = 2')],
   ['a small pod subnet with a smaller node mask', pods('10.0.0.0/25', 'node-cidr-mask-size-ipv4: "26"')],
   ['a small pod subnet that is not cut up', pods('10.0.0.0/25', 'allocate-node-cidrs: "false"')],
+  ['an endpoint just past the Services', at('10.112.0.0:6443')],
+  ['a gate in its last minor', gate(32, 'EtcdLearnerMode')],
+  ['an unknown gate of a newer kubeadm', gate(36, 'New')],
+  ['a plain HTTP endpoint beside a CA', http(35, 'http://10.0.0.5:2381')],
   ['two families', services('10.96.0.0/12,fd00::/108')],
   ["a worker's unused taint", worker(registration(workerConfig, 'taints: [{key: a, effect: b}]'))],
   ["a worker's unused manifest", worker(undefined, { '/etc/kubernetes/manifests/a_b.yaml': '' })],
@@ -102,6 +118,9 @@ test.each([
   [hostToml().replace('settings.ntp', 'setting.ntp'), /close to settings/],
   [cluster('networking: {podsubnet: a}'), /user-data-ignored.*close to podSubnet/],
   [cluster('apiServer: {timeoutForControlPlane: 4m}'), /only in v1beta3/],
+  [http(34, 'http://a'), /httpEndpoints: kubeadm has this key from 1.35/],
+  [http(35, 'a', 'v1beta3'), /httpEndpoints.*only in v1beta4/],
+  [external('httpEndpoint: []'), /close to httpEndpoints/],
   [worker(`${workerConfig}timeouts: {}`), /only in v1beta4/],
   [worker(registration(workerConfig, 'kubeletExtraArgs: {node-labels: "a=b,k8s.io/c=d"}')), /label k8s.io\/c,/],
 ])('warning %#', (input, expected) => {
