@@ -1,15 +1,14 @@
 import { type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
-import { printable, Verbatim } from '../../redaction/exit.ts';
+import { printable } from '../../redaction/exit.ts';
 import { withRegistries } from '../../workstation/adopt/registry.ts';
 import { type Verification, verifyImage } from '../../workstation/adopt/verify.ts';
 import { UsageError } from '../../workstation/bundles/failure.ts';
-import { type FirstCluster, planFirstCluster } from '../../workstation/bundles/first.ts';
 import { isStock } from '../../workstation/bundles/image.ts';
 import { type BundleEntry, readEntries, selectEntries } from '../../workstation/bundles/manifest.ts';
 import { readSource, type Source } from '../../workstation/bundles/objects.ts';
 import { applyChanges, planChanges } from '../../workstation/bundles/replace.ts';
 import { predictRollout } from '../../workstation/bundles/rollout.ts';
-import { exitCodes, print, printAside, printJson, wrap } from '../output.ts';
+import { exitCodes, print, printJson } from '../output.ts';
 import * as command from './manifest-command.ts';
 import { assertOneStandardInput, registryOption } from './manifest-command.ts';
 
@@ -22,7 +21,6 @@ export type BundlesOptions = {
   from?: string;
   caFile?: string;
   clusters?: string;
-  first?: string;
   json?: boolean;
 };
 
@@ -32,8 +30,8 @@ type Wanted = Map<string, string | undefined>;
 export type BundlesRequest = BundlesOptions & { wanted: Wanted };
 
 export function parseBundlesOptions(file: string, given: BundlesOptions): BundlesRequest {
-  const { image = [], list, exact, verify, caFile, clusters, first } = given;
-  const edits = first !== undefined || image.some((argument) => argument.includes('='));
+  const { image = [], list, exact, verify, caFile, clusters } = given;
+  const edits = image.some((argument) => argument.includes('='));
   // With nothing to edit, there is only the manifest to verify.
   const check = given.check || (verify && !list && !edits);
   const from = registryOption('--from', given.from);
@@ -44,7 +42,6 @@ export function parseBundlesOptions(file: string, given: BundlesOptions): Bundle
     throw new UsageError('Give --image VERSION=REF, --list or --check.');
   }
   if (clusters !== undefined && (list || check)) throw new UsageError('--clusters does not go with --list or --check.');
-  if (first !== undefined && clusters === undefined) throw new UsageError('--first needs --clusters.');
   if (!verify && (from ?? caFile) !== undefined) throw new UsageError('--from and --ca-file go with --verify.');
   assertOneStandardInput({ FILE: file, '--clusters': clusters, '--ca-file': caFile });
 
@@ -130,18 +127,14 @@ async function replace(
   entries: BundleEntry[],
   named: BundleEntry[],
 ): Promise<number> {
-  const { wanted, first, json } = request;
+  const { wanted, json } = request;
   const changes = planChanges(entries, new Map([...wanted].map(([version, image = '']) => [version, image])));
   const manifest = applyChanges(source, changes);
   const clusterList = await command.readClusters(request.clusters);
 
-  const custom = named.filter(({ version, stock }) => wanted.has(version) || !stock);
-  const verified = await verify(request, custom);
+  const verified = await verify(request, named);
   const diagnoses = verified?.flatMap(({ diagnosis }) => diagnosis ?? []) ?? [];
   if (diagnoses.length > 0) return command.printFindings({ verified, diagnoses }, json);
-  if (clusterList && first !== undefined) {
-    return printFirst(planFirstCluster({ ...source, text: manifest }, clusterList, first), json);
-  }
 
   const clusters = clusterList && predictRollout(clusterList, entries, changes);
   const stockNamed = changes
@@ -171,25 +164,6 @@ function rowOf({ bundles, version, image, stock }: BundleEntry): Row {
 
 function versionsOf(rows: { version: string }[]): string {
   return [...new Set(rows.map(({ version }) => version))].join(', ');
-}
-
-async function printFirst(first: FirstCluster, json?: boolean): Promise<number> {
-  if (json) {
-    printJson({ ...first, objects: new Verbatim(first.objects) });
-    return exitCodes.fine;
-  }
-  await command.printWhole(Buffer.from(first.objects));
-  const effect =
-    first.sharedWith.length > 0
-      ? `These clusters use them already, and roll at their next change if an image differs: ${first.sharedWith.join(', ')}.`
-      : 'That changes no cluster.';
-  const steps = [
-    `Apply these objects to the management cluster with kubectl apply --server-side. ${effect}`,
-    `Set eksaVersion of ${first.cluster} to ${first.eksaVersion}, in Git or with kubectl. Its machines are replaced.`,
-    `To go back, set it to ${first.previousEksaVersion}. eksctl anywhere upgrade cluster does that too.`,
-  ];
-  printAside(steps.flatMap((step, index) => wrap(`${index + 1}. `, printable(step))));
-  return exitCodes.fine;
 }
 
 /** Images are never folded, so that they can be pasted. */

@@ -73,7 +73,6 @@ export function addWorkstationCommands(program: Command, finish: Finish): void {
     .option('--from <mirror>', 'with --verify, read the stock images from this mirror')
     .option('--ca-file <file>', 'with --verify, also trust this CA')
     .option('--clusters <file>', 'report which clusters and node groups would roll')
-    .option('--first <cluster>', 'with --clusters, print what lets this one workload cluster go first')
     .action(async (file, options) => finish(await (await import('./bundles.ts')).bundles(file, options)));
 
   command(

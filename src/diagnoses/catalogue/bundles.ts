@@ -39,10 +39,6 @@ export const bundlesDiagnoses = {
     meaning: 'An image was not built on the stock image that this release has for its Kubernetes version.',
     cure: "Build it again on that stock image. adopt picks the base from the release's own manifest.",
   },
-  'bundles-cannot-go-first': {
-    meaning: 'The cluster named with --first cannot be given a Bundles of its own.',
-    cure: "Name a workload cluster that has an eksaVersion, list the eksareleases with the clusters, and give that release's manifest with your images in it.",
-  },
   'bundles-clusters-unreadable': {
     meaning: 'The file given to --clusters does not describe EKS Anywhere clusters.',
     cure: 'Give what this prints on a workstation, for the management cluster: `kubectl get clusters.anywhere.eks.amazonaws.com,eksareleases -A -o yaml`.',

@@ -9,7 +9,6 @@ export type Cluster = PendingChange & {
   name: string;
   role: 'management' | 'workload';
   bundles: { name: string } | { unknown: string };
-  eksaVersion?: string | null;
   provider?: string;
   paused: boolean;
   deleting: boolean;
@@ -23,8 +22,8 @@ type PendingChange = {
   unlisted: string[];
 };
 
-/** The clusters, their releases, and the images of any Bundles that was listed with them. */
-export type ClusterList = { clusters: Cluster[]; releases: Release[]; installed: BundleEntry[] };
+/** The clusters, and the images of any Bundles that was listed with them. */
+export type ClusterList = { clusters: Cluster[]; installed: BundleEntry[] };
 
 const text = z.string().nullish();
 const metadata = z.object({
@@ -38,7 +37,7 @@ const bundlesRef = z.object({ name: z.string(), namespace: text });
 const reference = z.object({ kind: text, name: text }).nullish();
 const machines = z.object({ machineGroupRef: reference });
 
-const releaseSchema = z.object({ metadata, spec: z.looseObject({ bundlesRef }) });
+const releaseSchema = z.object({ metadata, spec: z.object({ bundlesRef }) });
 const configSchema = z.object({ kind: z.string(), metadata, spec: z.object({ osFamily: text }).nullish() });
 const clusterSchema = z.object({
   metadata,
@@ -81,7 +80,6 @@ export function readClusterList(source: Source): ClusterList {
         name: `${namespace}/${name}`,
         role: managerName === name ? 'management' : 'workload',
         bundles: bundlesOf(namesRelease ? cluster : manager, releases),
-        eksaVersion: cluster.spec.eksaVersion,
         provider: cluster.spec.datacenterRef?.kind?.replace(/DatacenterConfig$/, ''),
         paused: annotations?.['anywhere.eks.amazonaws.com/paused'] === 'true',
         deleting: Boolean(deletionTimestamp),
@@ -89,13 +87,12 @@ export function readClusterList(source: Source): ClusterList {
         ...pendingChange(cluster, configs),
       };
     }),
-    releases,
     installed: objects.filter(({ kind }) => kind === 'Bundles').flatMap((object) => entriesOf(source, object)),
   };
 }
 
 /** The controller finds a release by this name, not by its spec.version. */
-export function releaseName(eksaVersion: string): string {
+function releaseName(eksaVersion: string): string {
   return `eksa-${eksaVersion.replaceAll('+', '-plus-').replaceAll('.', '-')}`;
 }
 

@@ -13,7 +13,7 @@ export type Source = { name: string; text: string; unreadable: DiagnosisId; enco
 /** An object in a file: its document, and its path within that document. */
 export type FileObject = { yaml: ParsedYaml; path: KeyPath; kind: string; value: unknown };
 
-export const group = 'anywhere.eks.amazonaws.com';
+const group = 'anywhere.eks.amazonaws.com';
 
 /** Only these kinds have these fields in their spec. An object that has one but another kind was mistyped. */
 const distinctiveFields = { Bundles: 'versionsBundles', Cluster: 'datacenterRef' };

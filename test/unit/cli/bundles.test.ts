@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { parse, parseAllDocuments } from 'yaml';
 import { bundles } from '../../../src/cli/workstation/bundles.ts';
 import {
   bundlesFile,
@@ -79,46 +78,6 @@ test.each([
   const result = await run(file(text), { check: true, exact: true, image });
   expect(result).toMatchObject({ code, stderr: expect.stringMatching(said) });
   expect(result.stdout).toMatch(code ? /^Failed/ : /^Passed/);
-});
-
-const installed = JSON.stringify({
-  items: [{ ...parse(edited), metadata: { ...parse(edited).metadata, uid: 'u', resourceVersion: '7' }, status: {} }],
-});
-
-test.each([
-  [edited, {}],
-  [manifest, { image }],
-  [installed, {}],
-])('--first copies the Bundles into another namespace, with all that is signed unchanged %#', async (text, more) => {
-  const { code, stdout, stderr } = await run(file(text), { first: 'shop', clusters: clustersFile, ...more });
-  const [space, copy, release] = parseAllDocuments(stdout, { version: '1.1' }).map((document) => document.toJS());
-  const namespace = space.metadata.name;
-  expect([code, namespace]).toEqual([0, 'eksa-system-bootstrapctl']);
-  expect(copy).toEqual({ ...parse(edited), metadata: { ...parse(edited).metadata, namespace } });
-  expect(release).toMatchObject({
-    metadata: { name: 'eksa-v0-24-1-plus-bootstrapctl', namespace: 'eksa-system' },
-    spec: { version: 'v0.24.1+bootstrapctl', bundlesRef: { name: 'bundles-112', namespace } },
-  });
-  expect(stderr).toContain('v0.24.1+bootstrapctl');
-});
-
-test('--first gives the same objects for a cluster that has gone first already, and says who shares them', async () => {
-  const moved = clusters.replace(/(shop-cp.*?eksaVersion: v0\.24\.1)/s, '$1+bootstrapctl');
-  const results = [];
-  for (const text of [clusters, moved]) results.push(await run(file(edited), { first: 'shop', clusters: file(text) }));
-  expect(results[1].stdout).toBe(results[0].stdout);
-  expect(results[0].stderr).toContain('changes no cluster');
-  expect(results[1].stderr).toMatch(/use them already.*default\/shop/s);
-});
-
-test.each([
-  [edited, 'mgmt', /management cluster/],
-  [edited, 'default/archive', /uses bundles-109/],
-  [edited, 'shopp', /no cluster shopp/],
-  [manifest, 'shop', /no custom\s+image/],
-])('--first refuses %#', async (text, first, said) => {
-  const result = await run(file(text), { first, clusters: clustersFile });
-  expect(result).toMatchObject({ code: 1, stdout: '', stderr: expect.stringMatching(said) });
 });
 
 test('--clusters says what it would need to see a change in progress', async () => {
@@ -212,7 +171,6 @@ test.each([
   { check: true, exact: true, image: ['1.34'] },
   { list: true, verify: true },
   { check: true, from: 'r.example.com' },
-  { first: 'shop' },
   { image: [custom] },
   { image: ['1.34='], check: true },
   { image: [`1.34.2=${custom}`] },
