@@ -103,12 +103,10 @@ async function check(request: BundlesRequest, entries: BundleEntry[]): Promise<n
     diagnoses.push(diagnose('bundles-stock-image', `Kubernetes ${stock} would boot the stock image.`));
   }
   const others = versions.filter(({ differsFrom }) => differsFrom);
-  if (request.exact && others.length > 0) {
+  if (others.length > 0) {
     const seen = others.map(({ version, image, differsFrom }) => `${version} has ${image}, not ${differsFrom}.`);
     failures.push(`another image is given for ${versionsOf(others)}`);
     diagnoses.push(diagnose('bundles-other-image', seen.join(' ')));
-  } else if (!request.json) {
-    for (const row of others) command.note(`${row.version} has another custom image than ${row.differsFrom}.`);
   }
   const custom = entries.filter((entry) => !entry.stock);
   const verified = await verify(request, custom);

@@ -28,7 +28,7 @@ export const bundlesDiagnoses = {
     cure: 'Replace it with --image VERSION=REF. To check only the versions you run, name each with --image VERSION.',
   },
   'bundles-other-image': {
-    meaning: 'A Kubernetes version has another custom image than the one that --exact asks for.',
+    meaning: 'A Kubernetes version has another custom image than the one that --image names.',
     cure: 'Make the manifest again with the image that you mean, or name the one that it has.',
   },
   'bundles-image-missing': {
