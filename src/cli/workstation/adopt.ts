@@ -28,6 +28,7 @@ export type AdoptOptions = {
   layer?: string;
   set?: string[];
   caFile?: string;
+  plainHttp?: boolean;
   dryRun?: boolean;
   json?: boolean;
 };
@@ -68,7 +69,7 @@ export function adopt(file: string, options: AdoptOptions): Promise<number> {
     const entries = readEntries(source);
     const stocks = request.versions.map((version) => stockEntry(entries, version));
 
-    return withRegistries(request.caFile, (registries) => {
+    return withRegistries(request, (registries) => {
       const { mirror, from, dryRun = false } = request;
       const adoption = { registries, stocks, mirror: mirror ?? from, dryRun, report };
       if (!mirror) return pushUnderOwnName(request, adoption, source, entries);

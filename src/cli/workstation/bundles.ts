@@ -20,6 +20,7 @@ export type BundlesOptions = {
   verify?: boolean;
   from?: string;
   caFile?: string;
+  plainHttp?: boolean;
   clusters?: string;
   json?: boolean;
 };
@@ -42,7 +43,9 @@ export function parseBundlesOptions(file: string, given: BundlesOptions): Bundle
     throw new UsageError('Give --image VERSION=REF, --list or --check.');
   }
   if (clusters !== undefined && (list || check)) throw new UsageError('--clusters does not go with --list or --check.');
-  if (!verify && (from ?? caFile) !== undefined) throw new UsageError('--from and --ca-file go with --verify.');
+  if (!verify && (from ?? caFile ?? given.plainHttp) !== undefined) {
+    throw new UsageError('--from, --ca-file and --plain-http go with --verify.');
+  }
   assertOneStandardInput({ FILE: file, '--clusters': clusters, '--ca-file': caFile });
 
   const wanted = parseImages(image, { list, check });
@@ -146,7 +149,7 @@ async function replace(
 /** Verifies the image that each entry has, or is about to get. Gives undefined without `--verify`. */
 async function verify(request: BundlesRequest, entries: BundleEntry[]): Promise<Verification[] | undefined> {
   if (!request.verify) return undefined;
-  return withRegistries(request.caFile, async (registries) => {
+  return withRegistries(request, async (registries) => {
     const results: Verification[] = [];
     for (const entry of entries) {
       const replacement = request.check ? undefined : request.wanted.get(entry.version);

@@ -72,6 +72,7 @@ export function addWorkstationCommands(program: Command, finish: Finish): void {
     .option('--verify', 'ask the registry whether each image exists, and is built on its stock image')
     .option('--from <mirror>', 'with --verify, read the stock images from this mirror')
     .option('--ca-file <file>', 'with --verify, also trust this CA')
+    .option('--plain-http', 'with --verify, allow a private address to use no TLS')
     .option('--clusters <file>', 'report which clusters and node groups would roll')
     .action(async (file, options) => finish(await (await import('./bundles.ts')).bundles(file, options)));
 
@@ -92,6 +93,7 @@ export function addWorkstationCommands(program: Command, finish: Finish): void {
     .option('--layer <file>', 'the file from `make layer`; a checkout builds it')
     .option('--set <name=value>', 'bake a setting into the image; repeatable', repeatable)
     .option('--ca-file <file>', 'also trust this CA')
+    .option('--plain-http', 'allow a registry at a private address to use no TLS')
     .option('--dry-run', 'check the inputs, and write to no registry')
     .action(async (file, options) => finish(await (await import('./adopt.ts')).adopt(file, options)));
 }

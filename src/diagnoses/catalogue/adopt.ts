@@ -19,9 +19,21 @@ export const adoptDiagnoses = {
     meaning: "This machine does not trust the registry's certificate.",
     cure: "Use the name that the certificate has, and give its CA with --ca-file. On macOS and Windows, add the CA to the system's store instead.",
   },
+  'adopt-registry-plain-http': {
+    meaning: 'The registry answers without TLS, so the login and the image could be read or changed on the way.',
+    cure: 'Name the registry with its HTTPS port, as in HOST:443, or by a DNS name. If you trust the network, give --plain-http; nodes still pull only over HTTPS.',
+  },
   'adopt-registry-login': {
-    meaning: 'The registry wants a login, or the login may not read or write this repository.',
+    meaning: 'The registry wants a login, or does not accept the one that it got.',
     cure: 'Log in on this machine with docker login or crane auth login, to the host exactly as it is written here. Some registries also want the project or repository to be created first.',
+  },
+  'adopt-registry-denied': {
+    meaning: 'The registry does not let this account, or an anonymous client, read or write this repository.',
+    cure: "Check the repository's name, and give the account the right to pull from it, or to push to it. crane auth get HOST shows whether this machine has a login for the host.",
+  },
+  'adopt-registry-blocked': {
+    meaning: "A request was refused without a registry's error code, as a proxy, a firewall or a storage server does.",
+    cure: 'Have the proxy or firewall allow the registry and the hosts that it redirects to. Check HTTPS_PROXY, its login, and NO_PROXY.',
   },
   'adopt-registry-unreachable': {
     meaning: 'This machine could not reach the registry, or lost the connection.',

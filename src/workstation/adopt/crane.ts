@@ -1,3 +1,5 @@
+import { mkdtemp, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { execa } from 'execa';
 import type { DiagnosisId } from '../../diagnoses/catalogue/index.ts';
 import { DiagnosedError, diagnose } from '../../diagnoses/diagnosis.ts';
@@ -13,6 +15,15 @@ export type CraneCall = {
   operands: string[];
   /** A call that moves layers gets more time. */
   movesLayers?: boolean;
+  /** Uses none of this machine's logins. */
+  anonymous?: boolean;
+};
+
+export type RegistryAccess = {
+  /** Adds to the CAs that crane trusts. */
+  caFile?: string;
+  /** Lets crane fall back to plain HTTP. */
+  plainHttp?: boolean;
 };
 
 /** Runs crane and returns its output. */
@@ -35,17 +46,26 @@ const repeatedName = /^fetching \w+ \S+: |\b(?:GET|HEAD|PUT|POST|PATCH) https:\S
 /** The first match wins. crane also tries plain HTTP on a private address, and reports that failure after the first. */
 const causes: [RegExp, DiagnosisId][] = [
   [/x509:|tls: failed to verify/, 'adopt-registry-untrusted'],
-  [/\b(?:UNAUTHORIZED|DENIED)\b|status code 40[13]|error getting credentials/, 'adopt-registry-login'],
+  [/\bUNAUTHORIZED\b|status code 401|getting credentials|token has expired|Unauthenticated/, 'adopt-registry-login'],
+  [/\bDENIED\b.*(?:quota|limit|immutable|policy)/i, 'adopt-registry-failed'],
+  [/\bDENIED\b/, 'adopt-registry-denied'],
+  // A registry gives a code with its refusal. Go reports a proxy's refusal by the status text alone.
+  [/status code 40[37]|": (?:Forbidden|Proxy Authentication Required)/, 'adopt-registry-blocked'],
   [/dial tcp|proxyconnect|i\/o timeout|handshake timeout|connection reset|\bEOF\b/, 'adopt-registry-unreachable'],
 ];
 
-/** crane finds Docker's credentials and the proxy variables by itself. `caFile` adds to the CAs that it trusts. */
-export async function openCrane(scratch: string, caFile?: string): Promise<Crane> {
+/** In crane's verbose log, a registry's answer over plain HTTP. A redirect to HTTPS is not one. */
+const plainAnswer = /<-- (?:200|401) http:\/\//;
+
+/** crane finds Docker's credentials and the proxy variables by itself. */
+export async function openCrane(scratch: string, { caFile, plainHttp }: RegistryAccess = {}): Promise<Crane> {
   const givenCas = caFile === undefined ? '' : await readCertificates(caFile);
-  return async ({ subject, command, operands, movesLayers }) => {
-    const timeout = movesLayers ? transferTimeout : questionTimeout;
-    const result = await execa('crane', [...command, '--', ...operands], {
-      env: { SSL_CERT_DIR: await certificateFolders(subject, givenCas, scratch) },
+  const empty = await mkdtemp(join(scratch, 'empty-'));
+  await writeFile(join(empty, 'config.json'), '{}');
+  const noLogin = { DOCKER_CONFIG: empty };
+  const run = (args: string[], env: Record<string, string>, timeout: number) =>
+    execa('crane', args, {
+      env,
       stdin: 'ignore',
       encoding: 'buffer',
       stripFinalNewline: false,
@@ -53,6 +73,26 @@ export async function openCrane(scratch: string, caFile?: string): Promise<Crane
       timeout,
       reject: false,
     });
+
+  // No flag turns crane's fallback off, and the names that it applies to vary by release. So crane is first run with
+  // no login and no CA: HTTPS then fails, and its log shows whether it finds the registry over plain HTTP.
+  const httpsOnly = new Set<string>();
+  const refusePlainHttp = async (subject: string): Promise<void> => {
+    const [host = ''] = subject.split('/');
+    if (plainHttp || httpsOnly.has(host)) return;
+    const env = { ...noLogin, SSL_CERT_DIR: empty, SSL_CERT_FILE: join(empty, 'config.json') };
+    const { stderr = '' } = await run(['--verbose', 'manifest', '--', subject], env, questionTimeout);
+    if (plainAnswer.test(Buffer.from(stderr).toString())) {
+      throw failure('adopt-registry-plain-http', `${host} answers over plain HTTP, which crane would use.`, subject);
+    }
+    httpsOnly.add(host);
+  };
+
+  return async ({ subject, command, operands, movesLayers, anonymous }) => {
+    await refusePlainHttp(subject);
+    const timeout = movesLayers ? transferTimeout : questionTimeout;
+    const env = { SSL_CERT_DIR: await certificateFolders(subject, givenCas, scratch), ...(anonymous && noLogin) };
+    const result = await run([...command, '--', ...operands], env, timeout);
     if (!result.failed) return Buffer.from(result.stdout);
 
     if (result.code === 'ENOENT') throw failure('adopt-crane-missing', 'There is no crane on the PATH.');

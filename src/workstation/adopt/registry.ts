@@ -5,13 +5,13 @@ import * as z from 'zod';
 import { errorMessage } from '../../system/errors.ts';
 import { failure } from '../bundles/failure.ts';
 import { parseImage } from '../bundles/image.ts';
-import { type Crane, NotFoundError, openCrane } from './crane.ts';
+import { type Crane, NotFoundError, openCrane, type RegistryAccess } from './crane.ts';
 import { configSchema, digestOf, indexSchema, isForNodes, manifestSchema, type RemoteImage } from './oci.ts';
 
 const interruptions = ['SIGINT', 'SIGTERM'] as const;
 
 /** Whole images are downloaded to a temporary folder, so it is removed after Ctrl-C too. */
-export async function withRegistries<T>(caFile: string | undefined, use: (open: Registries) => Promise<T>): Promise<T> {
+export async function withRegistries<T>(access: RegistryAccess, use: (open: Registries) => Promise<T>): Promise<T> {
   const folder = mkdtempSync(join(tmpdir(), 'bootstrapctl-adopt-'));
   const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   const exit = (signal: (typeof interruptions)[number]): void => {
@@ -21,7 +21,7 @@ export async function withRegistries<T>(caFile: string | undefined, use: (open: 
   };
   for (const signal of interruptions) process.on(signal, exit);
   try {
-    return await use(new Registries(await openCrane(folder, caFile), folder));
+    return await use(new Registries(await openCrane(folder, access), folder));
   } finally {
     for (const signal of interruptions) process.off(signal, exit);
     remove();

@@ -10,11 +10,11 @@ afterEach(() => vi.unstubAllEnvs());
 const subject = 'r.example.com:5000/ours:v1';
 
 /** Calls a shell script that stands in for crane. */
-async function call(script, { caFile, home = dirname(file('')) } = {}) {
+async function call(script, { home = dirname(file('')), ...access } = {}) {
   if (script) writeFileSync(join(home, 'crane'), `#!/bin/sh\n${script}`, { mode: 0o755 });
   vi.stubEnv('PATH', home);
   vi.stubEnv('HOME', home);
-  const crane = await openCrane(home, caFile);
+  const crane = await openCrane(home, access);
   return String(await crane({ subject, command: ['manifest'], operands: [subject] }));
 }
 
@@ -24,6 +24,12 @@ test.each([
   ['tls: failed to verify certificate: x509: unknown authority; GET http://r: status code 400', 'untrusted'],
   ['GET https://r/v2/ours/manifests/v1: UNAUTHORIZED: authentication required', 'login'],
   ['error getting credentials - err: exec: "docker-credential-x": executable file not found', 'login'],
+  ['GET https://r/v2/ours/manifests/v1: DENIED: Your authorization token has expired', 'login'],
+  ['PUT https://r/v2/ours/manifests/v1: DENIED: requested access to the resource is denied', 'denied'],
+  ['PUT https://r/v2/ours/blobs/uploads/1: DENIED: will exceed the configured upper limit of 1 GiB', 'failed'],
+  ['GET https://r/v2/: unexpected status code 403 Forbidden: <html>blocked</html>', 'blocked'],
+  ['Get "https://r/v2/": Forbidden', 'blocked'],
+  ['Get "https://r/v2/": Proxy Authentication Required', 'blocked'],
   ['Get "https://r/v2/": dial tcp: lookup r: no such host', 'unreachable'],
   ['PUT https://r/v2/ours/manifests/v1: TAG_INVALID: the tag is immutable', 'failed'],
   ['GET https://r/v2/: unexpected status code 404 Not Found', 'failed'],
@@ -46,6 +52,14 @@ test.each([
 
 test("a proxy's password is not quoted", async () => {
   expect((await failing('proxyconnect http://me:hunter2@proxy')).message).toMatch(/\[redacted]@proxy/);
+});
+
+test('plain HTTP is refused before any login is sent, unless it is asked for', async () => {
+  const answering = (status) =>
+    `[ "$1" = --verbose ] && [ -f "$DOCKER_CONFIG/config.json" ] && echo '<-- ${status} http://r/v2/' >&2; echo image`;
+  await expect(call(answering(401))).rejects.toThrow('[adopt-registry-plain-http]');
+  expect(await call(answering(401), { plainHttp: true })).toBe('image\n');
+  expect(await call(answering(301))).toBe('image\n');
 });
 
 test('names a missing crane', async () => {
