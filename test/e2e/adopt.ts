@@ -22,9 +22,10 @@ export default scenario({ about }, (lab) =>
     const imageDigest = await workstation.crane(origin.certFolder, 'digest', uri);
     await workstation.writeBundles('stock.yaml', { [minor]: { uri, imageDigest } });
     const trust = ['--ca-file', join(own.certFolder, 'ca.crt')];
-    const adopt = () =>
+    const withPort = `${own.host}:443`;
+    const adopt = (host = withPort) =>
       workstation.bootstrapctl(
-        ...['adopt', 'stock.yaml', '--kube', minor, '--to', `${own.host}/platform`, ...trust],
+        ...['adopt', 'stock.yaml', '--kube', minor, '--to', `${host}/platform`, ...trust],
         ...['--layer', workstation.layer, '--set', 'etcd-join-timeout=10m'],
       );
 
@@ -32,7 +33,7 @@ export default scenario({ about }, (lab) =>
     assert.deepEqual([refused.exitCode, refused.stdout], [1, '']);
     assert.match(refused.stderr, /\[adopt-registry-login]/);
 
-    await workstation.logIn(own.host, login);
+    await workstation.logIn(withPort, login);
     const adopted = await adopt();
     assert.equal(adopted.exitCode, 0, adopted.stderr);
     const writes = () => own.log().match(/"(?:PUT|POST|PATCH|DELETE) /g)?.length ?? 0;
@@ -41,6 +42,11 @@ export default scenario({ about }, (lab) =>
     assert.equal((await adopt()).stdout, adopted.stdout);
     assert.equal(writes(), writesOfFirstRun, 'the second run wrote to the registry');
 
+    await workstation.logIn(own.host, login);
+    const portless = await adopt(own.host);
+    assert.deepEqual([portless.exitCode, portless.stdout], [1, '']);
+    assert.match(portless.stderr, /\[bundles-image-unpullable]/);
+
     await writeFile(join(folder, 'bundles.yaml'), adopted.bytes);
     const verified = await workstation.bootstrapctl('bundles', 'bundles.yaml', '--verify', ...trust);
     assert.equal(verified.exitCode, 0, verified.stderr);
@@ -48,7 +54,7 @@ export default scenario({ about }, (lab) =>
     const first = await lab.init();
     const source = parse(adopted.stdout).spec.versionsBundles[0].bottlerocketHostContainers.kubeadmBootstrap.uri;
     const node = await lab.addNode(pulling(source));
-    await own.logIn(node);
+    await own.logIn(node, login, withPort);
     await (await node.start()).finished();
     await assertJoined(lab, first, node);
     assert.deepEqual(node.state()?.overrides, [{ name: 'etcd-join-timeout', value: '10m', source: 'environment' }]);

@@ -8,6 +8,7 @@ import { type MirrorState, mirrorState } from '../../workstation/adopt/mirror-st
 import { type Adoption, findStocks, planBuild, publish } from '../../workstation/adopt/publish.ts';
 import { withRegistries } from '../../workstation/adopt/registry.ts';
 import { stockEntry } from '../../workstation/adopt/stock.ts';
+import { checkPull } from '../../workstation/adopt/verify.ts';
 import { UsageError } from '../../workstation/bundles/failure.ts';
 import { type BundleEntry, readEntries, selectEntries } from '../../workstation/bundles/manifest.ts';
 import { readSource, type Source } from '../../workstation/bundles/objects.ts';
@@ -96,7 +97,14 @@ async function pushUnderOwnName(request: AdoptRequest, adoption: Adoption, sourc
     existed: !absent.includes(build),
   }));
   const clusters = clusterList && predictRollout(clusterList, entries, changes);
-  const notes = command.notesOnForm(selectEntries(entries, request.versions));
+  const groups = clusters?.flatMap(({ nodeGroups }) => nodeGroups) ?? [];
+  const forEtcd = groups.some(({ name, verdict }) => name === 'etcd' && verdict.startsWith('rolls'));
+  // The images share a repository, so one of them stands for all.
+  const pushed = images.find(({ existed }) => existed || !dryRun);
+  const notes = [
+    ...(pushed ? await checkPull(adoption.registries, pushed.image, forEtcd) : []),
+    ...command.notesOnForm(selectEntries(entries, request.versions)),
+  ];
   // A dry run's manifest would name images that do not exist.
   const result = { dryRun, images, clusters, notes, manifest: dryRun ? undefined : manifest };
   return command.printEdited(source, result, request.json, describeImages(images, dryRun));

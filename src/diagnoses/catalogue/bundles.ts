@@ -35,6 +35,10 @@ export const bundlesDiagnoses = {
     meaning: 'The registry does not have an image that the manifest names, so no new machine could start.',
     cure: 'Push the image, or run adopt again. Keep retention rules away from its tag.',
   },
+  'bundles-image-unpullable': {
+    meaning: 'Nodes could not pull the image, so no new machine could start.',
+    cure: "Use a repository that allows anonymous pulls. Without external etcd, the clusters' registry mirror will do too: name it with its port, as in HOST:443. adopt --mirror needs neither.",
+  },
   'bundles-image-other-base': {
     meaning: 'An image was not built on the stock image that this release has for its Kubernetes version.',
     cure: "Build it again on that stock image. adopt picks the base from the release's own manifest.",

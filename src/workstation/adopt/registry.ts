@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { DiagnosedError } from '../../diagnoses/diagnosis.ts';
 import { errorMessage } from '../../system/errors.ts';
 import { failure } from '../bundles/failure.ts';
 import { parseImage } from '../bundles/image.ts';
@@ -57,6 +58,18 @@ export class Registries {
     const config = parse(name, await this.#read('blob', atDigest(name, manifest.config.digest)), configSchema);
     if (!isForNodes(config)) throw unusable(name, `It is for ${config.os}/${config.architecture}, not linux/amd64.`);
     return { name, digest: digestOf(top), manifestDigest: digestOf(manifestBytes), manifest, config };
+  }
+
+  /** Whether an image that exists is withheld from a client without a login. Some registries then deny that it exists. */
+  async needsLogin(name: string): Promise<boolean> {
+    try {
+      await this.#crane({ subject: name, command: ['manifest'], operands: [name], anonymous: true });
+      return false;
+    } catch (error) {
+      const isRefusal = error instanceof DiagnosedError && /-(?:login|denied|blocked)$/.test(error.diagnosis.id);
+      if (isRefusal || error instanceof NotFoundError) return true;
+      throw error;
+    }
   }
 
   /** Downloads an image into a new OCI layout, and returns the layout's path. */

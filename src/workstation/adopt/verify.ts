@@ -1,6 +1,6 @@
 import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { failure } from '../bundles/failure.ts';
-import { assertUsableImage, stockTagOf } from '../bundles/image.ts';
+import { assertNotPrivateEcr, assertUsableImage, parseImage, stockTagOf } from '../bundles/image.ts';
 import type { BundleEntry } from '../bundles/manifest.ts';
 import { labelOf } from './compose.ts';
 import { isBuiltOn, type RemoteImage } from './oci.ts';
@@ -19,6 +19,7 @@ export async function verifyImage(
   const { version } = entry;
   try {
     assertUsableImage(version, image);
+    assertNotPrivateEcr(image);
     const found = await registries.find(image);
     if (!found) throw failure('bundles-image-missing', `The registry has no ${image}.`);
     const stock = entry.stock ? entry : stockNamedBy(found, entry);
@@ -27,11 +28,25 @@ export async function verifyImage(
     if (startsStock(found)) throw otherBase(found, 'It still starts the stock program.');
     // Without a digest, only a tag says which version this base is, and a tag can be given to anything.
     if (!hasStockDigest(stock, base)) await assertKubeadmFits(stock, base, await registries.pull(base));
+    await checkPull(registries, image);
     return { version, image, digest: found.digest, base: stock.image };
   } catch (error) {
     if (error instanceof DiagnosedError) return { version, image, diagnosis: error.diagnosis };
     throw error;
   }
+}
+
+/**
+ * Refuses an image that nodes could not pull for want of a login, and returns a note if only some could. A node has only
+ * its mirror's login, under HOST:PORT. An external etcd machine has it under a path, which matches no image's host.
+ */
+export async function checkPull(registries: Registries, image: string, forEtcd = false): Promise<string[]> {
+  if (!(await registries.needsLogin(image))) return [];
+  const { host = '' } = parseImage(image);
+  const unpullable = (why: string) => failure('bundles-image-unpullable', `It needs a login, and ${why}.`, image);
+  if (forEtcd) throw unpullable('external etcd machines would pull it with none');
+  if (!/:\d+$/.test(host)) throw unpullable(`a node has none for ${host}: it keeps its mirror's under ${host}:PORT`);
+  return [`${host} needs a login. Nodes have one only if it is their mirror, and external etcd machines never do.`];
 }
 
 /** An edited manifest no longer names the stock image. The image's label does, and its layers are then compared. */

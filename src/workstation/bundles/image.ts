@@ -57,6 +57,13 @@ export function assertUsableImage(version: string, image: string): void {
   }
 }
 
+/** The host pulls from a private ECR registry only with AWS credentials, and then skips its mirrors and logins. */
+export function assertNotPrivateEcr(image: string): void {
+  if (!/\.dkr[.-]ecr(?:-fips)?\./.test(parseImage(image).host ?? '')) return;
+  const seen = 'It is in a private ECR registry, and a vSphere node has no AWS credentials.';
+  throw failure('bundles-image-unpullable', seen, image);
+}
+
 function staysTextInYaml(tag: string): boolean {
   const value: unknown = parse(tag, { version: '1.1' });
   // Go's parser leaves dates as text.

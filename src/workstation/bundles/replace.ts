@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isMap, isNode, isScalar, type YAMLMap } from 'yaml';
 import { failure } from './failure.ts';
-import { assertUsableImage } from './image.ts';
+import { assertNotPrivateEcr, assertUsableImage } from './image.ts';
 import { type BundleEntry, selectOne } from './manifest.ts';
 import { parseDocuments, type Source, withLineFeeds } from './objects.ts';
 
@@ -13,6 +13,7 @@ export function planChanges(entries: BundleEntry[], images: Map<string, string>)
   return [...images].flatMap(([version, replacement]) => {
     const entry = selectOne(entries, version);
     assertUsableImage(version, replacement);
+    assertNotPrivateEcr(replacement);
     return entry.image === replacement ? [] : [{ ...entry, replacement }];
   });
 }

@@ -102,9 +102,9 @@ export class Registry {
     await this.#sandbox.run(['tc', '-netns', this.#spec.id, 'qdisc', 'replace', 'dev', 'eth0', 'root', ...bucket]);
   }
 
-  /** From now on the node's pulls from this registry carry its login, or the given one. */
-  logIn(node: NodeFiles, login = this.#spec.login): Promise<void> {
-    return writeHosts(node, this.host, { server: `https://${this.host}`, ...authorization(login) });
+  /** From now on the node's pulls from this registry carry its login, or the given one. `host` may add the port. */
+  logIn(node: NodeFiles, login = this.#spec.login, host = this.host): Promise<void> {
+    return writeHosts(node, host, { server: `https://${host}`, ...authorization(login) });
   }
 
   /** From now on the node asks this registry for the images of `origin` first, with its login, and then `origin`. */

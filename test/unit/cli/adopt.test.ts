@@ -1,5 +1,6 @@
 import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { adopt } from '../../../src/cli/workstation/adopt.ts';
+import { DiagnosedError, diagnose } from '../../../src/diagnoses/diagnosis.ts';
 import type { FakeRegistries } from '../fakes/registry.ts';
 import { layerFile, stockConfig, stockLayers } from '../workstation/adopt/fixtures.ts';
 import { clustersFile, manifest, stock } from '../workstation/bundles/fixtures.ts';
@@ -83,6 +84,25 @@ describe('--to', () => {
     };
     expect(await toRegistry()).toMatchObject(failure('adopt-tag-taken'));
     expect(registries.tags.get(image)).toBe(foreign);
+  });
+
+  test.each([
+    '1.dkr.ecr.us-west-2.amazonaws.com',
+    '1.dkr.ecr-fips.us-east-1.amazonaws.com',
+    '1.dkr-ecr.eu-west-1.on.aws',
+  ])('refuses the private ECR registry %s before any push', async (to) => {
+    expect(await toRegistry({ to })).toMatchObject(failure('bundles-image-unpullable'));
+    expect(registries.writes).toEqual([]);
+  });
+
+  test('a registry that needs a login must be named with its port, and cannot serve external etcd', async () => {
+    registries.beforeCall = ({ anonymous }) => {
+      if (anonymous) throw new DiagnosedError(diagnose('adopt-registry-login', 'UNAUTHORIZED'));
+    };
+    const to = 'r.example.com:443/platform';
+    expect(await toRegistry()).toMatchObject(failure('bundles-image-unpullable'));
+    expect(await toRegistry({ to })).toMatchObject({ code: 0, stderr: expect.stringContaining('needs a login') });
+    expect(await toRegistry({ to, clusters: clustersFile })).toMatchObject(failure('bundles-image-unpullable'));
   });
 
   test('notices a registry that does not serve what it accepted', async () => {
