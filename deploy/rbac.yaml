@@ -60,14 +60,30 @@ rules:
     resources: [pods/log]
     verbs: [get]
 ---
-# This role and the next are for the management cluster.
+# This role and the next two are for the management cluster.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: bootstrapctl-fleet
 rules:
   - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters, machines, machinehealthchecks]
+    resources: [clusters, machines, machinedeployments, machinehealthchecks]
+    verbs: [list]
+  - apiGroups: [controlplane.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io, etcdcluster.cluster.x-k8s.io]
+    resources: [kubeadmcontrolplanes, kubeadmconfigtemplates, etcdadmclusters]
+    verbs: [list]
+  - apiGroups: [anywhere.eks.amazonaws.com]
+    resources: [clusters, eksareleases, bundles]
+    verbs: [get, list]
+---
+# A KubeadmConfig holds its machine's join token, with which its reader can add a node while the token lasts.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bootstrapctl-machine-configs
+rules:
+  - apiGroups: [bootstrap.cluster.x-k8s.io]
+    resources: [kubeadmconfigs, etcdadmconfigs]
     verbs: [list]
 ---
 # Bind this in eksa-system alone. The Secrets there make their reader an administrator of every cluster.

@@ -1,6 +1,7 @@
 import { kubeletCredential } from '../bottlerocket/kubelet-files.ts';
 import type { Machine } from '../node/machine.ts';
 import { checkCertificates, checkClock, checkExpiry } from './certificates.ts';
+import { checkNextImage } from './cluster/bootstrap-image.ts';
 import * as etcd from './cluster/etcd-members.ts';
 import {
   checkAdmission,
@@ -75,4 +76,5 @@ export const checks: Entry[] = [
   { name: 'bindings', needs: 'adminApi', check: checkBindings },
   { name: 'admission', needs: 'dryRuns', check: checkAdmission },
   { name: 'versions', needs: 'clusterVersions', check: checkSkew },
+  { name: 'bootstrap-image', needs: 'nextImages', check: checkNextImage },
 ];

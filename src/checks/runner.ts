@@ -3,6 +3,7 @@ import type { EtcdHealth } from '../etcd/health/judge.ts';
 import type { Api } from '../kubernetes/api.ts';
 import type { Machine } from '../node/machine.ts';
 import type { ClusterCertificates } from './certificates.ts';
+import type { NextImages } from './cluster/bootstrap-image.ts';
 import type { EtcdAndNodes } from './cluster/etcd-members.ts';
 import type { ClusterInfo, DryRun } from './cluster/join-needs.ts';
 import type { ControlPlane, Join } from './cluster/nodes.ts';
@@ -29,6 +30,7 @@ type Evidence = {
   clusterInfo: ClusterInfo;
   dryRuns: DryRun[];
   clusterVersions: ClusterVersions;
+  nextImages: NextImages;
 };
 
 type Need = keyof Evidence;

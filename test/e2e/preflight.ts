@@ -85,8 +85,8 @@ async function passes(lab: Lab, operator: Operator): Promise<void> {
   const { checks, exitCode } = await until('preflight passes', async () => {
     const report = await operator.json<PreflightReport>('preflight', next, patient);
     assert.deepEqual(
-      report.checks.filter(({ result }) => result !== 'ok'),
-      [],
+      report.checks.filter(({ result }) => result !== 'ok').map(({ name, result }) => [name, result]),
+      [['bootstrap-image', 'skipped']],
     );
     return report;
   });

@@ -76,12 +76,13 @@ export function addWorkstationCommands(program: Command, finish: Finish): void {
     .option('--clusters <file>', 'report which clusters and node groups would roll')
     .action(async (file, options) => finish(await (await import('./bundles.ts')).bundles(file, options)));
 
-  command(
-    'adopt <file>',
+  const adopt = command(
+    'adopt [file]',
     "add our layer to a Bundles manifest's stock images, in the registry",
     'adopt stock.yaml --kube 1.34 --to REPO --layer LAYER > new.yaml',
     'adopt stock.yaml --kube 1.34 --mirror MIRROR --layer LAYER',
     'adopt stock.yaml --kube 1.34 --mirror MIRROR --verify',
+    'adopt new.yaml --status --kubeconfig mgmt.kubeconfig',
   )
     .option('--kube <version>', 'a Kubernetes minor that you run; repeatable', repeatable)
     .option('--to <registry/path>', 'push there, and print the edited manifest')
@@ -95,7 +96,17 @@ export function addWorkstationCommands(program: Command, finish: Finish): void {
     .option('--ca-file <file>', 'also trust this CA')
     .option('--plain-http', 'allow a registry at a private address to use no TLS')
     .option('--dry-run', 'check the inputs, and write to no registry')
-    .action(async (file, options) => finish(await (await import('./adopt.ts')).adopt(file, options)));
+    .option('--status', "tell which image each node group gets; it must be the file's, or else ours");
+  withCluster(adopt)
+    .option('--timeout <duration>', 'with --status, how long to wait (default: 9s)', parseTimeout)
+    .action(async (file, options) => {
+      if (options.status) return finish(await (await import('./adopt-status.ts')).adoptStatus(file, options));
+      if (file === undefined) adopt.error("error: missing required argument 'file'");
+      if (options.kubeconfig ?? options.context ?? options.timeout) {
+        adopt.error('error: --kubeconfig, --context and --timeout go with --status');
+      }
+      finish(await (await import('./adopt.ts')).adopt(file, options));
+    });
 }
 
 const remoteOptions = ['node', 'image', 'kubeconfig', 'context', 'startTimeout'];

@@ -63,6 +63,22 @@ export const adoptDiagnoses = {
     meaning: 'The registry accepted a tag, but does not serve the image that was written to it.',
     cure: 'Look for a cache, a replication rule or another job that writes to this repository, and run the command again.',
   },
+  'adopt-bundles-differ': {
+    meaning: "The installed Bundles lacks the image, so the cluster's next change gives its machines another.",
+    cure: 'Upgrade the management cluster or its components with --bundles-override, and the manifest that has the image. An upgrade without that flag installs the stock Bundles. If you adopt in a mirror, the cluster spec must name that mirror for the stock registry.',
+  },
+  'adopt-template-differs': {
+    meaning: 'A new machine would not get the image, because its template has another.',
+    cure: "Once the Bundles has the image, change the cluster's spec, for example by adding a second to machineHealthCheck.nodeStartupTimeout. Its machines are then replaced. A paused cluster must be resumed.",
+  },
+  'adopt-machines-differ': {
+    meaning: "Machines were made with another image than their template's.",
+    cure: 'Wait for the rollout. If it does not go on, preflight and nodes say why.',
+  },
+  'adopt-status-unknown': {
+    meaning: 'It could not be told which image a node group gets, or whether that is the right one.',
+    cure: 'Give adopt --status the manifest that you rolled out. If the cluster is being created, changed or deleted, ask again afterwards.',
+  },
   'adopt-mirror-not-ours': {
     meaning: 'Under the stock name, the mirror does not serve the bootstrapctl image that was expected.',
     cure: 'Run adopt --mirror without --verify. It is needed after every eksctl anywhere import images, which puts the stock image back.',

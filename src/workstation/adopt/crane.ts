@@ -20,8 +20,11 @@ export type CraneCall = {
 };
 
 export type RegistryAccess = {
-  /** Adds to the CAs that crane trusts. */
+  /** These add to the CAs that crane trusts. */
   caFile?: string;
+  ca?: string;
+  /** Ends crane. A caller that gives it handles Ctrl-C itself. */
+  signal?: AbortSignal;
   /** Lets crane fall back to plain HTTP. */
   plainHttp?: boolean;
 };
@@ -58,8 +61,9 @@ const causes: [RegExp, DiagnosisId][] = [
 const plainAnswer = /<-- (?:200|401) http:\/\//;
 
 /** crane finds Docker's credentials and the proxy variables by itself. */
-export async function openCrane(scratch: string, { caFile, plainHttp }: RegistryAccess = {}): Promise<Crane> {
-  const givenCas = caFile === undefined ? '' : await readCertificates(caFile);
+export async function openCrane(scratch: string, access: RegistryAccess = {}): Promise<Crane> {
+  const { caFile, ca = '', plainHttp, signal } = access;
+  const givenCas = `${ca}\n${caFile === undefined ? '' : await readCertificates(caFile)}`;
   const empty = await mkdtemp(join(scratch, 'empty-'));
   await writeFile(join(empty, 'config.json'), '{}');
   const noLogin = { DOCKER_CONFIG: empty };
@@ -71,6 +75,7 @@ export async function openCrane(scratch: string, { caFile, plainHttp }: Registry
       stripFinalNewline: false,
       maxBuffer: largestOutput,
       timeout,
+      cancelSignal: signal,
       reject: false,
     });
 
@@ -97,6 +102,7 @@ export async function openCrane(scratch: string, { caFile, plainHttp }: Registry
 
     if (result.code === 'ENOENT') throw failure('adopt-crane-missing', 'There is no crane on the PATH.');
     const failed = `crane ${command[0]} failed:`;
+    if (result.isCanceled) throw failure('adopt-registry-unreachable', 'It gave no answer in time.', subject);
     if (result.timedOut) {
       throw failure('adopt-registry-unreachable', `${failed} it took more than ${formatDuration(timeout)}.`, subject);
     }

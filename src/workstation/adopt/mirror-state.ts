@@ -2,6 +2,7 @@ import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagno
 import { bakedSettings } from './baked-settings.ts';
 import { type Addition, compose, isOurs, labelOf } from './compose.ts';
 import { inMirror } from './names.ts';
+import type { RemoteImage } from './oci.ts';
 import type { Registries } from './registry.ts';
 import { findKeptStock, type Stock, startsStock } from './stock.ts';
 
@@ -15,6 +16,11 @@ export type MirrorState = {
   settings?: string[];
   diagnosis?: Diagnosis;
 };
+
+export function servedKind(image: RemoteImage): 'bootstrapctl' | 'stock' | 'other' {
+  if (isOurs(image)) return 'bootstrapctl';
+  return startsStock(image) ? 'stock' : 'other';
+}
 
 /** Says what a node would get from the mirror. With `expected`, our image must have that layer and those settings. */
 export async function mirrorState(
@@ -31,8 +37,8 @@ export async function mirrorState(
     return { ...place, serves: 'nothing', diagnosis: diagnose('adopt-stock-missing', seen) };
   }
   const { digest } = served;
-  if (!isOurs(served)) {
-    const serves = startsStock(served) ? 'stock' : 'other';
+  const serves = servedKind(served);
+  if (serves !== 'bootstrapctl') {
     const seen = serves === 'stock' ? 'It serves the stock image.' : 'It serves neither stock nor bootstrapctl.';
     return { ...place, serves, digest, diagnosis: notOurs(seen) };
   }

@@ -20,7 +20,7 @@ export async function withRegistries<T>(access: RegistryAccess, use: (open: Regi
     process.once('exit', remove);
     process.exit(128 + constants.signals[signal]);
   };
-  for (const signal of interruptions) process.on(signal, exit);
+  if (!access.signal) for (const signal of interruptions) process.on(signal, exit);
   try {
     return await use(new Registries(await openCrane(folder, access), folder));
   } finally {

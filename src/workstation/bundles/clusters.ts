@@ -92,7 +92,7 @@ export function readClusterList(source: Source): ClusterList {
 }
 
 /** The controller finds a release by this name, not by its spec.version. */
-function releaseName(eksaVersion: string): string {
+export function releaseName(eksaVersion: string): string {
   return `eksa-${eksaVersion.replaceAll('+', '-plus-').replaceAll('.', '-')}`;
 }
 

@@ -19,7 +19,7 @@ export type BundleEntry = Pick<FileObject, 'yaml' | 'path'> & {
 
 const optionalText = z.string().optional().catch(undefined);
 
-const versionsBundle = z.object({
+export const versionsBundle = z.object({
   kubeVersion: z.string(),
   bottlerocketHostContainers: z.object({
     kubeadmBootstrap: z.object({ uri: z.string().min(1), imageDigest: optionalText }),

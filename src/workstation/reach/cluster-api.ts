@@ -1,11 +1,13 @@
 import * as z from 'zod';
 import { DiagnosedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
 import { conditionsSchema, strings } from '../../kubernetes/resources.ts';
-import { type Cluster, diagnosisOf, list, read } from './cluster.ts';
+import { type Cluster, diagnosisOf, listIfServed, read } from './cluster.ts';
 
 // These schemas read both v1beta1 and v1beta2.
 
-const groupPath = '/apis/cluster.x-k8s.io';
+const coreGroup = 'cluster.x-k8s.io';
+
+export const named = z.object({ name: z.string() });
 
 const metadata = z.object({
   name: z.string(),
@@ -18,17 +20,23 @@ const metadata = z.object({
 
 const clusterSchema = z.object({
   metadata,
-  spec: z.object({ paused: z.boolean().optional() }).prefault({}),
+  spec: z
+    .object({
+      paused: z.boolean().optional(),
+      controlPlaneRef: named.optional(),
+      managedExternalEtcdRef: named.optional(),
+    })
+    .prefault({}),
   status: z.object({ conditions: conditionsSchema }).prefault({}),
 });
 
 const machineSchema = z.object({
   metadata,
-  spec: z.object({ clusterName: z.string() }),
+  spec: z.object({ clusterName: z.string(), bootstrap: z.object({ configRef: named.optional() }).optional() }),
   status: z
     .object({
       phase: z.string().default('Unknown'),
-      nodeRef: z.object({ name: z.string() }).optional(),
+      nodeRef: named.optional(),
       conditions: conditionsSchema,
     })
     .prefault({}),
@@ -51,15 +59,38 @@ export type CapiCluster = z.infer<typeof clusterSchema>;
 export type CapiMachine = z.infer<typeof machineSchema>;
 export type HealthCheck = z.infer<typeof healthCheckSchema>;
 
-async function listAll<T>(management: Cluster, resource: string, schema: z.ZodType<T>): Promise<T[]> {
-  const group = await read(management, groupPath, z.object({ preferredVersion: z.object({ version: z.string() }) }));
-  if (!group) {
-    throw new DiagnosedError(diagnose('not-a-management-cluster', `${management.name} does not have Cluster API.`));
+/** Lists a kind in the best version that serves it. */
+export async function listAll<T>(
+  management: Cluster,
+  resource: string,
+  schema: z.ZodType<T>,
+  group = coreGroup,
+): Promise<T[]> {
+  const served = await read(
+    management,
+    `/apis/${group}`,
+    z.object({ versions: z.array(z.object({ version: z.string() })) }),
+  );
+  if (!served) {
+    throw new DiagnosedError(
+      diagnose('not-a-management-cluster', `${management.name} does not have Cluster API's ${group}.`),
+    );
   }
-  return list(management, `${groupPath}/${group.preferredVersion.version}/${resource}`, schema);
+  // The server names the best version first. Kinds of one group can differ in theirs, as KubeadmConfig and EtcdadmConfig do.
+  for (const { version } of served.versions) {
+    const items = await listIfServed(management, `/apis/${group}/${version}/${resource}`, schema);
+    if (items) return items;
+  }
+  throw new DiagnosedError(diagnose('request-failed', `The API server answered 404 for ${resource} of ${group}.`));
 }
 
 export const listClusters = (management: Cluster) => listAll(management, 'clusters', clusterSchema);
+export const listMachines = (management: Cluster) => listAll(management, 'machines', machineSchema);
+
+export function roleOf({ metadata: { labels } }: CapiMachine): 'etcd' | 'control-plane' | 'worker' {
+  if (`${coreGroup}/etcd-cluster` in labels) return 'etcd';
+  return `${coreGroup}/control-plane` in labels ? 'control-plane' : 'worker';
+}
 
 /** What a management cluster knows of one cluster. `problem` is why its Machines could not be read. */
 export type Inventory = { cluster: CapiCluster; machines: CapiMachine[]; checks: HealthCheck[]; problem?: Diagnosis };
@@ -68,7 +99,7 @@ export type Inventory = { cluster: CapiCluster; machines: CapiMachine[]; checks:
 export async function readInventories(management: Cluster): Promise<(cluster: CapiCluster) => Inventory> {
   try {
     const [machines, checks] = await Promise.all([
-      listAll(management, 'machines', machineSchema),
+      listMachines(management),
       listAll(management, 'machinehealthchecks', healthCheckSchema),
     ]);
     return (cluster) => {

@@ -15,6 +15,8 @@ type Workload = { name: string; object: CapiCluster } & ({ kubeconfig: Kubeconfi
 
 /** Makes a command's report on one cluster. Only a management cluster can supply the `inventory`. */
 export type Reporter<Report> = {
+  /** Reads what else the reports need of the management cluster. */
+  prepare?(management: Cluster): Promise<void>;
   read(cluster: Cluster, inventory?: Inventory): Promise<Report>;
   /** The report on a cluster that could not be read. */
   unread(name: string, problem: Diagnosis, inventory?: Inventory): Report;
@@ -33,7 +35,7 @@ export async function reportOnWorkloads<Report>(
   onProgress: (done: number, total: number) => void,
 ): Promise<Report[]> {
   const [workloads, inventoryOf] = await visit(management, limits, (cluster) =>
-    Promise.all([listWorkloads(cluster), readInventories(cluster)]),
+    Promise.all([listWorkloads(cluster), readInventories(cluster), reporter.prepare?.(cluster)]),
   );
   let done = 0;
   return severalAtOnce(workloads, (workload) => {

@@ -3,36 +3,56 @@ import { kubeconfig } from '../site.ts';
 import { until } from '../until.ts';
 
 const GROUP = 'cluster.x-k8s.io';
-const VERSION = 'v1beta2';
+
+/** The API group of each kind, before `GROUP`. */
+const KINDS = {
+  Cluster: '',
+  Machine: '',
+  MachineDeployment: '',
+  MachineHealthCheck: '',
+  KubeadmControlPlane: 'controlplane.',
+  KubeadmConfig: 'bootstrap.',
+  KubeadmConfigTemplate: 'bootstrap.',
+  EtcdadmConfig: 'bootstrap.',
+  EtcdadmCluster: 'etcdcluster.',
+};
+
+export type Kind = keyof typeof KINDS;
+
+/** etcdadm's kinds have stayed on v1beta1, beside Cluster API's own in one group. */
+function apiVersionOf(kind: Kind): string {
+  return `${KINDS[kind]}${GROUP}/${kind.startsWith('Etcdadm') ? 'v1beta1' : 'v1beta2'}`;
+}
 
 /** Stands in for a management cluster: Cluster API's kinds, with no schema and no controller. */
 export class Inventory {
   readonly #lab: Lab;
 
   static async open(lab: Lab): Promise<Inventory> {
-    const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-    for (const kind of ['Cluster', 'Machine', 'MachineHealthCheck']) {
-      const plural = `${kind.toLowerCase()}s`;
-      const versions = [{ name: VERSION, served: true, storage: true, schema }];
-      await lab.api('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
-        metadata: {
-          name: `${plural}.${GROUP}`,
-          annotations: { 'api-approved.kubernetes.io': 'unapproved, a stand-in' },
-        },
-        spec: { group: GROUP, scope: 'Namespaced', names: { kind, plural }, versions },
-      });
-    }
-    return new Inventory(lab);
+    const inventory = new Inventory(lab);
+    for (const kind of Object.keys(KINDS) as Kind[]) await inventory.define(apiVersionOf(kind), kind);
+    return inventory;
   }
 
   private constructor(lab: Lab) {
     this.#lab = lab;
   }
 
+  async define(apiVersion: string, kind: string): Promise<void> {
+    const [group, version] = apiVersion.split('/');
+    const plural = pluralOf(kind);
+    const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+    const versions = [{ name: version, served: true, storage: true, schema }];
+    await this.#lab.api('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
+      metadata: { name: `${plural}.${group}`, annotations: { 'api-approved.kubernetes.io': 'unapproved, a stand-in' } },
+      spec: { group, scope: 'Namespaced', names: { kind, plural }, versions },
+    });
+  }
+
   /** Without a host and port, the cluster has no kubeconfig yet. */
-  async addCluster(name: string, server?: string): Promise<void> {
+  async addCluster(name: string, server?: string, spec: object = {}): Promise<void> {
     const conditions = ['InfrastructureReady', 'ControlPlaneInitialized'].map((type) => ({ type, status: 'True' }));
-    await this.add('Cluster', { metadata: { name }, status: { conditions } });
+    await this.add('Cluster', { metadata: { name }, spec, status: { conditions } });
     if (!server) return;
     const secret = {
       metadata: { name: `${name}-kubeconfig` },
@@ -41,9 +61,20 @@ export class Inventory {
     await this.#lab.api('POST', '/api/v1/namespaces/default/secrets', secret);
   }
 
-  async add(kind: string, fields: object): Promise<void> {
-    const path = `/apis/${GROUP}/${VERSION}/namespaces/default/${kind.toLowerCase()}s`;
-    const object = { apiVersion: `${GROUP}/${VERSION}`, kind, ...fields };
-    await until(`the cluster takes a ${kind}`, () => this.#lab.api('POST', path, object), 30_000);
+  add(kind: Kind, fields: object): Promise<void> {
+    return this.create(apiVersionOf(kind), kind, 'default', fields);
   }
+
+  async create(apiVersion: string, kind: string, namespace: string, fields: object): Promise<void> {
+    const path = `/apis/${apiVersion}/namespaces/${namespace}/${pluralOf(kind)}`;
+    await until(
+      `the cluster takes a ${kind}`,
+      () => this.#lab.api('POST', path, { apiVersion, kind, ...fields }),
+      30_000,
+    );
+  }
+}
+
+function pluralOf(kind: string): string {
+  return kind.toLowerCase().replace(/s?$/, 's');
 }

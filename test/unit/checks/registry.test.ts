@@ -75,7 +75,7 @@ test('a caller runs just the checks whose evidence it has, and each check has a 
   const [onNode, onWorkstation] = [sourcesOn({}), sourcesFor({ send: () => never }, never)];
   expect((await namesWith(onWorkstation)).join(' ')).toBe(
     'endpoint joins etcd-voters etcd-learners etcd-nodes etcd-alarms etcd-size etcd-auth control-planes ' +
-      'certificates cluster-info config-maps bindings admission versions',
+      'certificates cluster-info config-maps bindings admission versions bootstrap-image',
   );
   const ofDoctor = await namesWith(onNode);
   expect(ofDoctor).toEqual([...new Set(ofDoctor)]);

@@ -19,7 +19,12 @@ export function node(
       addresses: [{ address }],
       conditions: [...conditions, { type: 'Ready', status: 'True' }],
       images: [],
-      nodeInfo: { kubeletVersion: 'v1.34.3-eks-1', osImage: 'Bottlerocket OS 1.50.0 (vmware-k8s-1.34)' },
+      nodeInfo: {
+        machineID: '',
+        systemUUID: '',
+        kubeletVersion: 'v1.34.3-eks-1',
+        osImage: 'Bottlerocket OS 1.50.0 (vmware-k8s-1.34)',
+      },
     },
   };
 }

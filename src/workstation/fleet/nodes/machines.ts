@@ -1,5 +1,11 @@
 import { parseDuration } from '../../../system/units.ts';
-import type { CapiCluster, CapiMachine, HealthCheck, Inventory } from '../../reach/cluster-api.ts';
+import {
+  type CapiCluster,
+  type CapiMachine,
+  type HealthCheck,
+  type Inventory,
+  roleOf,
+} from '../../reach/cluster-api.ts';
 import { conditionOf } from '../../reach/objects.ts';
 
 /** A Machine that has no Node. A MachineHealthCheck replaces it at the `deadline`, or `none` says why none will. */
@@ -22,11 +28,6 @@ export function waitingMachines({ cluster, machines, checks }: Inventory): Waiti
     createdAt: machine.metadata.creationTimestamp,
     healthCheck: healthCheckOf(machine, cluster, checks),
   }));
-}
-
-function roleOf({ metadata: { labels } }: CapiMachine): WaitingMachine['role'] {
-  if (`${prefix}/etcd-cluster` in labels) return 'etcd';
-  return `${prefix}/control-plane` in labels ? 'control-plane' : 'worker';
 }
 
 /** An etcd machine never gets a Node, so it counts only until it runs. */

@@ -4,6 +4,7 @@ import { type MemberRow, memberRows } from '../../../etcd/health/rows.ts';
 import type { Cluster } from '../../reach/cluster.ts';
 import { type ClusterEtcd, readClusterEtcd } from '../../reach/etcd.ts';
 import type { Reporter } from '../../reach/workloads.ts';
+import { type ControlPlanes, type Managed, readControlPlanes } from './next-image.ts';
 import { sourcesFor } from './sources.ts';
 
 export type PreflightReport = {
@@ -17,8 +18,15 @@ export type PreflightReport = {
 };
 
 export function preflightReporter(targetMinor?: number): Reporter<PreflightReport> {
+  let controlPlanes: ControlPlanes = [];
   return {
-    read: (cluster, inventory) => examine(cluster, readClusterEtcd(cluster, inventory?.machines), targetMinor),
+    async prepare(management) {
+      controlPlanes = await readControlPlanes(management);
+    },
+    read(cluster, inventory) {
+      const managed = inventory && { object: inventory.cluster, controlPlanes };
+      return examine(cluster, readClusterEtcd(cluster, inventory?.machines), targetMinor, managed);
+    },
     unread(cluster, cause) {
       const connection = { name: 'connection', result: 'unknown' as const, evidence: cause.seen, cause };
       return { cluster, ok: false, verdict: 'unknown', checks: [connection], members: [] };
@@ -26,10 +34,15 @@ export function preflightReporter(targetMinor?: number): Reporter<PreflightRepor
   };
 }
 
-async function examine(cluster: Cluster, etcdView: Promise<ClusterEtcd>, target?: number): Promise<PreflightReport> {
+async function examine(
+  cluster: Cluster,
+  etcdView: Promise<ClusterEtcd>,
+  target?: number,
+  managed?: Managed,
+): Promise<PreflightReport> {
   const [view, findings] = await Promise.all([
     etcdView.catch(() => undefined),
-    runChecks(checks, sourcesFor(cluster, etcdView, target)),
+    runChecks(checks, sourcesFor(cluster, etcdView, target, managed)),
   ]);
   const results = findings.map(resultOf);
   const has = (wanted: CheckResult['result']): boolean => results.some(({ result }) => result === wanted);

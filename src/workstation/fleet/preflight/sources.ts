@@ -34,9 +34,15 @@ import {
 } from '../nodes/snapshot.ts';
 import { tryAdmission } from './admission.ts';
 import { readCertificates } from './certificates.ts';
+import { type Managed, nextImageSource } from './next-image.ts';
 
 /** The evidence that a workstation can supply. `target` is the minor that the control plane is to be upgraded to. */
-export function sourcesFor(cluster: Cluster, etcdView: Promise<ClusterEtcd>, target?: number): Sources {
+export function sourcesFor(
+  cluster: Cluster,
+  etcdView: Promise<ClusterEtcd>,
+  target?: number,
+  managed?: Managed,
+): Sources {
   const look = lookAtNodes(cluster, etcdView);
   const withStackedEtcd = async (use: Check<StackedEtcd, Findings>): Promise<Findings> => {
     const etcd = await etcdView;
@@ -59,6 +65,7 @@ export function sourcesFor(cluster: Cluster, etcdView: Promise<ClusterEtcd>, tar
     clusterInfo: async (check) => check(await readClusterInfo(cluster)),
     dryRuns: async (check) => check(await tryAdmission(cluster)),
     clusterVersions: async (check) => check({ ...(await readVersions(cluster)), target }),
+    nextImages: nextImageSource(cluster, target, managed),
   };
 }
 

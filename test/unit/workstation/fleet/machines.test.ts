@@ -57,7 +57,7 @@ test.each([
 test("a cluster's inventory has neither another cluster's Machines, nor those of its namesake", async () => {
   const items = [{}, { metadata: { namespace: 'b' } }, { spec: { clusterName: 'other' } }].map(object);
   const send = async (path) => {
-    const body = { preferredVersion: { version: 'v1beta2' }, items: path.endsWith('/machines') ? items : [] };
+    const body = { versions: [{ version: 'v1beta2' }], items: path.endsWith('/machines') ? items : [] };
     return { status: 200, body: JSON.stringify(body) };
   };
   const inventoryOf = await readInventories({ send });
