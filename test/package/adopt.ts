@@ -1,6 +1,9 @@
 // Checks adopt with the real crane, registry, buildah, syft and cosign. Nothing here reaches past 127.0.0.1.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { mkdir, writeFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { buildImage } from '../../scripts/image/build.ts';
@@ -62,7 +65,8 @@ async function checkOwnName(bench: Bench): Promise<string> {
     assert.equal(registry.writes(), writesBefore);
   });
   await check('adopt pushes what its dry run said, and a second run writes nothing', async () => {
-    const { stdout } = await ctl(0, ...adopt);
+    const { stdout, stderr } = await ctl(0, ...adopt);
+    assert.match(stderr, /needs\s+a\s+login/);
     await writeFile(join(workstation.folder, 'bundles.yaml'), stdout);
     for (const { image, digest } of planned.images) assert.equal(await crane('digest', image), digest);
     await crane('validate', '--remote', newer.image);
@@ -100,6 +104,26 @@ async function checkMirror(bench: Bench): Promise<void> {
     await ctl(0, ...adopt, '--undo');
     assert.equal(await crane('digest', name), stockDigest);
   });
+}
+
+async function checkPlainHttp({ workstation, ctl }: Bench): Promise<void> {
+  let gotLogin = false;
+  const server = createServer(({ headers }, response) => {
+    gotLogin ||= 'authorization' in headers;
+    response.writeHead(401, { 'www-authenticate': 'Basic realm="test"' }).end();
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const verify = ['adopt', 'stock.yaml', '--kube', '1.34', '--mirror', host, '--verify'];
+  try {
+    await workstation.logIn(host, login);
+    assert.match((await ctl(1, ...verify)).stderr, /\[adopt-registry-plain-http]/);
+    assert.equal(gotLogin, false);
+    await ctl(1, ...verify, '--plain-http');
+    assert.equal(gotLogin, true);
+  } finally {
+    server.close();
+  }
 }
 
 async function checkEqualsMakeImage({ registry, workstation, crane }: Bench, adopted: string): Promise<void> {
@@ -156,6 +180,7 @@ await check('all was tried against a registry', () =>
       await publishRelease(bench);
       const image = await checkOwnName(bench);
       await checkMirror(bench);
+      await check('a login goes over plain HTTP only when asked', () => checkPlainHttp(bench));
       await check('the image has the files and settings of make image', () => checkEqualsMakeImage(bench, image));
       await check('syft lists every package of the SBOM', () => checkScanner(workstation, registry, image));
       await check("the manual's cosign commands sign and verify", () => checkSignature(workstation, registry, image));
