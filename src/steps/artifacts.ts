@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { hostView } from '../bottlerocket/paths.ts';
+import { configuredProxy } from '../bottlerocket/proxy.ts';
 import { act, done, once } from '../engine/step.ts';
 import { etcdPod } from '../etcd/client/pod.ts';
 import {
@@ -112,10 +113,9 @@ const withNames = z.object({ apiServer: z.object({ certSANs: z.array(z.string())
 /** Compares the inputs that kubeadm has now with those that it made the manifests from. */
 export async function compareInputs(context: Context, configuration: object | undefined): Promise<InputState> {
   const { files, profile, state, env } = context;
-  const proxy = Object.entries(env).filter(([name]) => /_proxy$/i.test(name));
   // A patch is one of the user-data's files.
   const userFiles = profile.userFiles.map(({ path, content }) => [path, content.toString('base64')]);
-  const inputs = JSON.stringify([configuration, profile.kubeadm?.documents, userFiles, proxy.sort()]);
+  const inputs = JSON.stringify([configuration, profile.kubeadm?.documents, userFiles, configuredProxy(env)]);
   const preparedFrom = createHash('sha256').update(inputs).digest('hex').slice(0, 16);
   if (!state.preparedFrom) {
     // The manifests' inputs are not recorded, as after stock. They are made again unless the API server is live.

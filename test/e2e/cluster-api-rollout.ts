@@ -15,7 +15,8 @@ const VARIANTS = {
   'etcd-upgrade': { controlPlanes: 1, megabytes: 0, upgradesEtcd: true },
 };
 const ETCD_DELAY_SECONDS = 5;
-const LONGEST_HANDOVER_MS = 15_000;
+// kube-vip's lease of 15 s must expire, and the next holder looks only every few seconds.
+const LONGEST_HANDOVER_MS = 25_000;
 
 const name = process.env.ROLLOUT || 'one';
 if (!Object.hasOwn(VARIANTS, name)) throw new Error(`ROLLOUT takes ${Object.keys(VARIANTS).join(', ')}, not "${name}"`);

@@ -12,7 +12,10 @@ export function withoutProxy(env = process.env): NodeJS.ProcessEnv {
 /** For kubeadm phases that copy the proxy variables into pods, which may need them to reach the outside. */
 export function bypassingProxy(hosts: string[], env = process.env): NodeJS.ProcessEnv {
   if (!proxyUrl(env)) return env;
-  const given = (env.NO_PROXY ?? env.no_proxy ?? '').split(/[\s,]+/).filter(Boolean);
-  const exceptions = [...new Set([...given, ...hosts])].join(',');
+  const exceptions = [...new Set([...proxyExceptions(env), ...hosts])].join(',');
   return { ...env, NO_PROXY: exceptions, no_proxy: exceptions };
+}
+
+export function proxyExceptions(env = process.env): string[] {
+  return (env.NO_PROXY ?? env.no_proxy ?? '').split(/[\s,]+/).filter(Boolean);
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Machine } from '../machine/machine.ts';
 import { bind, KERNEL_MOUNTS, namespaces, PATH, privilegedProcess } from '../machine/oci.ts';
@@ -40,6 +40,14 @@ export async function renderHostContainer(
     const path = join(folder, name);
     await (content === undefined ? rm(path, { force: true }) : replaceFile(path, content));
   }
+}
+
+/** The kubelet's settings feed NO_PROXY. The container is not restarted, and gets the new value at its next start. */
+export async function renderProxyEnv(machine: Machine, settings: Settings): Promise<void> {
+  const path = machine.path(`/etc/host-containers/${CONTAINER}/config.json`);
+  const spec: { process: { env: string[] } } = JSON.parse(await readFile(path, 'utf8'));
+  spec.process.env = [...spec.process.env.filter((entry) => !/^(https|no)_proxy=/i.test(entry)), ...proxyEnv(settings)];
+  await replaceFile(path, JSON.stringify(spec));
 }
 
 /** A scenario may read the file while it is rendered again, so it is never missing or half written. */

@@ -6,7 +6,7 @@ import type { Machine } from '../machine/machine.ts';
 import { apiclient, type Outcome } from './apiclient.ts';
 import { Applier } from './applier.ts';
 import { type Behaviour, DATASTORE, type HostApi, type HostApiOptions, type Transaction } from './host-api.ts';
-import { CONTAINER } from './render-host-container.ts';
+import { CONTAINER, renderProxyEnv } from './render-host-container.ts';
 import { renderKubelet, renderStaticPods } from './render-kubelet.ts';
 import { DEFAULTS, keysOf, merge, type Settings } from './settings-model.ts';
 
@@ -107,6 +107,7 @@ export class SettingsApi implements HostApi {
     const restartsKubelet = proxy || touches(/^kubernetes\.(?!static-pods\.)/);
     const kubernetes = snapshot.kubernetes ?? {};
     if (restartsKubelet) await renderKubelet(machine, kubernetes);
+    if (touches(/^kubernetes\.(api-server|cluster-domain)/)) await renderProxyEnv(machine, snapshot);
     transaction.renderedAt = Date.now();
     if (touches(/^kubernetes\.static-pods\./)) renderStaticPods(machine, kubernetes);
     if (touches(/^network\.hostname/)) await applier.run(`busybox hostname ${snapshot.network?.hostname}`);
