@@ -7,6 +7,7 @@ import { withoutProxy } from '../../system/network/proxy.ts';
 const etcdadmPki = '/var/lib/etcd/pki';
 export const etcdadmData = '/var/lib/etcd/data';
 const manifestFolder = '/tmp/bootstrapctl/manifests';
+const wholeManifest = `${manifestFolder}/etcd.whole`;
 
 function configOf({ profile }: Machine): EtcdadmConfig {
   if (!profile.etcdadm) throw new Error('This is no etcdadm role.');
@@ -38,14 +39,16 @@ export async function makeManifest(machine: Machine, writers: Writers): Promise<
   writers.disk.discard(manifestFolder);
   writers.disk.makeFolder(manifestFolder);
   await runPhase(machine, writers, 'start');
-  const manifest = etcdadmManifest(machine.files);
+  const manifest = machine.files.text(`${manifestFolder}/etcd.manifest`);
   if (!manifest) throw new Error('etcdadm wrote no manifest.');
+  // A power loss keeps the container's files and can tear etcdadm's own, so later looks read an atomic copy.
+  writers.disk.write(wholeManifest, manifest);
   return manifest;
 }
 
-/** The file is inside the container, so a restart loses it. */
+/** The file is inside the container, so a restart may lose it. */
 export function etcdadmManifest(files: FileReader): string | undefined {
-  return files.text(`${manifestFolder}/etcd.manifest`);
+  return files.text(wholeManifest);
 }
 
 export function etcdadmImage(machine: Machine): string {

@@ -1,10 +1,12 @@
 import { describe, expect, test, vi } from 'vitest';
 import { hostPaths, persistentPaths } from '../../../src/bottlerocket/paths.ts';
+import { renderedManifest } from '../../../src/bottlerocket/static-pods.ts';
 import { pkiPath } from '../../../src/kubeadm/outputs.ts';
 import { stepNames } from '../../../src/roles/index.ts';
 import { runRole } from '../../../src/run/run-role.ts';
 import { roleLabel, token } from '../fakes/api-server.ts';
 import { address } from '../fakes/credentials.ts';
+import { etcdManifest } from '../fakes/manifests.ts';
 import { FakeNode, track } from '../fakes/node.ts';
 import { pass, useFakeTime } from '../fakes/timers.ts';
 import { kubeVipFile, userData } from '../fakes/user-data.ts';
@@ -186,4 +188,15 @@ test('an etcd node moves partial data out of the folder that etcdadm wipes', asy
   await run(node);
   const [aside] = node.files.list(hostPaths.etcd).filter((name) => name.startsWith('removed-member'));
   expect(node.files.text(`${hostPaths.etcd}/${aside}/snap/db`)).toBe('partial');
+});
+
+test('an etcd node takes no manifest that etcdadm was writing when the power failed', async () => {
+  const node = new FakeNode(userData.etcdJoin());
+  node.etcd.add(address, { name: '', isLearner: true });
+  const whole = etcdManifest(node.etcd.members);
+  // Cut at the end of a line, it still parses and lists the right members.
+  node.write('/tmp/bootstrapctl/manifests/etcd.manifest', whole.replace('status: {}\n', ''));
+  await run(node);
+  expect(hasSucceeded(node)).toBe(true);
+  expect(renderedManifest(node.files, 'etcd')).toBe(whole);
 });
