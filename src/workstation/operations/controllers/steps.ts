@@ -24,8 +24,11 @@ export function pausedIn(facts: unknown): Pausable[] {
 
 const managerOf = ({ site: { subject } }: Pauser): Target => subject.manager?.target ?? subject.target;
 
-/** The step that pauses the controllers in another cluster. Undefined if no other cluster manages this one. */
-export async function planPause(operation: Pauser, managedBy: ManagedBy): Promise<Step | undefined> {
+/**
+ * The step that pauses the controllers in another cluster. Undefined if no other cluster manages this one.
+ * `managedBy` may have to read the whole database, so it is asked only if no management cluster was given.
+ */
+export async function planPause(operation: Pauser, managedBy: () => Promise<ManagedBy>): Promise<Step | undefined> {
   const { manager, target } = operation.site.subject;
   if (manager && manager.target.server !== target.server) {
     const unpaused = await onManager(manager.target, operation.access.signal, (cluster) =>
@@ -37,7 +40,7 @@ export async function planPause(operation: Pauser, managedBy: ManagedBy): Promis
         : 'Check that the controllers are paused.';
     return task('pause', says, (signal) => pause(operation, signal));
   }
-  if (managedBy !== 'another') return undefined;
+  if ((await managedBy()) !== 'another') return undefined;
   const seen = "The cluster's Nodes belong to Machines, and it has no Cluster object of its own.";
   throw new DiagnosedError(diagnose('controllers-not-paused', seen));
 }

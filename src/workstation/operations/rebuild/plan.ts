@@ -80,7 +80,7 @@ async function plan(site: Site, request: Request, source: Source): Promise<Rebui
   if (rebuild.ledger.phase === 'undoing') return { ...common, steps: undo };
 
   const prepared = await source.prepare(rebuild);
-  const pauseOthers = request.pause && (await planPause(rebuild, prepared.managedBy));
+  const pauseOthers = request.pause && (await planPause(rebuild, async () => prepared.managedBy));
   const pausesOwn = request.pause && !pauseOthers && prepared.managedBy === 'itself';
   const steps = [
     pauseOthers || [],

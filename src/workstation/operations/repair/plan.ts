@@ -108,7 +108,7 @@ export async function planRepair(
 async function pauseForDefragmenting(repair: Repair): Promise<Step[]> {
   const { site, seen, access } = repair;
   if (seen.health.evidence.installer !== 'etcdadm') return [];
-  const step = await planPause(repair, await managerByData(site.machines.filter(hasEtcd), access.signal));
+  const step = await planPause(repair, () => managerByData(site.machines.filter(hasEtcd), access.signal));
   return step ? [step] : [];
 }
 

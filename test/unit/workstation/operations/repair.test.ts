@@ -82,7 +82,7 @@ function siteMachine(number, name = `at-${at(number)}`) {
     relay: (_files, signal, use) => use({ network: { request }, signal }, { write: request }),
     async script(script, _args, { input }) {
       if (input) world.entry = JSON.parse(input);
-      if (script.includes('/registry/')) return world.managedBy ?? '';
+      if (script.includes('/registry/')) return world.searchDatabase?.() ?? '';
       return script.startsWith('df') ? String(world.freeBytes) : '';
     },
   };
@@ -336,10 +336,11 @@ describe('a NOSPACE alarm', () => {
   describe('in external etcd, whose controller replaces a silent member,', () => {
     const pauses = () => etcd.log.filter((line) => line === 'pause' || line === 'resume');
 
-    beforeEach(() => void Object.assign(world, { installer: 'etcdadm', managedBy: 'another' }));
+    beforeEach(() => void Object.assign(world, { installer: 'etcdadm', searchDatabase: vi.fn(() => 'another') }));
 
     test('is ended while the controllers are paused', async () => {
       expect([(await run()).outcome, etcd.log[0], etcd.log.at(-1)]).toEqual(['succeeded', 'pause', 'resume']);
+      expect(world.searchDatabase).not.toHaveBeenCalled();
     });
 
     test('leaves no pause behind a failure, whose cure may be a rollout', async () => {
