@@ -9,6 +9,7 @@ import { type ExecOptions, execInPod, type Outcome } from '../api/exec.ts';
 import { refusalOf } from '../failures.ts';
 import { type MachineAccess, mayPass, patiently, type Shell, uninterrupted } from '../machine/shell.ts';
 import { systemPath } from '../objects.ts';
+import { listPods } from './list.ts';
 import { type PodPlan, podLabel, podManifest } from './manifest.ts';
 
 /** `purpose` is the command for which the pod is started. */
@@ -45,13 +46,9 @@ async function assertRoom(access: PodAccess, { node }: PodPlan): Promise<void> {
   const limit = node.status.allocatable?.pods;
   if (limit === undefined) return;
   const fieldSelector = `spec.nodeName=${name},status.phase!=Succeeded,status.phase!=Failed`;
-  const path = `/api/v1/pods?${new URLSearchParams({ fieldSelector })}`;
-  const { items } = await patiently(access, async () => {
-    const response = await limited(access.signal, (signal) => access.api.request({ path, signal }));
-    if (response.status >= 300) throw refusalOf(response);
-    return z.object({ items: z.array(z.unknown()).nullable() }).parse(JSON.parse(response.body));
-  });
-  if ((items?.length ?? 0) < limit) return;
+  const list = (signal: AbortSignal) => listPods({ ...access, signal }, '/api/v1', { fieldSelector }, z.unknown());
+  const pods = await patiently(access, () => limited(access.signal, list));
+  if (pods.length < limit) return;
   const seen = `${name} is at its limit of ${limit} pods, and its kubelet would evict one to make room for ours.`;
   throw new DiagnosedError(diagnose('pod-not-started', seen, { cure: 'Move a pod off the node, or use SSH.' }));
 }
@@ -88,6 +85,7 @@ export async function withPod<T>(
 
   signal.throwIfAborted();
   access.progress(`starting a pod on ${plan.node.metadata.name}`);
+  // The node may have filled up while the operator read the plan.
   await assertRoom(access, plan);
   try {
     await patiently(access, create);

@@ -2,8 +2,8 @@ import * as z from 'zod';
 import { DiagnosedError, diagnose } from '../../../diagnoses/diagnosis.ts';
 import { strings } from '../../../kubernetes/resources.ts';
 import type { ApiClient } from '../api/client.ts';
-import { refusalOf } from '../failures.ts';
 import { type ClusterNode, systemPath } from '../objects.ts';
+import { listPods, type PodQuery } from './list.ts';
 
 const podSchema = z.object({
   metadata: z.object({ labels: strings }),
@@ -17,11 +17,9 @@ type Pod = z.infer<typeof podSchema>;
  * rests on what kube-system runs. One that the node holds already comes first, since it needs no registry.
  */
 export async function platformImage(api: ApiClient, node: ClusterNode, signal: AbortSignal): Promise<string> {
-  const imagesOf = async (query: Record<string, string>): Promise<string[]> => {
-    const response = await api.request({ path: `${systemPath}/pods?${new URLSearchParams(query)}`, signal });
-    if (response.status >= 300) throw refusalOf(response);
-    const { items } = z.object({ items: z.array(podSchema).nullable() }).parse(JSON.parse(response.body));
-    return (items ?? []).filter(isOfPlatform).flatMap(({ spec }) => spec.containers[0]?.image ?? []);
+  const imagesOf = async (query: PodQuery): Promise<string[]> => {
+    const pods = await listPods({ api, signal }, systemPath, query, podSchema);
+    return pods.filter(isOfPlatform).flatMap(({ spec }) => spec.containers[0]?.image ?? []);
   };
   const { name } = node.metadata;
   const here = await imagesOf({ fieldSelector: `spec.nodeName=${name}` });
