@@ -81,6 +81,11 @@ export function podsOf(pods: StaticPod[], component: string): StaticPod[] {
   return pods.filter(({ metadata }) => metadata.labels.component === component);
 }
 
+/** Those of the `components` that have no Ready pod among `pods`. */
+export function withoutReadyPod(components: string[], pods: StaticPod[]): string[] {
+  return components.filter((component) => !podsOf(pods, component).some(isReady));
+}
+
 export function podFlag({ spec }: StaticPod, name: string): string | undefined {
   const prefix = `--${name}=`;
   return spec.containers[0]?.command.findLast((word) => word.startsWith(prefix))?.slice(prefix.length);

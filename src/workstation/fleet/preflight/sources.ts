@@ -25,6 +25,7 @@ import {
   podFlag,
   podsOf,
   readClusterInfo,
+  withoutReadyPod,
 } from '../../reach/objects.ts';
 import { lookAtNodes } from '../nodes/report.ts';
 import {
@@ -175,7 +176,7 @@ export function joinedControlPlanes(snapshot: ClusterSnapshot): ControlPlane[] {
     .map((node) => ({
       name: node.metadata.name,
       notReady: whyNotReady(node),
-      unreadyPods: expected.filter((component) => !podsOf(podsOn(node, snapshot), component).some(isReady)),
+      unreadyPods: withoutReadyPod(expected, podsOn(node, snapshot)),
     }));
 }
 

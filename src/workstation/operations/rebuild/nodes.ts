@@ -8,7 +8,14 @@ import { someOf } from '../../../system/units.ts';
 import { addressOf } from '../../fleet/nodes/sightings.ts';
 import { type Cluster, defaultTimeout, diagnosisOf, list, read } from '../../reach/cluster.ts';
 import { refusalOf } from '../../reach/failures.ts';
-import { type ClusterNode, isReady, listNodes, listStaticPods, podsOf, systemPath } from '../../reach/objects.ts';
+import {
+  type ClusterNode,
+  isReady,
+  listNodes,
+  listStaticPods,
+  systemPath,
+  withoutReadyPod,
+} from '../../reach/objects.ts';
 import { withSsh } from '../../reach/ssh/connect.ts';
 import { type OperationWork, type Step, task, type Verdict } from '../runner/step.ts';
 import type { SiteMachine } from '../site/machine.ts';
@@ -121,12 +128,12 @@ export function awaitNodes(rebuild: Rebuild, timeout: number): Step {
 export function awaitControlPlanePods(rebuild: Rebuild, timeout: number): Step {
   const findUnready = async (cluster: Cluster): Promise<string[]> => {
     const [nodes, pods] = await Promise.all([listNodes(cluster), listStaticPods(cluster)]);
-    const ready = pods.filter((pod) => Number(pod.metadata.resourceVersion) > rebuild.facts.revision && isReady(pod));
+    const reported = pods.filter(({ metadata }) => Number(metadata.resourceVersion) > rebuild.facts.revision);
     return rebuild.controlPlanes.flatMap((machine) => {
       const node = nodeNameOf(machine, nodes);
-      const readyHere = ready.filter(({ spec }) => spec.nodeName === node);
+      const here = reported.filter(({ spec }) => spec.nodeName === node);
       const expected = [...components, etcdPod].filter((pod) => pod in machine.pods);
-      return expected.filter((pod) => podsOf(readyHere, pod).length === 0).map((pod) => `${pod}-${node}`);
+      return withoutReadyPod(expected, here).map((pod) => `${pod}-${node}`);
     });
   };
   const cure = 'Run `bootstrapctl doctor --ssh ADDRESS` for that machine. Then run the same command again.';
