@@ -35,6 +35,8 @@ export type ManagedMachine = Pick<Outlook, 'name' | 'role' | 'createdAt'> & {
   names: string[];
   addresses: string[];
   nodeName?: string;
+  /** False also if the Nodes could not be listed. */
+  hasLostNode: boolean;
   providerId?: string;
   version?: string;
   os?: string;
@@ -58,6 +60,7 @@ export function managedMachines(inventory: Inventory, nodes?: ClusterNode[]): Ma
       names: [metadata.name, ...hostnames.map(({ address }) => address)],
       addresses: addressesOf(machine),
       nodeName: status.nodeRef?.name,
+      hasLostNode: Boolean(status.nodeRef && nodesByName && !nodesByName.has(status.nodeRef.name)),
       providerId: spec.providerID,
       version: spec.version,
       os: status.nodeInfo?.osImage,

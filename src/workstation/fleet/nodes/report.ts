@@ -111,9 +111,9 @@ function unread(cluster: string, problem: Diagnosis, inventory?: Inventory): Nod
   const snapshot = { nodes: [], pods: [], time: Date.now() };
   const { present } = sightingsOf(snapshot, new Map(), inventory && managedMachines(inventory));
   const matched = new Set(present.filter(({ machine }) => machine?.nodeName).map(({ name }) => name));
-  const nodes = nodeRows(snapshot, present).map((row): NodeRow => {
-    return matched.has(row.name) ? { ...row, state: 'unknown', diagnosis: undefined } : row;
-  });
+  const nodes = nodeRows(snapshot, present).map(
+    (row): NodeRow => (matched.has(row.name) ? { ...row, state: 'unknown' } : row),
+  );
   return { cluster, ok: false, problem, nodes, departed: [], unseen: unseenIn(inventory) };
 }
 

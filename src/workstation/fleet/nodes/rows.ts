@@ -132,7 +132,7 @@ function progressOf(sighting: Sighting, role: Role, snapshot: ClusterSnapshot): 
 
 /** A Machine with an outlook is about to be deleted, and a member has a diagnosis of its own. */
 function lostNode({ machine, member }: Sighting): Diagnosis | undefined {
-  if (!machine?.nodeName || machine.outlook || member) return undefined;
+  if (!machine?.hasLostNode || machine.outlook || member) return undefined;
   const seen = `The Node of Machine ${machine.name} has been deleted, and no MachineHealthCheck will replace it.`;
   return diagnose('machine-not-ready', seen);
 }

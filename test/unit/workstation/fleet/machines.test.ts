@@ -29,6 +29,15 @@ function waiting({ machine, check, selector, cluster, nodes } = {}) {
 }
 
 test.each([
+  ['is not among the Nodes', [], true],
+  ['is among them', [node('cp-1')], false],
+  ['could not be looked for', undefined, false],
+])('whether a Machine has lost its Node, if that %s', (_, nodes, hasLostNode) => {
+  const inventory = { cluster: object(), machines: [object({ status: { nodeRef: { name: 'cp-1' } } })], checks: [] };
+  expect(managedMachines(inventory, nodes)).toMatchObject([{ hasLostNode }]);
+});
+
+test.each([
   ['by default', {}, -2],
   ['in v1beta1', { check: { nodeStartupTimeout: '20m0s' } }, -12],
   ['in v1beta2', { check: { checks: { nodeStartupTimeoutSeconds: 300 } } }, 3],

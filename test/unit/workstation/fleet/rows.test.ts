@@ -158,7 +158,7 @@ test.each([
   ['nothing will replace it', undefined, 'machine-not-ready'],
   ['it is being deleted too', { phase: 'Deleting', healthCheck: { none: '' } }, undefined],
 ])('a Machine whose Node was deleted, when %s', (_, outlook, id) => {
-  const [row] = rows({ machines: [{ ...machine('gone', 60), nodeName: 'gone', outlook }] });
+  const [row] = rows({ machines: [{ ...machine('gone', 60), nodeName: 'gone', hasLostNode: true, outlook }] });
   expect([row.state, row.diagnosis?.id, isStuck(row, now)]).toEqual(['no-node', id, id !== undefined]);
 });
 
