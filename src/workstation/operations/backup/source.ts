@@ -1,4 +1,4 @@
-import { Duplex, PassThrough } from 'node:stream';
+import type { Duplex } from 'node:stream';
 import { DiagnosedError, diagnose } from '../../../diagnoses/diagnosis.ts';
 import { type Gateway, listMembers, memberStatus } from '../../../etcd/client/gateway.ts';
 import type { MemberList, MemberStatus } from '../../../etcd/client/members.ts';
@@ -6,6 +6,7 @@ import { bareHost } from '../../../system/network/addresses.ts';
 import { connectTimeout, type Tls } from '../../../system/network/http.ts';
 import { childAbort } from '../../../system/poll.ts';
 import { diagnosisOf } from '../../reach/cluster.ts';
+import { openTunnel } from '../../reach/etcd/tunnel.ts';
 import { type EtcdMachine, hasEtcd } from '../site/machine.ts';
 import { withGateway } from '../site/members.ts';
 import { nameOf, type Site } from '../site/site.ts';
@@ -48,7 +49,6 @@ export function ranked<Some extends Pick<Source, 'status' | 'list'>>(sources: So
 
 export type Way = 'direct' | 'ssh';
 
-const relayScript = 'exec 3<>"/dev/tcp/$1/$2"; cat <&3 & cat >&3; kill $!';
 const relayTimeout = 30_000;
 
 /** A direct connection spares both ends SSH's encryption. Either way, TLS runs from this process to etcd. */
@@ -59,10 +59,8 @@ export async function* snapshotOf(
 ): AsyncGenerator<SnapshotPart> {
   const { signal, abort } = childAbort(parent);
   const throughMachine = (): Duplex => {
-    const [input, output] = [new PassThrough(), new PassThrough()];
-    const place = [bareHost(etcd.clientUrl), new URL(etcd.clientUrl).port];
-    host.script(relayScript, place, { input, output, signal }).then(() => output.end(), abort);
-    return Duplex.from({ readable: output, writable: input });
+    const member = { host: bareHost(etcd.clientUrl), port: new URL(etcd.clientUrl).port };
+    return openTunnel(host.run, member, { signal, timeout: relayTimeout, unreached: abort, fail: abort }).carrier;
   };
   try {
     const route = way === 'ssh' ? { carrier: throughMachine(), timeout: relayTimeout } : { timeout: connectTimeout };

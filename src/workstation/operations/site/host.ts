@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { pipeline, type Readable, Transform } from 'node:stream';
 import { DiagnosedError, diagnose } from '../../../diagnoses/diagnosis.ts';
 import { shortened } from '../../../system/excerpts.ts';
-import { type ClientFiles, type Run, throughRelay, type UseRelay } from '../../reach/etcd/relay.ts';
+import { type ClientFiles, throughRelay, type UseRelay } from '../../reach/etcd/relay.ts';
+import type { Run } from '../../reach/etcd/tunnel.ts';
 import type { SshSession } from '../../reach/ssh/connect.ts';
 import type { Outcome, RunOptions } from '../../reach/ssh/connection.ts';
 
@@ -27,6 +28,9 @@ export class Host {
   get isConnected(): boolean {
     return this.#session.connection.isOpen;
   }
+
+  /** Unlike the others, this leaves the exit code to its caller. */
+  readonly run: Run = (command, streams, signal) => this.#session.connection.run(command, { ...streams, signal });
 
   /** Runs bash, which stops at the first error. Values reach a script only as its arguments. */
   async script(script: string, args: string[], options: Scoped): Promise<string> {
@@ -57,8 +61,7 @@ export class Host {
 
   /** Lends `use` this machine's place in the network, with one of its certificates. */
   relay<T>(files: ClientFiles, signal: AbortSignal, use: UseRelay<T>): Promise<T> {
-    const run: Run = (command, streams, own) => this.#session.connection.run(command, { ...streams, signal: own });
-    return throughRelay(run, files, { signal, patience: 2 }, use);
+    return throughRelay(this.run, files, { signal, patience: 2 }, use);
   }
 
   close(): Promise<void> {

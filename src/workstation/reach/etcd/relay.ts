@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { Agent, request as httpsRequest } from 'node:https';
 import { isIP } from 'node:net';
-import { Duplex, PassThrough, type Readable, type Writable } from 'node:stream';
+import type { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import { hostRoot } from '../../../bottlerocket/paths.ts';
@@ -10,18 +10,10 @@ import { SlowAnswerError } from '../../../system/errors.ts';
 import { connectTimeout, type HttpRequest, type HttpResponse, type Tls } from '../../../system/network/http.ts';
 import { createNetwork, type NetworkWriter, readerOf } from '../../../system/network/network.ts';
 import { childAbort, startDeadline, unlessAborted } from '../../../system/poll.ts';
+import { openTunnel, type Run } from './tunnel.ts';
 
 // A machine of the cluster lends us its client certificate and its place in the network. It needs only bash and coreutils.
 // TLS runs from this process to etcd, so the machine passes on bytes that it cannot read.
-
-type Streams = { input?: Readable; output?: Writable };
-
-/** Runs a command as root on a machine, until `signal` aborts. Throws if the machine is not reached. */
-export type Run = (
-  command: string[],
-  streams: Streams,
-  signal: AbortSignal,
-) => Promise<{ exitCode: number; stdout: string; stderr: string }>;
 
 /** The paths of a client's files, as the machine's host knows them. */
 export type ClientFiles = { ca: string; cert: string; key: string };
@@ -57,17 +49,6 @@ async function readClient(run: Run, { ca, cert, key }: ClientFiles, signal: Abor
   return { ca: caPem, cert: certPem, key: keyPem };
 }
 
-/**
- * It prints one byte as it starts and one once it is connected, so that a slow login is not taken for a silent member.
- * `tee` copies, because some builds of `cat` use sendfile, which locks the output pipe while it waits for input.
- * It gives up by itself on an address that is silent, because nothing else would end it for two minutes.
- */
-const relayScript = `printf s; LC_ALL=C
-(sleep "$2"; kill $$) &>/dev/null </dev/null &
-exec 3<>"/dev/tcp/$0/$1"; failed=$?; kill $!; disown
-((failed)) && exit 7
-printf c; tee <&3 & tee >&3; kill $!`;
-const notConnected = 7;
 const defaultAnswerTimeout = 5000;
 
 type RelayOptions = { signal: AbortSignal; fail(reason: unknown): void; patience: number };
@@ -108,43 +89,13 @@ class Relay extends Agent {
   override createConnection(to: { host?: string | null; port?: number | string | null }): Duplex {
     const { signal, fail, patience } = this.#options;
     const host = to.host ?? '';
-    const [input, output] = [new PassThrough(), new PassThrough()];
-    const carrier = new Duplex({ read() {}, write: (chunk, _encoding, done) => void input.write(chunk, done) });
-    const socket = connect({ ...this.#tls, socket: carrier, host, servername: isIP(host) ? undefined : host });
     const command = childAbort(signal);
+    const unreached = (error: Error): void => void socket.destroy(error);
+    const options = { signal: command.signal, timeout: connectTimeout * patience, unreached, fail };
+    const { carrier, connected } = openTunnel(this.#run, { host, port: String(to.port) }, options);
+    const socket = connect({ ...this.#tls, socket: carrier, host, servername: isIP(host) ? undefined : host });
     socket.once('close', () => command.abort());
-
-    const lastSecond = String(Math.ceil((connectTimeout * patience) / 1000) + 2);
-    this.#run(['bash', '-c', relayScript, host, String(to.port), lastSecond], { input, output }, command.signal).then(
-      ({ exitCode, stderr }) => {
-        if (exitCode === notConnected) socket.destroy(refusalIn(stderr));
-        else if (!command.signal.aborted) fail(new Error(`The relay ended with exit code ${exitCode}. ${stderr}`));
-      },
-      (error: unknown) => command.signal.aborted || fail(error),
-    );
-    const awaitConnection = async (): Promise<void> => {
-      await nextByte(output);
-      const cancel = startDeadline(connectTimeout * patience, () => socket.destroy(new Error('connection timed out')));
-      socket.once('close', cancel);
-      await nextByte(output);
-      cancel();
-      output.on('data', (chunk) => carrier.push(chunk));
-    };
-    this.#connected.set(socket, awaitConnection());
+    this.#connected.set(socket, connected);
     return socket;
   }
-}
-
-function nextByte(stream: Readable): Promise<void> {
-  return new Promise((resolve) => {
-    const take = (): void => {
-      if (stream.read(1) === null) stream.once('readable', take);
-      else resolve();
-    };
-    take();
-  });
-}
-
-function refusalIn(stderr: string): Error {
-  return Object.assign(new Error(stderr), { code: /Connection refused/.test(stderr) ? 'ECONNREFUSED' : undefined });
 }

@@ -2,7 +2,7 @@ import { Bolt, BoltError } from '../../../etcd/client/bolt.ts';
 import type { Member } from '../../../etcd/client/members.ts';
 import { storedMembers } from '../../../etcd/client/stored-members.ts';
 import { shortened } from '../../../system/excerpts.ts';
-import type { Run } from './relay.ts';
+import type { Run } from './tunnel.ts';
 
 // No call of etcd 3.5 shows what its database says of the members, short of a whole snapshot. So the machine sends the
 // few pages that hold them. Each commit moves the root page, so the script follows that pointer itself, without delay.

@@ -6,8 +6,9 @@ import { type ClusterNode, podFlag, type StaticPod } from '../objects.ts';
 import { bootstrapImageOn } from '../pod/node-command.ts';
 import { type PodAccess, withPod } from '../pod/node-pod.ts';
 import { type SshAccess, type SshTarget, withSsh } from '../ssh/connect.ts';
-import { type ClientFiles, type Run, throughRelay } from './relay.ts';
+import { type ClientFiles, throughRelay } from './relay.ts';
 import type { Route, RouteLimits } from './route.ts';
+import type { Run } from './tunnel.ts';
 
 export const etcdMachineFiles: ClientFiles = {
   ca: '/var/lib/etcd/pki/ca.crt',

@@ -92,8 +92,8 @@ async function member(id, { serve = whole, hasQuorum = true, status = {}, isFire
     name: `cp-${id}`,
     address: `10.0.0.${id}`,
     relay: (_files, _signal, use) => use({ network: { request }, tls: { ...pair, ca: ca.cert }, signal }),
-    script(script, args, { input, output, signal: ended }) {
-      const child = execa('bash', ['-c', script, 'bash', ...args], { buffer: false, reject: false });
+    run([program, ...args], { input, output }, ended) {
+      const child = execa(program, args, { buffer: false, reject: false });
       input.pipe(child.stdin);
       child.stdout.pipe(output, { end: false });
       ended.addEventListener('abort', () => child.stdin.end());
