@@ -27,7 +27,7 @@ const ownKinds: CureAction['kind'][] = [
 
 const unknownCure = 'The report names no diagnosis that this release knows. See `status` on the node.';
 const withheldNote =
-  'Its command is not taken from this report. `bootstrapctl preflight` looks at the cluster afresh, and `status` on the node has the rest.';
+  'Its command is not taken from this report. `bootstrapctl preflight` looks at the cluster afresh, and `status` in a shell on the node prints the command.';
 
 /**
  * What a node reports, with the cure that this release has for its ID. The node's own words become a quotation.

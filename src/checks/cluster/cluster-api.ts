@@ -102,7 +102,8 @@ export function checkMachines({ machines }: ManagedObjects): Findings {
   const distinct = new Set(troubles.filter((trouble) => trouble !== undefined));
   const problems = [...distinct].map((trouble) => {
     const ailing = machines.filter((_, index) => troubles[index] === trouble);
-    return found(diagnose('machine-not-ready', `Machine ${namesOf(ailing)} ${trouble}`));
+    const subject = ailing.length > 1 ? 'Each of the Machines' : 'Machine';
+    return found(diagnose('machine-not-ready', `${subject} ${namesOf(ailing)} ${trouble}`));
   });
   const findings = [...problems, ...judgeHooks(machines)];
   return findings.length > 0 ? findings : fine(`Cluster API finds nothing wrong with its ${machines.length} Machines.`);
