@@ -11,6 +11,8 @@ import { type Context, handOverMissing, type Step } from '../node/step.ts';
 const key = 'kube-apiserver';
 /** An API server that cannot write to etcd exits after 30 s, and the kubelet then backs off for up to five minutes. */
 const longestHeadStart = 25_000;
+/** The kubelet gives a pod this long to stop before it kills it, so only a longer wait counts against the step. */
+const gracePeriod = 30_000;
 
 /**
  * Lets the API server do its slow start while the Node registers. It serves nothing until our learner is promoted.
@@ -20,13 +22,16 @@ export const earlyApiServer: Step = {
   name: 'start-api-server',
   begin() {
     let renderedAt: number | undefined;
+    let takenBackAt: number | undefined;
     return {
       async look(context) {
         const { files, state } = context;
         const isRendered = renderedManifest(files, key) !== undefined;
         if (renderedAt !== undefined && !isRendered) {
           // Identical manifests share a pod UID. Wait for the teardown, or the kubelet may kill the next one.
-          return holdsStaticPodWith(files, key) ? waiting(`${key} to stop`) : done('put off until after the promotion');
+          if (!holdsStaticPodWith(files, key)) return done('put off until after the promotion');
+          takenBackAt ??= performance.now();
+          return (performance.now() - takenBackAt < gracePeriod ? waitingUntimed : waiting)(`${key} to stop`);
         }
         if (state.member?.role === 'voter') return done();
         if (!isRendered) {
