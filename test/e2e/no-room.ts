@@ -18,6 +18,9 @@ async function blockedBy(node: LabNode, id: string) {
   return status;
 }
 
+/** A look that is under way may have read a disk before it was filled, and may act on that for a few seconds. */
+const outlastLook = () => sleep(6000);
+
 export default joinScenario({ about }, async (lab, witness, first) => {
   const node = await lab.addNode({ restartSeconds: 0.1 });
   await node.powerOff();
@@ -53,11 +56,13 @@ export default joinScenario({ about }, async (lab, witness, first) => {
   };
 
   const freeEtcd = await etcdDisk.fill(30e6);
+  await outlastLook();
   await thaw();
   await blockedBy(node, 'etcd-no-room');
   await staysLearner();
 
   free = await ownDisk.fill();
+  await outlastLook();
   await freeEtcd();
   assert.equal((await blockedBy(node, 'disk-full')).deletion?.safe, false);
   await staysLearner();
