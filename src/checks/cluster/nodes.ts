@@ -18,7 +18,9 @@ export type ControlPlane = { name: string; notReady?: string; unreadyPods: strin
 
 export function checkJoins(joins: Join[]): Findings {
   const findings = joins.flatMap(judgeJoin);
-  return findings.length > 0 ? findings : fine(`All ${joins.filter(({ node }) => node).length} Nodes have joined.`);
+  if (findings.length > 0) return findings;
+  const { length } = joins.filter(({ node }) => node);
+  return fine(length === 1 ? 'The only Node has joined.' : `All ${length} Nodes have joined.`);
 }
 
 function judgeJoin({ name, role, state, standing, diagnosis }: Join): Finding[] {

@@ -85,9 +85,9 @@ async function firstProblem(machine: Machine, health: EtcdHealth, view?: EtcdVie
   const path = view && (await peerPathProblem(view.site, health.evidence));
   if (path) return found(path);
   const size = checkSize(health);
-  return size.result === 'fine'
-    ? fine(`All ${health.members.length} members are voters and answer. ${size.evidence}`)
-    : size;
+  const { length } = health.members;
+  const voters = length === 1 ? 'The only member answers.' : `All ${length} members are voters and answer.`;
+  return size.result === 'fine' ? fine(`${voters} ${size.evidence}`) : size;
 }
 
 async function ownProblem(machine: Machine, view: EtcdView, health: EtcdHealth): Promise<Diagnosis | undefined> {

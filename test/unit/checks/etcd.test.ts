@@ -104,7 +104,7 @@ test("an external etcd is asked with the API server's certificate", async () => 
   const node = new FakeNode().prepare({ etcd: 'https://10.0.0.1:2379' });
   expect(await check(node)).toMatch(/^skipped/);
   writePair(node, pkiPath('client'));
-  expect(await check(node)).toMatch(/^fine All 1 members/);
+  expect(await check(node)).toMatch(/^fine The only member answers/);
   trouble('down', 1)(node);
   expect(await check(node)).toMatch(/^problem etcd-unreachable/);
   expect(await check(new FakeNode(userData.worker()))).toMatch(/^skipped/);

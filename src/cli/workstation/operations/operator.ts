@@ -37,7 +37,7 @@ export function operatorOf<Own extends Plan>(
 function describePlan(plan: Plan): string[] {
   const steps = dueSteps(plan).flatMap(({ name, says }, index) => [
     ...(name === plan.pointOfNoReturn
-      ? wrap('     ', '-- The point of no return. A failure before it puts everything back. --')
+      ? wrap('     ', `-- The point of no return.${index > 0 ? ' A failure before it puts everything back.' : ''} --`)
       : []),
     ...wrap(`${String(index + 1).padStart(3)}. `, says),
   ]);
