@@ -28,6 +28,10 @@ export function busyApplier(files: FileReader): number | undefined {
   return listAppliers(files).find(({ isRestarting }) => !isRestarting)?.pid;
 }
 
+export function isApplying(files: FileReader): boolean {
+  return listAppliers(files).length > 0;
+}
+
 export function isRestartingService(files: FileReader): boolean {
   return listAppliers(files).some(({ isRestarting }) => isRestarting);
 }

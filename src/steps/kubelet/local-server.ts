@@ -1,6 +1,5 @@
-import { isRestartingService } from '../../bottlerocket/appliers.ts';
 import { isRenderedStandalone, kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
-import { hostPaths } from '../../bottlerocket/paths.ts';
+import { kubeletRestart } from '../../bottlerocket/kubelet-restart.ts';
 import { runCheck } from '../../checks/finding.ts';
 import { checkKubelet } from '../../checks/node/kubelet.ts';
 import { BlockedError, type Diagnosis, diagnose } from '../../diagnoses/diagnosis.ts';
@@ -15,7 +14,6 @@ import { nodeName } from '../../node/machine.ts';
 import { kubeVip, logsOf } from '../../node/pods/health.ts';
 import { probe } from '../../node/pods/probes.ts';
 import type { Context, Step, Verdict } from '../../node/step.ts';
-import { startTimeOf } from '../../system/processes.ts';
 import { pointAt, showsServer } from './register.ts';
 
 /** kubeadm turns ControlPlaneKubeletLocalMode on by default from this minor. */
@@ -65,9 +63,8 @@ async function lookAtKubelet(context: Context): Promise<Verdict> {
 
   if (!usesOwnApiServer(files, await host.kubernetes(context)) || !showsServer(context, server)) return pointAt(server);
 
-  const startedAt = startTimeOf(files, 'kubelet') ?? 0;
-  const hasRestarted = startedAt >= Math.floor(files.stat(hostPaths.kubeletBootstrapConfig)?.mtimeMs ?? 0);
-  if (hasRestarted && renewedAt >= startedAt && !isRestartingService(files)) return done(`it uses ${server}`);
+  const { startedAt, hasRestarted, isUnderWay } = kubeletRestart(files);
+  if (hasRestarted && renewedAt >= startedAt && !isUnderWay) return done(`it uses ${server}`);
   // The host may have rendered the files and failed to restart the kubelet.
   const again = attempt.number > 1 && once(context, pointAt(server, true));
   return (

@@ -1,6 +1,6 @@
-import { isRestartingService } from '../../bottlerocket/appliers.ts';
 import { holdsChanges, type KubernetesSettings } from '../../bottlerocket/host-settings.ts';
 import { isRenderedStandalone, kubeletCredential } from '../../bottlerocket/kubelet-files.ts';
+import { kubeletRestart } from '../../bottlerocket/kubelet-restart.ts';
 import { hostPaths } from '../../bottlerocket/paths.ts';
 import { runCheck } from '../../checks/finding.ts';
 import { checkKubelet } from '../../checks/node/kubelet.ts';
@@ -44,7 +44,7 @@ export const kubelet = {
       return again || waiting('the Node to register', () => explainNoNode(context, name, isLeftOver));
     }
     // A Node from before the write proves nothing about the kubelet that is only now starting.
-    if (isRestartingService(context.files)) return waiting('the kubelet to restart');
+    if (kubeletRestart(files).isUnderWay) return waiting('the kubelet to restart');
     // The first node cannot wait, because the cloud provider is installed only once the cluster is up.
     const problem = settings.waitForProviderId && !profile.isFirst && providerProblem(node);
     return { ...(problem ? blocked(problem) : done()), facts: { node: { name, registered: true } } };

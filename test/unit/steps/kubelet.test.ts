@@ -20,7 +20,19 @@ test('an old Node does not count while the host is still restarting the kubelet'
   expect(await look(node.remove('/proc/7'), kubelet)).toMatchObject({ kind: 'done' });
 });
 
-test('nor while its files are still those of standalone mode', async () => {
+test('nor while the applier that rendered its files has yet to call systemctl', async () => {
+  const node = registeredWorker().write(hostPaths.kubeletBootstrapConfig, 'rendered').write('/proc/uptime', '1000');
+  node.startProcess('kubelet', { ageSeconds: 60 }).write('/proc/7/stat', '7 (thar-be-setting) S 1');
+  expect(await look(node, kubelet)).toMatchObject({ kind: 'waiting', reason: 'the kubelet to restart' });
+});
+
+test('an applier of static pods does not hold up a kubelet that has restarted', async () => {
+  const node = registeredWorker().write(hostPaths.kubeletBootstrapConfig, 'rendered').write('/proc/uptime', '1000');
+  node.startProcess('kubelet', { ageSeconds: -1 }).write('/proc/7/stat', '7 (thar-be-setting) S 1');
+  expect(await look(node, kubelet)).toMatchObject({ kind: 'done' });
+});
+
+test('an old Node does not count while its files are still those of standalone mode', async () => {
   const config = 'authorization:\n  mode: AlwaysAllow\nclusterDNS:\n- 10.96.0.10\n';
   expect(await look(registeredWorker().write(hostPaths.kubeletConfig, config), kubelet)).toMatchObject({ kind: 'act' });
 });
